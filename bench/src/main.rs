@@ -1,0 +1,47 @@
+//! Times each workload beside its floor and its best rival, and checks every output that it times.
+
+mod harness;
+mod scenes;
+
+mod geometry;
+mod matching;
+mod nlm;
+mod noise;
+mod red_eye;
+mod regularise;
+mod sfego;
+mod sort;
+
+use clap::Parser;
+use harness::Bench;
+
+#[derive(Parser)]
+#[command(
+    name = "cargo xtask bench",
+    about = "Times each workload beside its floor and its best rival"
+)]
+struct Options {
+    /// Runs only the workloads whose names contain one of these
+    filters: Vec<String>,
+    /// Where to run: auto (the GPU if there is one), cpu or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: oxel::Device,
+}
+
+fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    let mut bench = Bench::new(&options.device, options.filters);
+    for family in [
+        regularise::run,
+        nlm::run,
+        sfego::run,
+        matching::run,
+        sort::run,
+        red_eye::run,
+        geometry::run,
+        noise::run,
+    ] {
+        family(&mut bench)?;
+    }
+    bench.finish()
+}

@@ -1,0 +1,7 @@
+//! Non-local means.
+
+use crate::harness::Bench;
+
+pub fn run(_bench: &mut Bench) -> anyhow::Result<()> {
+    Ok(())
+}

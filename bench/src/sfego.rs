@@ -1,0 +1,7 @@
+//! Spatial-frequency bands.
+
+use crate::harness::Bench;
+
+pub fn run(_bench: &mut Bench) -> anyhow::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,225 @@
+//! Copies between any two arrays of one shape, wherever they lie.
+
+use super::{DType, Strided};
+use crate::{
+    Error, Result,
+    device::{Cpu, Gpu, zeroed},
+    vectorised,
+};
+use kernels_gpu::array::{
+    self as kernels, MAX_AXES, PER_THREAD, Walk, read_as_f32, write_from_f32,
+};
+
+/// The elements that the host converts at a time, few enough to stay in the first cache.
+const RUN: usize = 1024;
+const ELEMENTS_A_TASK: usize = 1 << 18;
+
+/// Copies `from` to `to`: bit for bit if their types are equal, and otherwise through `f32`.
+///
+/// # Safety
+/// Both describe live memory of one shape, without overlap, and `to` is writable.
+pub(super) unsafe fn copy(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
+    if to.len() == 0 {
+        return Ok(());
+    }
+    // SAFETY: the caller's condition is that of each route.
+    unsafe {
+        match (&from.gpu, &to.gpu) {
+            (None, None) => on_host(&cpu.unwatched(), from, to),
+            (None, Some(gpu)) => upload(gpu, from, to),
+            (Some(gpu), None) => download(gpu, from, to),
+            (Some(theirs), Some(gpu)) if theirs.ordinal() == gpu.ordinal() => on_gpu(gpu, from, to),
+            (Some(theirs), Some(gpu)) => Err(Error::argument(
+                "device",
+                gpu,
+                format!("{theirs}, where another of the call's arrays lies"),
+            )),
+        }
+    }
+}
+
+/// Whether the bytes of one array are those of the other as they lie.
+fn is_byte_copy(from: &Strided, to: &Strided) -> bool {
+    let same_step = |axis: usize| from.shape[axis] == 1 || from.strides[axis] == to.strides[axis];
+    from.dtype == to.dtype && (0..from.shape.len()).all(same_step) && from.is_packed()
+}
+
+/// The link carries bytes without gaps; the GPU reorders and converts them.
+unsafe fn upload(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
+    // SAFETY: each step copies between the caller's arrays and scratch memory of their size.
+    unsafe {
+        if is_byte_copy(from, to) {
+            gpu.upload_bytes(
+                to.address,
+                std::slice::from_raw_parts(from.address as *const u8, from.bytes()),
+            )
+        } else if from.is_packed() {
+            let scratch = gpu.allocate::<u8>(from.bytes())?;
+            let twin = Strided {
+                address: scratch.as_ptr() as usize,
+                gpu: Some(gpu.clone()),
+                ..from.clone()
+            };
+            upload(gpu, from, &twin).and_then(|()| on_gpu(gpu, &twin, to))
+        } else {
+            through_host(from, from, to)
+        }
+    }
+}
+
+unsafe fn download(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
+    // SAFETY: each step copies between the caller's arrays and scratch memory of their size.
+    unsafe {
+        if is_byte_copy(from, to) {
+            gpu.download_bytes(
+                std::slice::from_raw_parts_mut(to.address as *mut u8, to.bytes()),
+                from.address,
+            )
+        } else if to.is_packed() {
+            let scratch = gpu.allocate::<u8>(to.bytes())?;
+            let twin = Strided {
+                address: scratch.as_ptr() as usize,
+                gpu: Some(gpu.clone()),
+                ..to.clone()
+            };
+            on_gpu(gpu, from, &twin).and_then(|()| download(gpu, &twin, to))
+        } else {
+            through_host(to, from, to)
+        }
+    }
+}
+
+/// Copies by way of a dense stand-in for the host array `gapped`.
+unsafe fn through_host(gapped: &Strided, from: &Strided, to: &Strided) -> Result<()> {
+    let mut scratch = zeroed::<u64>(gapped.bytes().div_ceil(8))?;
+    let dense = Strided::dense(scratch.as_mut_ptr() as usize, gapped.dtype, &gapped.shape, None);
+    // SAFETY: `dense` describes the scratch memory, which is large and aligned enough.
+    unsafe { copy(&Cpu::default(), from, &dense).and_then(|()| copy(&Cpu::default(), &dense, to)) }
+}
+
+/// Walks in the target's memory order, joining the axes that run on from each other in both arrays.
+fn walk(from: &Strided, to: &Strided) -> Result<Walk> {
+    let (from_type, to_type, none) = (from.dtype, to.dtype, [0; MAX_AXES]);
+    let mut walk = Walk {
+        sides: [1; MAX_AXES],
+        from_strides: none,
+        to_strides: none,
+        len: to.len(),
+        from_type,
+        to_type,
+    };
+    let mut used = 0_usize;
+    for axis in to.memory_order().into_iter().rev().filter(|&axis| to.shape[axis] > 1) {
+        let strides = [from, to].map(|array| array.strides[axis] * array.dtype.size() as isize);
+        let ends = |last: usize| {
+            [walk.from_strides[last], walk.to_strides[last]]
+                .map(|step| step * walk.sides[last] as isize)
+        };
+        if used > 0 && ends(used - 1) == strides {
+            walk.sides[used - 1] *= to.shape[axis];
+        } else if used < MAX_AXES {
+            (walk.sides[used], [walk.from_strides[used], walk.to_strides[used]]) =
+                (to.shape[axis], strides);
+            used += 1;
+        } else {
+            return Err(Error::shape(
+                "array",
+                &to.shape,
+                format!("contiguous, or have at most {MAX_AXES} axes"),
+            ));
+        }
+    }
+    Ok(walk)
+}
+
+unsafe fn on_gpu(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
+    // SAFETY: the walk describes the caller's arrays, and the grid covers it.
+    unsafe {
+        if is_byte_copy(from, to) {
+            return gpu.copy_bytes(to.address, from.address, to.bytes());
+        }
+        let blocks = to.len().div_ceil(PER_THREAD * kernels::convert().threads as usize);
+        gpu.launch(
+            kernels::convert(),
+            blocks,
+            (from.address as *const u8, to.address as *mut u8, walk(from, to)?),
+        )
+    }
+}
+
+unsafe fn on_host(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
+    let mut walk = walk(from, to)?;
+    // A few interleaved channels would make every run tiny. Take them inside a longer axis instead.
+    let mut channels = (1, 0, 0);
+    if walk.sides[0] <= 8 && walk.sides[1] > walk.sides[0] {
+        channels = (walk.sides[0], walk.from_strides[0], walk.to_strides[0]);
+        walk.len /= std::mem::replace(&mut walk.sides[0], 1);
+        walk.sides.rotate_left(1);
+        walk.from_strides.rotate_left(1);
+        walk.to_strides.rotate_left(1);
+    }
+    cpu.for_each((0..walk.len).step_by(ELEMENTS_A_TASK), |mut index| {
+        let end = walk.len.min(index + ELEMENTS_A_TASK);
+        while index < end {
+            let len = (walk.sides[0] - index % walk.sides[0]).min(end - index).min(RUN);
+            let (from_offset, to_offset) = walk.offsets(index);
+            for channel in 0..channels.0 as isize {
+                let from = from.address.wrapping_add_signed(from_offset + channel * channels.1);
+                let to = to.address.wrapping_add_signed(to_offset + channel * channels.2);
+                // SAFETY: the run lies along the first axis of the walk, and no other task has it.
+                unsafe { copy_run(&walk, from as *const u8, to as *mut u8, len) };
+            }
+            index += len;
+        }
+    })
+}
+
+/// Calls `each` with the index and byte offset of `len` elements. A gapless run gets a loop of its
+/// own, which vectorises.
+#[inline(always)]
+fn along(len: usize, stride: isize, size: usize, mut each: impl FnMut(usize, isize)) {
+    if stride == size as isize {
+        (0..len).for_each(|index| each(index, (index * size) as isize));
+    } else {
+        (0..len).for_each(|index| each(index, index as isize * stride));
+    }
+}
+
+/// Evaluates `$body` with `$known` as a constant, so that each type gets its own loop.
+macro_rules! with_constant {
+    ($dtype:expr, $known:ident => $body:expr) => {
+        with_constant!($dtype, $known, $body, U8 U16 U32 U64 I8 I16 I32 I64 F16 Bf16 F32 F64)
+    };
+    ($dtype:expr, $known:ident, $body:expr, $($variant:ident)*) => {
+        match $dtype {$(
+            DType::$variant => {
+                const $known: DType = DType::$variant;
+                $body
+            }
+        )*}
+    };
+}
+
+/// Copies at most [`RUN`] elements along the walk's first axis.
+unsafe fn copy_run(walk: &Walk, from: *const u8, to: *mut u8, len: usize) {
+    let (from_stride, to_stride) = (walk.from_strides[0], walk.to_strides[0]);
+    // SAFETY: the caller vouches for `len` elements at these strides, and `values` is read only
+    // where it was written.
+    unsafe {
+        if walk.from_type == walk.to_type {
+            return with_type!(walk.to_type.size(), T => along(len, to_stride, size_of::<T>(), |index, offset| {
+                *to.offset(offset).cast::<T>() = *from.offset(index as isize * from_stride).cast();
+            }); 1 => u8, 2 => u16, 4 => u32, _ => u64);
+        }
+        let mut values = std::mem::MaybeUninit::<[f32; RUN]>::uninit();
+        let values = values.as_mut_ptr().cast::<f32>();
+        vectorised!(|_| {
+            with_constant!(walk.from_type, FROM => along(len, from_stride, FROM.size(), |index, offset| {
+                *values.add(index) = read_as_f32(from.offset(offset), FROM);
+            }));
+            with_constant!(walk.to_type, TO => along(len, to_stride, TO.size(), |index, offset| {
+                write_from_f32(to.offset(offset), TO, *values.add(index));
+            }));
+        });
+    }
+}

@@ -1,0 +1,26 @@
+//! Arrays on the host and on a GPU, and the borrowed forms that operations take.
+//!
+//! Any array converts into a [`Source`] to read or a [`Target`] to fill. Those two hide its type,
+//! strides and place, and hand a back end dense data of the type that it asks for, copying only
+//! when they must.
+
+#[macro_use]
+mod element;
+mod any;
+mod axes;
+mod copy;
+mod device_array;
+mod kinds;
+mod source;
+mod strided;
+mod target;
+
+pub use any::AnyArray;
+pub use axes::{Axes, ChannelAxis, Layout};
+pub use device_array::DeviceArray;
+pub use element::Element;
+pub use kernels_gpu::{Pixel, array::DType};
+pub use kinds::{Allocate, Input, Spec};
+pub use source::Source;
+pub use strided::Strided;
+pub use target::Target;

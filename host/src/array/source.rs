@@ -1,0 +1,136 @@
+//! An array to read.
+
+use super::{Allocate, DType, Element, Layout, Spec, Strided, copy::copy};
+use crate::{
+    Error, Result,
+    device::{Buffer, Cpu, Gpu, zeroed},
+};
+use ndarray::{ArrayD, Dimension};
+use std::{borrow::Cow, marker::PhantomData};
+
+/// Any array, borrowed for reading. Make one with `into()`.
+#[derive(Clone, Debug)]
+pub struct Source<'a> {
+    strided: Strided,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+impl<'a> Source<'a> {
+    /// Borrows memory that another library owns.
+    ///
+    /// # Safety
+    /// Every element is aligned, initialised and unchanged for `'a`. On a GPU that must hold in
+    /// the order of the stream, until the work queued during `'a` is done.
+    pub unsafe fn from_strided(strided: Strided) -> Self {
+        Self { strided, borrow: PhantomData }
+    }
+
+    /// Where the elements lie.
+    pub fn strided(&self) -> &Strided {
+        &self.strided
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.strided.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.strided.shape
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.strided.len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The GPU that holds the array, if one does.
+    pub fn gpu(&self) -> Option<&Gpu> {
+        self.strided.gpu.as_ref()
+    }
+
+    /// A dense copy on the host, as elements of `T`.
+    pub fn to_array<T: Element>(&self) -> Result<ArrayD<T>> {
+        let mut array =
+            ArrayD::allocate(self, &Spec { dtype: T::DTYPE, shape: self.shape().to_vec() })?;
+        array.as_target().assign(self)?;
+        Ok(array)
+    }
+
+    /// The same array with its axes in the order frames, channels, space.
+    pub fn planar(&self, layout: &Layout) -> Self {
+        Self { strided: self.strided.clone().with_channels_last(layout, false), ..*self }
+    }
+
+    /// The same array with its axes in the order frames, space, channels.
+    pub fn interleaved(&self, layout: &Layout) -> Self {
+        Self { strided: self.strided.clone().with_channels_last(layout, true), ..*self }
+    }
+
+    /// The elements in row-major order as `T`, on the host.
+    pub fn on_cpu<T: Element>(&self, cpu: &Cpu) -> Result<Cow<'a, [T]>> {
+        if self.strided.is_ready(T::DTYPE, None) {
+            // SAFETY: the borrowed memory is a dense run of `len` elements of `T`.
+            return Ok(unsafe {
+                std::slice::from_raw_parts(self.strided.address as *const T, self.len())
+            }
+            .into());
+        }
+        let mut values = zeroed::<T>(self.len())?;
+        let dense = Strided::dense(values.as_mut_ptr() as usize, T::DTYPE, self.shape(), None);
+        // SAFETY: `dense` describes the new vector.
+        unsafe { copy(cpu, &self.strided, &dense)? };
+        Ok(values.into())
+    }
+
+    /// The elements in row-major order as `T`, on `gpu`.
+    pub fn on_gpu<T: Element>(&self, gpu: &Gpu) -> Result<Buffer<'a, T>> {
+        if self.strided.is_ready(T::DTYPE, Some(gpu)) {
+            // SAFETY: the borrowed memory is a dense, aligned run of `len` elements on that GPU.
+            return Ok(unsafe { Buffer::borrowed(gpu, self.strided.address, self.len()) });
+        }
+        let mut buffer = gpu.allocate::<T>(self.len())?;
+        // SAFETY: the description is that of the new buffer.
+        unsafe {
+            let dense = Strided::dense(
+                buffer.as_mut_ptr() as usize,
+                T::DTYPE,
+                self.shape(),
+                Some(gpu.clone()),
+            );
+            copy(&Cpu::default(), &self.strided, &dense)?;
+        }
+        Ok(buffer)
+    }
+
+    /// Fails if the array, called `name`, is empty.
+    pub fn require_samples(&self, name: &'static str) -> Result<()> {
+        require_samples(name, self.shape())
+    }
+
+    /// Fails if the array, called `name`, has values that are not finite as `f32`, and says where.
+    ///
+    /// It reads the whole array on the host. Operations detect such values in their own first
+    /// pass, and only then call this for the error.
+    pub fn require_finite(&self, name: &'static str) -> Result<()> {
+        let values = self.to_array::<f32>()?;
+        let mut bad = values.indexed_iter().filter(|(_, value)| !value.is_finite());
+        let Some((first, _)) = bad.next() else { return Ok(()) };
+        let count = values.iter().filter(|value| !value.is_finite()).count();
+        Err(Error::NotFinite { name, count, first: first.slice().to_vec() })
+    }
+}
+
+pub(super) fn require_samples(name: &'static str, shape: &[usize]) -> Result<()> {
+    if shape.contains(&0) {
+        Err(Error::shape(name, shape, "an array that is not empty"))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! An array to fill.
+
+use super::{DType, Element, Layout, Source, Strided, copy::copy};
+use crate::{
+    Error, Result,
+    device::{Buffer, Cpu, Gpu, zeroed},
+};
+use std::marker::PhantomData;
+
+/// Any array, borrowed for writing. Make one with `into()`.
+#[derive(Debug)]
+pub struct Target<'a> {
+    strided: Strided,
+    shares_an_input: bool,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl Target<'_> {
+    /// Borrows memory that another library owns.
+    ///
+    /// # Safety
+    /// As for [`Source::from_strided`], and nothing else uses the memory meanwhile. If
+    /// `shares_an_input`, the call's inputs may: the result is then made apart and copied in.
+    pub unsafe fn from_strided(strided: Strided, shares_an_input: bool) -> Self {
+        Self { strided, shares_an_input, borrow: PhantomData }
+    }
+
+    /// Where the elements lie.
+    pub fn strided(&self) -> &Strided {
+        &self.strided
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.strided.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.strided.shape
+    }
+
+    /// The same array with its axes in the order frames, channels, space.
+    pub fn planar(self, layout: &Layout) -> Self {
+        Self { strided: self.strided.with_channels_last(layout, false), ..self }
+    }
+
+    /// The same array with its axes in the order frames, space, channels.
+    pub fn interleaved(self, layout: &Layout) -> Self {
+        Self { strided: self.strided.with_channels_last(layout, true), ..self }
+    }
+
+    /// Fails unless the array has `shape` and a type that results are written in.
+    pub fn require_shape(&self, shape: &[usize]) -> Result<()> {
+        if self.shape() != shape {
+            return Err(Error::shape(
+                "out",
+                self.shape(),
+                format!("of the result's shape, {shape:?}"),
+            ));
+        }
+        match self.dtype() {
+            half @ (DType::F16 | DType::Bf16) => {
+                Err(Error::argument("out", half, "f32, f64 or an integer type"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Copies `source` in, wherever the two lie. Another type is converted through `f32`.
+    pub fn assign(self, source: &Source) -> Result<()> {
+        self.require_shape(source.shape())?;
+        // SAFETY: both arrays are borrowed and have one shape.
+        unsafe { copy(&Cpu::default(), source.strided(), &self.strided) }
+    }
+
+    /// Fills the array with what `work` writes to a row-major slice on the host, which is the
+    /// array's own memory where possible. `work` must write every element.
+    pub fn fill_on_cpu<T: Element, R>(
+        self,
+        cpu: &Cpu,
+        work: impl FnOnce(&mut [T]) -> Result<R>,
+    ) -> Result<R> {
+        let len = self.strided.len();
+        if !self.shares_an_input && self.strided.is_ready(T::DTYPE, None) {
+            // SAFETY: the borrowed memory is a dense run of `len` elements of `T`.
+            return work(unsafe {
+                std::slice::from_raw_parts_mut(self.strided.address as *mut T, len)
+            });
+        }
+        let mut values = zeroed::<T>(len)?;
+        let info = work(&mut values)?;
+        let dense = Strided::dense(values.as_ptr() as usize, T::DTYPE, self.shape(), None);
+        // SAFETY: `dense` describes the new vector.
+        unsafe { copy(cpu, &dense, &self.strided)? };
+        Ok(info)
+    }
+
+    /// As [`fill_on_cpu`](Self::fill_on_cpu), with a buffer on `gpu`.
+    pub fn fill_on_gpu<T: Element, R>(
+        self,
+        gpu: &Gpu,
+        work: impl FnOnce(&mut Buffer<T>) -> Result<R>,
+    ) -> Result<R> {
+        let len = self.strided.len();
+        if !self.shares_an_input && self.strided.is_ready(T::DTYPE, Some(gpu)) {
+            // SAFETY: the borrowed memory is a dense, aligned run of `len` elements on that GPU.
+            return work(&mut unsafe { Buffer::borrowed(gpu, self.strided.address, len) });
+        }
+        let mut buffer = gpu.allocate::<T>(len)?;
+        let info = work(&mut buffer)?;
+        let dense =
+            Strided::dense(buffer.as_ptr() as usize, T::DTYPE, self.shape(), Some(gpu.clone()));
+        // SAFETY: `dense` describes the new buffer.
+        unsafe { copy(&Cpu::default(), &dense, &self.strided)? };
+        Ok(info)
+    }
+}

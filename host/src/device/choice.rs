@@ -1,0 +1,89 @@
+//! Picks the CPU or a GPU for one call.
+
+use super::{Choice, Cpu, Device, Gpu, card};
+use crate::{
+    Error, Result,
+    array::{Source, Strided, Target},
+};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Starting the driver, making a context and loading a first kernel.
+const START_UP_SECONDS: f64 = 0.4;
+/// A launch, two small copies and a wait.
+const ROUND_TRIP_SECONDS: f64 = 50e-6;
+const LINK_BYTES_A_SECOND: f64 = 12e9;
+/// Below this, waking other threads costs more than they save.
+const LEAST_PARALLEL_SECONDS: f64 = 100e-6;
+
+/// The time that a started GPU would have saved so far, in microseconds.
+static FORGONE_MICROS: AtomicU64 = AtomicU64::new(0);
+
+/// A rough estimate of a call's work, with its data in place.
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    /// The time on one core.
+    pub cpu_seconds: f64,
+    /// The time on a GPU.
+    pub gpu_seconds: f64,
+}
+
+/// Where one call runs.
+#[derive(Clone, Debug)]
+pub enum Backend {
+    /// On the host's threads.
+    Cpu(Cpu),
+    /// On a stream of a GPU.
+    Gpu(Gpu),
+}
+
+impl From<Backend> for Device {
+    fn from(backend: Backend) -> Self {
+        match backend {
+            Backend::Cpu(cpu) => cpu.into(),
+            Backend::Gpu(gpu) => gpu.into(),
+        }
+    }
+}
+
+impl Device {
+    /// Decides where to run a call that reads `input` and fills `out`.
+    pub fn backend(&self, input: &Source, out: Option<&Target>, cost: Cost) -> Result<Backend> {
+        let arrays = || [input.strided()].into_iter().chain(out.map(Target::strided));
+        let holder = arrays().find_map(|array| array.gpu.clone());
+        let gpu = match (&self.choice, holder) {
+            (Choice::Cpu, _) => None,
+            (Choice::Cuda(named), Some(holder)) if named.ordinal() != holder.ordinal() => {
+                return Err(Error::argument(
+                    "device",
+                    named,
+                    format!("{holder}, where the data lies"),
+                ));
+            }
+            (_, Some(holder)) => Some(holder),
+            (Choice::Cuda(named), None) => Some(named.clone()),
+            (Choice::Auto, None) => faster_gpu(cost, arrays().map(Strided::bytes).sum()),
+        };
+        let progress = self.progress.clone();
+        Ok(match gpu {
+            Some(gpu) => Backend::Gpu(Gpu { progress, ..gpu }),
+            None => {
+                Backend::Cpu(Cpu { progress, serial: cost.cpu_seconds < LEAST_PARALLEL_SECONDS })
+            }
+        })
+    }
+}
+
+/// The first GPU, if it beats the CPU on host data.
+///
+/// Start-up is paid once, so it counts against all that a GPU would have saved so far: one short
+/// call never starts it, and a loop of them soon does.
+fn faster_gpu(cost: Cost, bytes: usize) -> Option<Gpu> {
+    let on_gpu = ROUND_TRIP_SECONDS + bytes as f64 / LINK_BYTES_A_SECOND + cost.gpu_seconds;
+    let saving = cost.cpu_seconds / Cpu::default().threads() as f64 - on_gpu;
+    if saving <= 0.0 {
+        return None;
+    }
+    let micros = (saving.min(START_UP_SECONDS) * 1e6).ceil() as u64;
+    let forgone = (FORGONE_MICROS.fetch_add(micros, Relaxed) + micros) as f64 / 1e6;
+    if card::is_open(0) || forgone >= START_UP_SECONDS { Gpu::open(0).ok() } else { None }
+}

@@ -1,0 +1,131 @@
+//! The CPU back end's threads and vector instructions.
+
+use super::Progress;
+use crate::Result;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::{Mutex, PoisonError};
+
+/// The host's threads, as one call may use them.
+///
+/// All parallel work goes through here. Rayon's global pool would hang in a forked child, and
+/// Python's `multiprocessing` forks.
+#[derive(Clone, Debug, Default)]
+pub struct Cpu {
+    pub(super) progress: Progress,
+    pub(super) serial: bool,
+}
+
+/// This process's pool, or none if the system refuses to start threads.
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
+    let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
+    if pool.is_none_or(|(owner, _)| owner != process) {
+        let threads = ThreadPoolBuilder::new().thread_name(|index| format!("oxel-{index}")).build();
+        *pool = Some((process, Box::leak(Box::new(threads.ok()?))));
+    }
+    pool.map(|(_, threads)| threads)
+}
+
+impl Cpu {
+    /// How many threads share the work.
+    pub fn threads(&self) -> usize {
+        self.pool().map_or(1, ThreadPool::current_num_threads)
+    }
+
+    fn pool(&self) -> Option<&'static ThreadPool> {
+        if self.serial { None } else { pool() }
+    }
+
+    /// These threads for part `index` of `count` equal parts of a job, so that progress adds up.
+    pub fn stage(&self, index: usize, count: usize) -> Self {
+        Self { progress: self.progress.stage(index, count), ..*self }
+    }
+
+    /// These threads for a step that should not show as progress.
+    pub fn unwatched(&self) -> Self {
+        Self { progress: Progress::default(), ..*self }
+    }
+
+    /// Runs `work` on every task, in parallel, reporting progress and stopping if cancelled.
+    pub fn for_each<I: Iterator + Send>(
+        &self,
+        tasks: I,
+        work: impl Fn(I::Item) + Sync,
+    ) -> Result<()> {
+        self.for_each_with(tasks, || (), |(), task| work(task))
+    }
+
+    /// [`for_each`](Self::for_each) with scratch space that each thread makes once.
+    pub fn for_each_with<I: Iterator + Send, S>(
+        &self,
+        tasks: I,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, I::Item) + Sync,
+    ) -> Result<()> {
+        let count = tasks.size_hint().1.unwrap_or(usize::MAX);
+        let queue = Mutex::new(Some(tasks.enumerate()));
+        let locked = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = || locked().as_mut()?.next();
+        self.share(count, &|progress| {
+            let mut state = None;
+            while let Some((index, task)) = next() {
+                progress.report(index as f64 / count as f64).inspect_err(|_| *locked() = None)?;
+                work(state.get_or_insert_with(&scratch), task);
+            }
+            Ok(())
+        })
+    }
+
+    /// Runs `worker` on up to `most` threads. The calling thread is one, and alone reports progress.
+    fn share(&self, most: usize, worker: &(dyn Fn(&Progress) -> Result<()> + Sync)) -> Result<()> {
+        let Some(pool) = (most > 1).then(|| self.pool()).flatten() else {
+            return worker(&self.progress);
+        };
+        pool.in_place_scope(|scope| {
+            for _ in 1..most.min(pool.current_num_threads()) {
+                // Only a watcher makes a worker fail, and these have none.
+                scope.spawn(|_| drop(worker(&Progress::default())));
+            }
+            worker(&self.progress)
+        })
+    }
+
+    /// Runs `work` where rayon's parallel iterators and sorts use these threads.
+    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        match pool() {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+}
+
+/// `vectorised!(|simd| body)` compiles `body` for AVX-512, for AVX2 with FMA and for the baseline,
+/// and runs the best that this CPU has. `simd` is that level's `fearless_simd` token.
+///
+/// Only what is inlined into `body` gains: mark the functions that it calls `#[inline(always)]`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! vectorised {
+    (|$simd:pat_param| $body:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        let result = {
+            let level = fearless_simd::Level::new();
+            match (level.as_avx512(), level.as_avx2(), level.as_sse2()) {
+                (Some(token), _, _) => $crate::vectorised!(@with token, $simd, $body),
+                (_, Some(token), _) => $crate::vectorised!(@with token, $simd, $body),
+                (_, _, Some(token)) => $crate::vectorised!(@with token, $simd, $body),
+                _ => unreachable!("x86-64 has SSE2"),
+            }
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body);
+        result
+    }};
+    (@with $token:ident, $simd:pat_param, $body:expr) => {
+        fearless_simd::Simd::vectorize($token, #[inline(always)] || {
+            let $simd = $token;
+            $body
+        })
+    };
+}

@@ -1,0 +1,81 @@
+//! What can go wrong, and the checks that many operations share.
+
+use crate::device::CudaError;
+use std::{fmt::Debug, str::FromStr};
+
+/// The result of any call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument has a value, shape or type that the operation does not take.
+    #[error("`{name}` is {value}, but must be {expected}")]
+    Argument {
+        /// The argument.
+        name: &'static str,
+        /// What was given.
+        value: String,
+        /// What would do.
+        expected: String,
+    },
+    /// An array holds NaN or infinite values where they have no meaning.
+    #[error("`{name}` has {count} NaN or infinite value(s), the first at {first:?}")]
+    NotFinite {
+        /// The argument.
+        name: &'static str,
+        /// How many there are.
+        count: usize,
+        /// The index of the first.
+        first: Vec<usize>,
+    },
+    /// An allocation failed.
+    #[error("out of memory on {place}: could not allocate {bytes} bytes")]
+    OutOfMemory {
+        /// The size of the allocation.
+        bytes: usize,
+        /// `"the host"`, or a GPU's name such as `"cuda:0"`.
+        place: String,
+    },
+    /// The GPU or its driver failed, or is missing.
+    #[error(transparent)]
+    Cuda(#[from] CudaError),
+    /// The callback of [`Device::with_progress`](crate::Device::with_progress) asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl Error {
+    /// Says that the argument `name` is `value`, but must be `expected`.
+    pub fn argument(name: &'static str, value: impl ToString, expected: impl ToString) -> Self {
+        Self::Argument { name, value: value.to_string(), expected: expected.to_string() }
+    }
+
+    /// Says that the array `name` has `shape`, but must be `expected`.
+    pub fn shape(name: &'static str, shape: &[usize], expected: impl ToString) -> Self {
+        Self::argument(name, format!("of shape {shape:?}"), expected)
+    }
+}
+
+/// Fails unless `holds`, saying that `name` is `value` but must be `expected`.
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    value: impl Debug,
+    expected: &str,
+) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::argument(name, format!("{value:?}"), expected)) }
+}
+
+/// Fails unless `value` is finite and at least 0.
+pub(crate) fn require_nonnegative(name: &'static str, value: f32) -> Result<()> {
+    require(value.is_finite() && value >= 0.0, name, value, "finite and at least 0")
+}
+
+/// Reads one of the names of an enum such as a filter. The error lists them all.
+pub fn parse_name<E: FromStr + strum::VariantNames>(name: &'static str, text: &str) -> Result<E> {
+    let unknown =
+        |_| Error::argument(name, format!("{text:?}"), format!("one of {:?}", E::VARIANTS));
+    text.parse().map_err(unknown)
+}

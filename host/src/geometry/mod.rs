@@ -1,0 +1,1 @@
+//! Resizing, downsampling, affine warps and alignment.

@@ -1,0 +1,5 @@
+//! Making noise, and measuring it.
+
+mod add;
+
+pub use add::AddNoise;

@@ -1,0 +1,66 @@
+//! What all operations from one array to another have in common.
+
+use crate::{
+    Device, Element, Result,
+    array::{Allocate, Input, Source, Spec, Target},
+};
+
+/// An operation with one main input and one output. Its other arguments are its fields.
+pub trait Operation {
+    /// The type of the result's elements, for an input of `T`.
+    type Output<T: Element>: Element;
+
+    /// What a run reports besides its result.
+    type Info;
+
+    /// Checks the parameters against `input`, and gives the result's shape and type.
+    fn output(&self, input: &Source) -> Result<Spec>;
+
+    /// Does the work, after [`output`](Self::output) has passed and `out` has its shape.
+    #[doc(hidden)]
+    fn execute(
+        &self,
+        device: &Device,
+        input: Source,
+        out: Target,
+        checked: Checked,
+    ) -> Result<Self::Info>;
+
+    /// Runs on `input`, and returns the same kind of array.
+    fn run<'a, I: Input<'a>>(
+        &self,
+        device: &Device,
+        input: I,
+    ) -> Result<I::Like<Self::Output<I::Element>>> {
+        Ok(self.run_with_info(device, input)?.0)
+    }
+
+    /// [`run`](Self::run), and what the run reports.
+    #[allow(clippy::type_complexity)]
+    fn run_with_info<'a, I: Input<'a>>(
+        &self,
+        device: &Device,
+        input: I,
+    ) -> Result<(I::Like<Self::Output<I::Element>>, Self::Info)> {
+        let input = input.into();
+        let mut out = I::Like::allocate(&input, &self.output(&input)?)?;
+        let info = self.execute(device, input, out.as_target(), Checked(()))?;
+        Ok((out, info))
+    }
+
+    /// Runs on `input` and fills `out`, which has the result's shape and any type and strides.
+    fn run_into<'a, 'b>(
+        &self,
+        device: &Device,
+        input: impl Into<Source<'a>>,
+        out: impl Into<Target<'b>>,
+    ) -> Result<Self::Info> {
+        let (input, out) = (input.into(), out.into());
+        out.require_shape(&self.output(&input)?.shape)?;
+        self.execute(device, input, out, Checked(()))
+    }
+}
+
+/// Proof that the arguments were checked. Kernels rely on that, so only this module makes one.
+#[doc(hidden)]
+pub struct Checked(());

@@ -1,0 +1,1 @@
+//! Red-eye removal.

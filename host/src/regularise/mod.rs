@@ -1,0 +1,1 @@
+//! Iterative denoisers: total variation and diffusion.

@@ -1,0 +1,62 @@
+//! Element types, known at run time.
+
+use core::fmt;
+
+/// The type of an array's elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+#[allow(missing_docs)]
+pub enum DType {
+    U8,
+    U16,
+    U32,
+    U64,
+    I8,
+    I16,
+    I32,
+    I64,
+    /// Read only: results are never written in half precision.
+    F16,
+    /// Read only, like `F16`.
+    Bf16,
+    F32,
+    F64,
+}
+
+impl DType {
+    /// The bytes in one element.
+    #[inline(always)]
+    pub const fn size(self) -> usize {
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 | Self::F16 | Self::Bf16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    /// The type that an image of this type is worked on in: `U8`, `U16`, or else `F32`.
+    pub const fn pixel(self) -> Self {
+        match self {
+            Self::U8 | Self::U16 => self,
+            _ => Self::F32,
+        }
+    }
+
+    /// Whether this is a floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self {
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => "u",
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => "i",
+            Self::F16 | Self::F32 | Self::F64 => "f",
+            Self::Bf16 => "bf",
+        };
+        write!(formatter, "{kind}{}", 8 * self.size())
+    }
+}

@@ -1,0 +1,4 @@
+//! Making noise, and measuring it.
+
+pub mod add;
+mod gaussian;

@@ -1,0 +1,211 @@
+//! The driver's entry points, as far as oxel uses them. Every call does its work at once.
+//!
+//! Each has the arguments, results and safety conditions that NVIDIA documents for it.
+
+use crate::{
+    card::{CARD, L2_BYTES, MULTIPROCESSORS},
+    grid::{Launch, Scheduler},
+    memory::Allocation,
+};
+use cuda_std::emulation::{Registered, inventory};
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    ffi::{CStr, c_char, c_void},
+    ptr,
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+const INVALID_VALUE: u32 = 1;
+const OUT_OF_MEMORY: u32 = 2;
+const INVALID_CONTEXT: u32 = 201;
+const NOT_FOUND: u32 = 500;
+const LAUNCH_FAILED: u32 = 719;
+const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
+
+type Status = Result<(), u32>;
+
+struct State {
+    allocations: BTreeMap<usize, Allocation>,
+    peak_bytes: usize,
+    calls: usize,
+    scheduler: Scheduler,
+}
+
+/// One lock serves as the card's only stream.
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+    let scheduler = Scheduler { stacks: Vec::new(), random: fastrand::Rng::with_seed(CARD.seed) };
+    Mutex::new(State { allocations: BTreeMap::new(), peak_bytes: 0, calls: 0, scheduler })
+});
+
+thread_local! {
+    static CONTEXTS_PUSHED: Cell<usize> = const { Cell::new(0) };
+}
+
+fn state() -> Result<MutexGuard<'static, State>, u32> {
+    require(CONTEXTS_PUSHED.get() > 0, INVALID_CONTEXT)?;
+    Ok(STATE.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// The state, unless this is the call that was told to fail.
+fn counted(code: u32) -> Result<MutexGuard<'static, State>, u32> {
+    let mut state = state()?;
+    state.calls += 1;
+    require(state.calls != CARD.failing_call, code).map(|()| state)
+}
+
+fn require(holds: bool, code: u32) -> Status {
+    if holds { Ok(()) } else { Err(code) }
+}
+
+impl State {
+    fn bytes_in_use(&self) -> usize {
+        self.allocations.values().map(|allocation| allocation.bytes).sum()
+    }
+
+    fn require_allocated(&self, address: usize, bytes: usize) -> Status {
+        let holder = self.allocations.range(..=address).next_back();
+        require(
+            holder.is_some_and(|(start, holder)| address + bytes <= start + holder.bytes),
+            INVALID_VALUE,
+        )
+    }
+}
+
+/// Copies `bytes` between `to` and `from`, of which `on_device` must lie in allocations.
+unsafe fn copy(to: usize, from: usize, bytes: usize, on_device: &[usize]) -> Status {
+    let state = counted(INVALID_VALUE)?;
+    on_device.iter().try_for_each(|&address| state.require_allocated(address, bytes))?;
+    // SAFETY: the device's side was checked, and the caller vouches for the host's.
+    unsafe { (to as *mut u8).copy_from(from as *const u8, bytes) };
+    Ok(())
+}
+
+fn run(launch: Launch) -> Status {
+    let state = &mut *counted(LAUNCH_FAILED)?;
+    require(launch.resident_blocks() > 0 && launch.blocks() > 0, INVALID_VALUE)?;
+    let ran = launch.run(&mut state.scheduler);
+    let guards = state
+        .allocations
+        .values_mut()
+        .try_for_each(|allocation| allocation.check_guards("an allocation"));
+    ran.and(guards).map_err(|fault| {
+        eprintln!("emulator: `{}`: {fault}", launch.kernel.name);
+        LAUNCH_FAILED
+    })
+}
+
+macro_rules! entry_points {
+    ($($name:ident($($argument:tt: $type:ty),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        #[allow(missing_docs, unused_unsafe, clippy::missing_safety_doc, clippy::redundant_closure_call)]
+        pub unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
+            let status = (|| -> Status {
+                // SAFETY: the caller keeps to the driver's conditions, so its pointers are valid.
+                unsafe { $body };
+                Ok(())
+            })();
+            status.err().unwrap_or(0)
+        }
+    )*};
+}
+
+entry_points! {
+    cuInit(_: u32) {}
+    cuGetErrorString(code: u32, text: *mut *const c_char) {
+        *text = match code {
+            INVALID_VALUE => c"invalid argument",
+            OUT_OF_MEMORY => c"out of memory",
+            LAUNCH_FAILED => c"the emulated launch failed; see standard error",
+            _ => c"refused by the emulator",
+        }.as_ptr();
+    }
+    cuDeviceGetCount(count: *mut i32) { *count = 1 }
+    cuDeviceGet(device: *mut i32, ordinal: i32) { *device = ordinal }
+    cuDeviceGetName(name: *mut c_char, _: i32, _: i32) {
+        name.copy_from(c"oxel emulator".as_ptr(), c"oxel emulator".count_bytes() + 1);
+    }
+    cuDeviceGetAttribute(value: *mut i32, attribute: u32, _: i32) {
+        *value = match attribute {
+            16 => MULTIPROCESSORS,
+            38 => L2_BYTES,
+            75 => CARD.capability / 10,
+            76 => CARD.capability % 10,
+            97 => CARD.shared_bytes(),
+            _ => return Err(INVALID_VALUE),
+        } as i32;
+    }
+    cuDeviceTotalMem_v2(bytes: *mut usize, _: i32) { *bytes = CARD.memory }
+    cuDevicePrimaryCtxRetain(context: *mut usize, _: i32) { *context = 1 }
+    cuCtxPushCurrent_v2(_: usize) { CONTEXTS_PUSHED.set(CONTEXTS_PUSHED.get() + 1) }
+    cuCtxPopCurrent_v2(_: usize) { CONTEXTS_PUSHED.set(CONTEXTS_PUSHED.get() - 1) }
+    cuCtxSynchronize() { drop(state()?) }
+    cuStreamCreate(stream: *mut usize, _: u32) { *stream = 3 }
+    cuStreamSynchronize(_: usize) { drop(state()?) }
+
+    cuModuleLoadDataEx(module: *mut usize, _: usize, _: u32, _: usize, _: usize) { *module = 1 }
+    cuModuleUnload(_: usize) {}
+    cuModuleGetFunction(function: *mut *const Registered, _: usize, name: *const c_char) {
+        let name = CStr::from_ptr(name).to_bytes();
+        *function = inventory::iter::<Registered>().find(|kernel| kernel.name.as_bytes() == name).ok_or(NOT_FOUND)?;
+    }
+    cuFuncSetAttribute(_: usize, _: u32, _: i32) {}
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, _: usize, threads: i32, shared: usize) {
+        *blocks = CARD.blocks_a_multiprocessor(threads as usize, shared) as i32;
+    }
+    cuLaunchKernel(
+        kernel: &'static Registered, x: u32, y: u32, z: u32, threads: u32, _: u32, _: u32, shared: u32,
+        _: usize, arguments: *const *const c_void, _: usize
+    ) {
+        run(Launch { kernel, arguments, grid: [x, y, z], threads, shared: shared as usize })?;
+    }
+    cuLaunchCooperativeKernel(
+        kernel: &'static Registered, x: u32, y: u32, z: u32, threads: u32, _: u32, _: u32, shared: u32,
+        _: usize, arguments: *const *const c_void
+    ) {
+        let launch = Launch { kernel, arguments, grid: [x, y, z], threads, shared: shared as usize };
+        require(launch.blocks() <= launch.resident_blocks(), COOPERATIVE_LAUNCH_TOO_LARGE)?;
+        run(launch)?;
+    }
+
+    cuMemPoolCreate(pool: *mut usize, _: usize) { *pool = 1 }
+    cuMemPoolTrimTo(_: usize, _: usize) {}
+    // Of the attributes that can be set, only the peak (8) matters here, and only to reset it.
+    cuMemPoolSetAttribute(_: usize, _: u32, _: usize) { state()?.peak_bytes = 0 }
+    cuMemPoolGetAttribute(_: usize, attribute: u32, value: *mut usize) {
+        let state = state()?;
+        *value = if attribute == 8 { state.peak_bytes } else { state.bytes_in_use() };
+    }
+    cuMemAllocFromPoolAsync(address: *mut usize, bytes: usize, _: usize, _: usize) {
+        let mut state = counted(OUT_OF_MEMORY)?;
+        let total = state.bytes_in_use() + bytes;
+        require(total <= CARD.memory, OUT_OF_MEMORY)?;
+        let allocation = Allocation::new(bytes);
+        *address = allocation.start();
+        state.allocations.insert(*address, allocation);
+        state.peak_bytes = state.peak_bytes.max(total);
+    }
+    cuMemFreeAsync(address: usize, _: usize) { state()?.allocations.remove(&address).ok_or(INVALID_VALUE)? }
+    cuMemAllocHost_v2(address: *mut *mut c_void, bytes: usize) {
+        drop(counted(OUT_OF_MEMORY)?);
+        *address = libc::malloc(bytes);
+    }
+    cuMemFreeHost(address: *mut c_void) { libc::free(address) }
+    cuMemsetD8Async(address: usize, value: u8, bytes: usize, _: usize) {
+        let state = counted(INVALID_VALUE)?;
+        state.require_allocated(address, bytes)?;
+        ptr::write_bytes(address as *mut u8, value, bytes);
+    }
+    cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, _: usize) { copy(to, from, bytes, &[to])? }
+    cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, _: usize) { copy(to, from, bytes, &[from])? }
+    cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, _: usize) { copy(to, from, bytes, &[to, from])? }
+
+    cuEventCreate(event: *mut *mut Instant, _: u32) { *event = Box::into_raw(Box::new(Instant::now())) }
+    cuEventDestroy_v2(event: *mut Instant) { drop(Box::from_raw(event)) }
+    cuEventRecord(event: *mut Instant, _: usize) { *event = Instant::now() }
+    cuEventSynchronize(_: usize) {}
+    cuEventElapsedTime(milliseconds: *mut f32, start: &Instant, end: &Instant) {
+        *milliseconds = (*end - *start).as_secs_f32() * 1e3;
+    }
+}

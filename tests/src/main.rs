@@ -1,0 +1,20 @@
+//! oxel's public API against naive references and golden files, on every device.
+
+#[macro_use]
+mod support;
+
+mod command;
+mod io;
+
+mod geometry;
+mod matching;
+mod nlm;
+mod noise;
+mod red_eye;
+mod regularise;
+mod sfego;
+mod sort;
+
+fn main() -> std::process::ExitCode {
+    support::runner::run()
+}

@@ -1,0 +1,1 @@
+//! Template matching by normalised cross-correlation.

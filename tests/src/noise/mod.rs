@@ -1,0 +1,3 @@
+//! Making noise, and measuring it.
+
+mod add;

@@ -1,0 +1,7 @@
+//! `cargo xtask bundle`.
+
+use anyhow::Result;
+
+pub fn bundle() -> Result<()> {
+    Ok(())
+}

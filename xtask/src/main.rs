@@ -1,0 +1,59 @@
+//! The project's chores: `cargo xtask --help`.
+
+mod bundle;
+mod cargo;
+mod ptx;
+mod ptxas;
+mod test;
+
+use anyhow::Result;
+use cargo::{cargo, run};
+use clap::Parser;
+use std::{ffi::OsString, process::Command};
+
+#[derive(Parser)]
+#[command(name = "cargo xtask", about = "The project's chores")]
+enum Task {
+    /// Runs the demos: `demos` for all of them, or one by name
+    #[command(disable_help_flag = true)]
+    Run {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Runs every test, on the CPU and on a GPU: the real one if there is one, else the emulator
+    Test {
+        /// Runs only the Rust tests whose names contain one of these
+        filters: Vec<OsString>,
+    },
+    /// Compiles the kernels to the checked-in PTX
+    Ptx(ptx::Options),
+    /// Runs a command with an emulated GPU as cuda:0
+    Emulate {
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        command: Vec<OsString>,
+    },
+    /// Times each workload beside its floor and its best rival
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Makes target/bundle, which runs the tests, demos and benchmarks on a machine without Rust
+    Bundle,
+}
+
+fn main() -> Result<()> {
+    let run_package = |package, arguments| {
+        run(cargo("run").args(["--release", "--package", package, "--"]).args(arguments))
+    };
+    match Task::parse() {
+        Task::Run { arguments } => run_package("oxel-demos", arguments),
+        Task::Test { filters } => test::test(&filters),
+        Task::Ptx(options) => ptx::ptx(&options),
+        Task::Emulate { command } => run(Command::new(&command[0])
+            .args(&command[1..])
+            .env("OXEL_CUDA_DRIVER", cargo::emulator()?)),
+        Task::Bench { arguments } => run_package("oxel-bench", arguments),
+        Task::Bundle => bundle::bundle(),
+    }
+}
