@@ -1,4 +1,5 @@
 //! Making noise, and measuring it.
 
 pub mod add;
+pub mod estimate;
 mod gaussian;

@@ -1,3 +1,4 @@
 //! Making noise, and measuring it.
 
 mod add;
+mod estimate;

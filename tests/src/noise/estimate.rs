@@ -1,0 +1,102 @@
+use crate::support::{
+    compare::{require_error, to_f64},
+    random,
+};
+use anyhow::{Result, ensure};
+use ndarray::{Array2, ArrayD, Axis, s};
+use oxel::{
+    Axes, Device, DeviceArray, Operation,
+    noise::{AddNoise, EstimateNoise},
+};
+
+tests!(
+    on Cpu, Gpu: follows_the_definition, finds_the_noise_in_a_large_image, ignores_flat_and_missing_regions,
+    is_zero_without_noise, refuses_bad_input
+);
+tests!(on Gpu: equals_the_cpu);
+
+fn reference(mut values: ArrayD<f64>, spatial_axes: &[usize]) -> f64 {
+    for &axis in spatial_axes {
+        values = values.diff(1, Axis(axis)) / 2_f64.sqrt();
+    }
+    let mut sizes: Vec<_> =
+        values.iter().map(|value| value.abs()).filter(|&size| size > 1e-9).collect();
+    sizes.sort_by(f64::total_cmp);
+    1.4826 * (sizes[(sizes.len() - 1) / 2] + sizes[sizes.len() / 2]) / 2.0
+}
+
+fn require_near(got: f32, expected: f64, share: f64) -> Result<()> {
+    ensure!((f64::from(got) - expected).abs() <= share * expected, "{got} is not {expected}");
+    Ok(())
+}
+
+fn follows_the_definition(device: &Device) -> Result<()> {
+    let cases: [(&[usize], Axes, &[usize]); 8] = [
+        (&[2, 2], Axes::GREY, &[0, 1]),
+        (&[1, 9], Axes::GREY, &[1]),
+        (&[38, 54], Axes::GREY, &[0, 1]),
+        (&[5, 7, 9], Axes::GREY, &[0, 1, 2]),
+        (&[12, 1, 9], Axes::GREY, &[0, 2]),
+        (&[11, 13, 3], Axes::CHANNELS_LAST, &[0, 1]),
+        (&[3, 11, 13], Axes::GREY.batched(), &[1, 2]),
+        (&[2, 5, 3, 6, 7], Axes::channels_at(2).batched(), &[1, 3, 4]),
+    ];
+    for (shape, axes, differenced) in cases {
+        let estimate = EstimateNoise::new().axes(axes);
+        let (bytes, words, floats) =
+            (random::<u8>(shape, 1), random::<u16>(shape, 2), random::<f32>(shape, 3));
+        require_near(estimate.run(device, &bytes)?, reference(to_f64(&bytes), differenced), 1e-6)?;
+        require_near(estimate.run(device, &words)?, reference(to_f64(&words), differenced), 1e-6)?;
+        require_near(
+            estimate.run(device, &floats)?,
+            reference(to_f64(&floats), differenced),
+            1e-5,
+        )?;
+    }
+    Ok(())
+}
+
+/// The top quarter is noisier, so only an even sample finds the median of the whole.
+fn finds_the_noise_in_a_large_image(device: &Device) -> Result<()> {
+    let ramp = Array2::from_shape_fn((1300, 1100), |(y, x)| (3 * y + 2 * x) as f32);
+    let mut image = AddNoise::new(2.0).seed(1).run(&Device::cpu(), &ramp)?;
+    let top = AddNoise::new(9.0).seed(2).run(&Device::cpu(), ramp.slice(s![..325, ..]))?;
+    image.slice_mut(s![..325, ..]).assign(&top);
+    require_near(
+        EstimateNoise::new().run(device, &image)?,
+        reference(to_f64(&image), &[0, 1]),
+        5e-3,
+    )
+}
+
+fn ignores_flat_and_missing_regions(device: &Device) -> Result<()> {
+    let mut image =
+        AddNoise::new(0.01).seed(1).run(&Device::cpu(), &Array2::<f32>::ones((200, 200)))?;
+    image.slice_mut(s![..80, ..]).fill(0.0);
+    image.slice_mut(s![80..120, ..]).fill(f32::NAN);
+    image.slice_mut(s![120..130, ..]).fill(f32::INFINITY);
+    image[[150, 150]] = 1e30;
+    require_near(EstimateNoise::new().run(device, &image)?, 0.01, 0.03)
+}
+
+fn is_zero_without_noise(device: &Device) -> Result<()> {
+    let ramp = Array2::from_shape_fn((20, 30), |(y, x)| (y + 2 * x) as u8);
+    for image in [ramp, Array2::from_elem((9, 9), 7), Array2::from_elem((1, 1), 7)] {
+        ensure!(EstimateNoise::new().run(device, &image)? == 0.0);
+    }
+    Ok(())
+}
+
+fn refuses_bad_input(device: &Device) -> Result<()> {
+    let run = |shape: &[usize]| EstimateNoise::new().run(device, &random::<f32>(shape, 1));
+    require_error(run(&[0, 5]), &["image", "not empty"])?;
+    require_error(run(&[9]), &["image", "2 to 3"])?;
+    require_error(run(&[8, 8, 3]), &["channel_axis"])
+}
+
+fn equals_the_cpu(device: &Device) -> Result<()> {
+    let (image, estimate) = (random::<f32>(&[31, 45, 50], 4), EstimateNoise::new());
+    let on_gpu = estimate.run(device, &DeviceArray::upload(device, &image)?)?;
+    ensure!(on_gpu == estimate.run(&Device::cpu(), &image)?);
+    Ok(())
+}
