@@ -1,0 +1,126 @@
+//! The file formats, and what each can hold.
+
+use std::fmt;
+use std::path::Path;
+
+use image::ImageFormat;
+
+use super::{Channels, Problem};
+use crate::DType;
+
+/// A file format that oxel reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// One picture of u8 or u16.
+    Png,
+    /// One picture of u8 without alpha; lossy.
+    Jpeg,
+    /// Pictures, volumes and series of volumes, of any type.
+    Tiff,
+    /// One picture of u8; written losslessly.
+    WebP,
+    /// One picture of u8.
+    Bmp,
+    /// NumPy's format: any array.
+    Npy,
+}
+
+impl Format {
+    /// The format that the extension of `path` names, in any letter case.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        Self::of_extension(path.extension()?.to_str()?)
+    }
+
+    /// The format of an extension without its dot, in any letter case.
+    pub fn of_extension(extension: &str) -> Option<Self> {
+        Some(match extension.to_ascii_lowercase().as_str() {
+            "png" => Self::Png,
+            "jpg" | "jpeg" | "jfif" => Self::Jpeg,
+            "tif" | "tiff" | "btf" => Self::Tiff,
+            "webp" => Self::WebP,
+            "bmp" => Self::Bmp,
+            "npy" => Self::Npy,
+            _ => return None,
+        })
+    }
+
+    /// The usual extension, without its dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Png => "png",
+            Self::Jpeg => "jpg",
+            Self::Tiff => "tif",
+            Self::WebP => "webp",
+            Self::Bmp => "bmp",
+            Self::Npy => "npy",
+        }
+    }
+
+    /// Fails, naming the formats that would do, unless this one can hold such an array.
+    pub fn check_holds(
+        self,
+        dtype: DType,
+        shape: &[usize],
+        channels: Channels,
+    ) -> Result<(), Problem> {
+        channels.check_fits(shape)?;
+        let Some(what) = self.obstacle(dtype, shape, channels) else { return Ok(()) };
+        let able: Vec<_> = [Self::Png, Self::Tiff, Self::Npy]
+            .into_iter()
+            .filter(|other| other.obstacle(dtype, shape, channels).is_none())
+            .map(|other| format!(".{}", other.extension()))
+            .collect();
+        Err(Problem::CannotHold { format: self, what, instead: able.join(" or ") })
+    }
+
+    pub(super) fn of_contents(start: &[u8]) -> Result<Self, Problem> {
+        match (start, image::guess_format(start)) {
+            ([0x93, b'N', b'U', b'M', b'P', b'Y', ..], _) => Ok(Self::Npy),
+            ([b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..], _) => Ok(Self::Tiff),
+            (_, Ok(ImageFormat::Png)) => Ok(Self::Png),
+            (_, Ok(ImageFormat::Jpeg)) => Ok(Self::Jpeg),
+            (_, Ok(ImageFormat::WebP)) => Ok(Self::WebP),
+            (_, Ok(ImageFormat::Bmp)) => Ok(Self::Bmp),
+            _ => Err(Problem::UnknownContents),
+        }
+    }
+
+    fn obstacle(self, dtype: DType, shape: &[usize], channels: Channels) -> Option<String> {
+        let longest_side = match self {
+            Self::Npy => return None,
+            Self::Jpeg => usize::from(u16::MAX),
+            Self::WebP => 1 << 14,
+            Self::Png | Self::Tiff | Self::Bmp => i32::MAX as usize,
+        };
+        let sides = channels.spatial(shape);
+        if shape.contains(&0) || !(2..=4).contains(&sides.len()) {
+            return Some("an empty array, or one without 2 to 4 spatial axes".into());
+        }
+        if let Some(side) = sides.iter().find(|&&side| side > longest_side) {
+            return Some(format!("a side of {side} pixels"));
+        }
+        match self {
+            Self::Tiff => None,
+            _ if sides.len() > 2 => Some("a volume".into()),
+            _ if channels == Channels::Bands => Some("channels that are not colours".into()),
+            Self::Png if dtype == DType::U16 => None,
+            _ if dtype != DType::U8 => Some(format!("{dtype} samples")),
+            Self::Jpeg if channels.has_alpha() => Some("an alpha channel".into()),
+            Self::Bmp if channels == Channels::GreyAlpha => Some("grey with alpha".into()),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Png => "PNG",
+            Self::Jpeg => "JPEG",
+            Self::Tiff => "TIFF",
+            Self::WebP => "WebP",
+            Self::Bmp => "BMP",
+            Self::Npy => "NumPy",
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! PNG, through the `png` crate, which unlike `image` shows the pixel size.
+
+use std::borrow::Cow;
+
+use png::{BitDepth, ColorType, DecodingError, EncodingError, PixelDimensions, Unit};
+
+use super::{Channels, Image, PixelSize, Problem, Sink, Source, samples};
+use crate::DType;
+
+pub fn read(source: Source) -> Result<Image, Problem> {
+    let mut decoder = png::Decoder::new(source.reader);
+    // Palettes become RGB, transparency becomes alpha, and 1, 2 and 4 bits become 8.
+    decoder.set_transformations(png::Transformations::EXPAND);
+    decoder.set_ignore_text_chunk(true);
+    let mut reader = decoder.read_info()?;
+    if reader.info().animation_control.is_some_and(|animation| animation.num_frames > 1) {
+        return Err(Problem::undecodable("it is animated; save its frames as separate files"));
+    }
+
+    let (colour, depth) = reader.output_color_type();
+    let dtype = if depth == BitDepth::Sixteen { DType::U16 } else { DType::U8 };
+    let (width, height) = reader.info().size();
+    let (shape, channels) = Channels::picture(height as usize, width as usize, colour.samples());
+    let mut array = samples::zeroed(dtype, &shape, samples::unpacked_limit(source.bytes))?;
+    let bytes = samples::bytes_mut(&mut array);
+    reader.next_frame(bytes)?;
+    samples::convert_byte_order(bytes, dtype, true);
+    // The EXIF block may follow the pixels.
+    reader.finish()?;
+
+    let info = reader.info();
+    let density = info.pixel_dims.filter(|density| density.unit == Unit::Meter);
+    let image = Image {
+        samples: array,
+        channels,
+        icc_profile: info.icc_profile.as_deref().map(<[u8]>::to_vec),
+        pixel_size: density.and_then(|per_metre| {
+            let [y, x] = [per_metre.yppu, per_metre.xppu].map(|count| f64::from(count) / 100.0);
+            PixelSize::from_density(y, x, "cm")
+        }),
+    };
+    Ok(image.upright_by_exif(info.exif_metadata.as_deref()))
+}
+
+pub fn write(sink: &mut Sink, image: &Image) -> Result<(), Problem> {
+    let dtype = image.samples.dtype();
+    let (width, height) = image.width_and_height();
+    let mut info = png::Info::with_size(width, height);
+    info.color_type = match image.channels {
+        Channels::GreyAlpha => ColorType::GrayscaleAlpha,
+        Channels::Rgb => ColorType::Rgb,
+        Channels::Rgba => ColorType::Rgba,
+        _ => ColorType::Grayscale,
+    };
+    info.icc_profile = image.fitting_profile().map(Cow::Borrowed);
+    info.pixel_dims = image.pixel_size.as_ref().and_then(density);
+    let mut bytes = samples::bytes(&image.samples);
+    if dtype == DType::U16 {
+        info.bit_depth = BitDepth::Sixteen;
+        samples::convert_byte_order(bytes.to_mut(), dtype, true);
+    }
+
+    let mut encoder = png::Encoder::with_info(sink, info)?;
+    // Harder compression would take far longer than any operation.
+    encoder.set_compression(png::Compression::Fast);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&bytes)?;
+    Ok(writer.finish()?)
+}
+
+fn density(size: &PixelSize) -> Option<PixelDimensions> {
+    let [y, x] = size.pixels_in(1.0)?.map(|count| i32::try_from(count.round() as i64).ok());
+    Some(PixelDimensions { xppu: x? as u32, yppu: y? as u32, unit: Unit::Meter })
+}
+
+impl From<DecodingError> for Problem {
+    fn from(error: DecodingError) -> Self {
+        match error {
+            DecodingError::IoError(error) => error.into(),
+            error => Self::undecodable(error),
+        }
+    }
+}
+
+impl From<EncodingError> for Problem {
+    fn from(error: EncodingError) -> Self {
+        match error {
+            EncodingError::IoError(error) => error.into(),
+            error => Self::unencodable(error),
+        }
+    }
+}
