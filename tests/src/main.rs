@@ -16,5 +16,5 @@ mod sfego;
 mod sort;
 
 fn main() -> std::process::ExitCode {
-    support::runner::run()
+    command::stand_in().unwrap_or_else(support::runner::run)
 }

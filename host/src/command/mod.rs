@@ -1,1 +1,84 @@
-//! The `oxel` command.
+//! The `oxel` command. It is a library function so that the Python package can install it too.
+
+mod devices;
+mod files;
+mod noise;
+mod picture;
+mod plan;
+mod session;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::session::Session;
+
+const SUCCESS: u8 = 0;
+const FAILURE: u8 = 1;
+const BAD_USAGE: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+const EXAMPLES: &str = "\
+Examples:
+  oxel noise clean.png noisy.png --sigma 10
+  oxel devices
+
+Files are PNG, JPEG, TIFF, WebP, BMP or .npy. `oxel COMMAND --help` says more.";
+
+/// Denoises, decomposes, matches, sorts and warps images and volumes, on the GPU or the CPU.
+#[derive(Parser)]
+#[command(name = "oxel", bin_name = "oxel", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Where to run: auto, cpu or cuda:N. auto takes the GPU when that is faster
+    #[arg(long, global = true, default_value = "auto", help_heading = "Device")]
+    device: String,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Noise(noise::Noise),
+    Devices(devices::Devices),
+}
+
+/// Runs the command, and gives its exit status.
+///
+/// `args` starts with the program's name. From here on, Ctrl-C or a request to terminate removes
+/// any half-written file and ends the process.
+pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    // This fails only where an earlier call has installed the same handler.
+    let _ = ctrlc::set_handler(|| crate::io::exit_leaving_no_partial_file(INTERRUPTED));
+    let arguments = match parse(args.into_iter().map(Into::into).collect()) {
+        Ok(arguments) => arguments,
+        Err(message) => {
+            let _ = message.print();
+            return if message.use_stderr() { BAD_USAGE } else { SUCCESS };
+        }
+    };
+    execute(arguments).inspect_err(session::report).map_or(FAILURE, |()| SUCCESS)
+}
+
+fn parse(args: Vec<OsString>) -> Result<Arguments, clap::Error> {
+    let command = Arguments::command().mut_subcommands(|subcommand| {
+        // So that `--weight -1` reaches the check that says what a weight must be.
+        let subcommand = subcommand.mut_args(|arg| {
+            let takes_values = arg.get_action().takes_values();
+            arg.allow_negative_numbers(takes_values)
+        });
+        if !subcommand.get_arguments().any(|arg| arg.get_id() == "paths") {
+            return subcommand;
+        }
+        let usage = format!("oxel {} [OPTIONS] <INPUT>... <OUTPUT>", subcommand.get_name());
+        subcommand.override_usage(usage)
+    });
+    Arguments::from_arg_matches(&command.try_get_matches_from(args)?)
+}
+
+fn execute(arguments: Arguments) -> anyhow::Result<()> {
+    let session = Session::new(arguments.device.parse()?);
+    match arguments.command {
+        Command::Noise(command) => command.run(session),
+        Command::Devices(command) => command.run(session),
+    }
+}

@@ -1,0 +1,229 @@
+//! The arguments about files that the subcommands share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, ValueEnum};
+
+use super::picture;
+use super::plan::{Destination, Job, require_distinct};
+use super::session::Session;
+use crate::io::{self, Channels, DEFAULT_JPEG_QUALITY, Existing, Format, Image, Problem};
+use crate::{Axes, ChannelAxis, DType, Device};
+
+/// Inputs and where their results go.
+#[derive(Args)]
+pub struct Paths {
+    /// The input files or folders, then the output: a file, or a folder for several
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+/// How to understand the inputs.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Input")]
+pub struct Reading {
+    /// Read the inputs as the slices of one volume, in natural order (2 before 10)
+    #[arg(long)]
+    pub stack: bool,
+    /// The first axis counts separate images, so a stack is treated slice by slice
+    #[arg(long)]
+    pub batch: bool,
+    /// The axis of a .npy array that holds channels (-1 is the last), or none for a volume
+    #[arg(long, value_name = "AXIS", value_parser = parse_channel_axis)]
+    pub channel_axis: Option<ChannelAxis>,
+    /// The last channel of a .npy array is alpha
+    #[arg(long, requires = "channel_axis")]
+    pub alpha: bool,
+}
+
+/// How to write the results.
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Writing {
+    /// Replace outputs that exist
+    #[arg(long)]
+    overwrite: bool,
+    /// The format of files written into a folder: png, jpg, tif, webp, bmp or npy
+    #[arg(long, value_parser = parse_format)]
+    pub format: Option<Format>,
+    /// The quality of JPEG output, 1 to 100
+    #[arg(long, default_value_t = DEFAULT_JPEG_QUALITY, value_parser = clap::value_parser!(u8).range(1..=100))]
+    quality: u8,
+}
+
+/// The arguments of a subcommand that makes one image from each input.
+#[derive(Args)]
+pub struct Files {
+    #[command(flatten)]
+    pub paths: Paths,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    pub writing: Writing,
+    /// The type of the samples written; values keep their scale [default: the input's]
+    #[arg(long = "type", value_name = "TYPE", help_heading = "Output")]
+    pub sample_type: Option<SampleType>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SampleType {
+    U8,
+    U16,
+    I16,
+    F32,
+}
+
+/// Makes the result for one input, and says anything that is worth a line of output.
+pub type Transform<'a> =
+    &'a (dyn Fn(&Device, Image, Axes) -> Result<(Image, Option<String>)> + Sync);
+
+impl Paths {
+    /// The inputs and the output.
+    pub fn split(&self) -> Result<(&[PathBuf], &Path)> {
+        match &self.paths[..] {
+            [inputs @ .., output] if !inputs.is_empty() => Ok((inputs, output)),
+            _ => bail!("give an output after the input: a file, or a folder for several"),
+        }
+    }
+}
+
+impl Reading {
+    /// The jobs, and whether the inputs are of a kind that may hold many.
+    pub fn jobs(&self, inputs: &[PathBuf]) -> Result<(Vec<Job>, bool)> {
+        let many = !self.stack && (inputs.len() > 1 || inputs[0].is_dir());
+        Ok((Job::all(inputs, self.stack)?, many))
+    }
+
+    /// Gives a `.npy` array the channels that the arguments name, last like any picture's.
+    pub fn interpret(&self, mut image: Image) -> Result<Image> {
+        if image.channels != Channels::Unstated {
+            return Ok(image);
+        }
+        let shape = image.samples.shape();
+        let axes = Axes { channel_axis: self.channel_axis.unwrap_or_default(), batch: self.batch };
+        let layout = match axes.resolve("the input", shape, 1..=usize::MAX) {
+            Err(crate::Error::Argument { name: "channel_axis", .. })
+                if self.channel_axis.is_none() =>
+            {
+                bail!(
+                    "the shape {shape:?} may be a colour picture's; pass --channel-axis -1 for \
+                     colour, or --channel-axis none for a volume"
+                )
+            }
+            layout => layout?,
+        };
+        image.channels = match (layout.channel_axis, layout.channels, self.alpha) {
+            (None, _, false) => Channels::Grey,
+            (_, 3, false) | (_, 2 | 4, true) => Channels::of_count(layout.channels),
+            (_, _, false) => Channels::Bands,
+            (_, count, true) => bail!("--alpha needs 2 or 4 channels, but there are {count}"),
+        };
+        if let Some(axis) = layout.channel_axis {
+            let last = image.samples.shape().len() - 1;
+            image.samples = picture::move_axis(image.samples, axis, last);
+        }
+        Ok(image)
+    }
+
+    /// The roles of the axes of an image that [`interpret`](Self::interpret) has returned.
+    pub fn axes(&self, image: &Image) -> Axes {
+        Axes { batch: self.batch, ..image.axes() }
+    }
+
+    /// Puts the channels of a `.npy` result back where the input had them.
+    pub fn restore(&self, mut image: Image, was_unstated: bool, output: &Path) -> Image {
+        if let Some(ChannelAxis::At(axis)) = self.channel_axis
+            && was_unstated
+            && Format::of_path(output) == Some(Format::Npy)
+        {
+            let rank = image.samples.shape().len();
+            let axis = axis.rem_euclid(rank as isize) as usize;
+            image.samples = picture::move_axis(image.samples, rank - 1, axis);
+            image.channels = Channels::Unstated;
+        }
+        image
+    }
+}
+
+impl Writing {
+    /// The format that `output` will have. Fails, before any work is done, if it cannot be written.
+    pub fn check(&self, output: &Path) -> Result<Format> {
+        let format = Format::of_path(output).ok_or_else(|| Problem::UnknownExtension.at(output))?;
+        let name = output.display();
+        ensure!(
+            self.overwrite || !output.exists(),
+            "{name} exists; pass --overwrite to replace it"
+        );
+        if let Some(asked) = self.format.filter(|&asked| asked != format) {
+            bail!("--format says {asked}, but {name} names {format}");
+        }
+        Ok(format)
+    }
+
+    pub fn write(&self, output: &Path, image: &Image) -> Result<()> {
+        if let Some(folder) = output.parent() {
+            std::fs::create_dir_all(folder).map_err(|error| Problem::from(error).at(folder))?;
+        }
+        let existing = if self.overwrite { Existing::Replace } else { Existing::Keep };
+        Ok(io::write_with_quality(output, image, existing, self.quality)?)
+    }
+}
+
+impl Files {
+    /// Reads each input, applies `transform`, and writes the result.
+    pub fn transform_each(&self, session: Session, transform: Transform) -> Result<()> {
+        let (inputs, output) = self.paths.split()?;
+        let (jobs, many) = self.reading.jobs(inputs)?;
+        let destination = Destination::new(output, many)?;
+        let output_of = |job: &Job| destination.path_for(job, self.writing.format);
+        require_distinct(&jobs, output_of)?;
+
+        session.run_all(&jobs, &|job, turns| {
+            let output = output_of(job);
+            let format = self.writing.check(&output)?;
+            let image = job.read()?;
+            let was_unstated = image.channels == Channels::Unstated;
+            let mut image = self.reading.interpret(image)?;
+            let dtype = self.sample_type.map_or(image.samples.dtype(), DType::from);
+            // The sides may yet change, so a single pixel stands in for them.
+            let mut shape = image.samples.shape().to_vec();
+            shape[..image.sides().len()].fill(1);
+            format.check_holds(dtype, &shape, image.channels).map_err(|why| why.at(&output))?;
+            if dtype != image.samples.dtype() {
+                // Rounding to the input's type first would lose what the output's can hold.
+                image = image.into_dtype(DType::F32)?;
+            }
+
+            let axes = self.reading.axes(&image);
+            let (result, note) = turns.take(|device| transform(device, image, axes))?;
+            let result = self.reading.restore(result.into_dtype(dtype)?, was_unstated, &output);
+            self.writing.write(&output, &result)?;
+            Ok(note.map_or(String::new(), |note| format!("{}: {note}\n", job.name.display())))
+        })
+    }
+}
+
+impl From<SampleType> for DType {
+    fn from(sample_type: SampleType) -> Self {
+        match sample_type {
+            SampleType::U8 => Self::U8,
+            SampleType::U16 => Self::U16,
+            SampleType::I16 => Self::I16,
+            SampleType::F32 => Self::F32,
+        }
+    }
+}
+
+fn parse_channel_axis(text: &str) -> Result<ChannelAxis, &'static str> {
+    match text.parse() {
+        Ok(axis) => Ok(ChannelAxis::At(axis)),
+        Err(_) if text.eq_ignore_ascii_case("none") => Ok(ChannelAxis::None),
+        Err(_) => Err("expected a whole number or none"),
+    }
+}
+
+fn parse_format(text: &str) -> Result<Format, &'static str> {
+    Format::of_extension(text.trim_start_matches('.'))
+        .ok_or("expected png, jpg, tif, webp, bmp or npy")
+}

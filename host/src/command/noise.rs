@@ -1,0 +1,35 @@
+//! `oxel noise`.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::files::Files;
+use super::picture::change_colours;
+use super::session::Session;
+use crate::Operation;
+use crate::noise::AddNoise;
+
+/// Adds Gaussian noise
+#[derive(Args)]
+#[command(after_help = "Example:\n  oxel noise clean.png noisy.png --sigma 10 --seed 1")]
+pub struct Noise {
+    /// The standard deviation, in the image's own units
+    #[arg(long)]
+    sigma: f32,
+    /// Fixes the noise, which is then the same on every device [default: new noise each time]
+    #[arg(long)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    files: Files,
+}
+
+impl Noise {
+    pub fn run(self, session: Session) -> Result<()> {
+        let noise = AddNoise { seed: self.seed, ..AddNoise::new(self.sigma) };
+        self.files.transform_each(session, &|device, image, _| {
+            let (noisy, ()) =
+                change_colours(image, |clean, out| noise.run_into(device, clean, out))?;
+            Ok((noisy, None))
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! From the paths on the command line to jobs, each with an output of its own.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf, is_separator};
+
+use anyhow::{Result, bail};
+
+use crate::io::{self, FileError, Format, Image};
+
+/// One image or volume to work on.
+pub struct Job {
+    /// What to call it: its file, or the first path given for a stack.
+    pub name: PathBuf,
+    /// The files of a stack.
+    slices: Option<Vec<PathBuf>>,
+}
+
+impl Job {
+    /// A job for each file among `inputs` and in their folders, or one for a `stack` of them all.
+    pub fn all(inputs: &[PathBuf], stack: bool) -> Result<Vec<Self>> {
+        let mut files = Vec::new();
+        for input in inputs {
+            match input.is_dir() {
+                true => files.extend(io::list(input)?),
+                false => files.push(input.clone()),
+            }
+        }
+        if !stack {
+            return Ok(files.into_iter().map(|name| Self { name, slices: None }).collect());
+        }
+        // A shell expands `*.tif` with slice10 before slice2.
+        io::sort_naturally(&mut files);
+        Ok(vec![Self { name: inputs[0].clone(), slices: Some(files) }])
+    }
+
+    pub fn read(&self) -> Result<Image, FileError> {
+        self.slices.as_deref().map_or_else(|| io::read(&self.name), io::read_stack)
+    }
+
+    /// The length of the job's file.
+    pub fn bytes(&self) -> u64 {
+        self.name.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    /// The name without its folder or extension.
+    pub fn stem(&self) -> &OsStr {
+        self.name.file_stem().unwrap_or("stack".as_ref())
+    }
+
+    /// The name of this job's result within a folder: the input's own, unless `format` is given.
+    pub fn file_name(&self, format: Option<Format>) -> PathBuf {
+        match format.or(self.slices.as_ref().map(|_| Format::Tiff)) {
+            Some(format) => Path::new(self.stem()).with_added_extension(format.extension()),
+            None => self.name.file_name().unwrap_or_default().into(),
+        }
+    }
+}
+
+/// Where results go.
+pub enum Destination {
+    File(PathBuf),
+    Folder(PathBuf),
+}
+
+impl Destination {
+    /// What `output` names, given whether the inputs may be `many`.
+    pub fn new(output: &Path, many: bool) -> Result<Self> {
+        let last = output.as_os_str().as_encoded_bytes().last();
+        if output.is_dir() || last.is_some_and(|&last| is_separator(last.into())) {
+            return Ok(Self::Folder(output.to_owned()));
+        }
+        if !many {
+            return Ok(Self::File(output.to_owned()));
+        }
+        if output.exists() || Format::of_path(output).is_some() {
+            bail!(
+                "{} names one file, but there are several results; name a folder, or pass --stack \
+                 to read the inputs as one volume",
+                output.display()
+            );
+        }
+        Ok(Self::Folder(output.to_owned()))
+    }
+
+    pub fn path_for(&self, job: &Job, format: Option<Format>) -> PathBuf {
+        match self {
+            Self::File(file) => file.clone(),
+            Self::Folder(folder) => folder.join(job.file_name(format)),
+        }
+    }
+}
+
+/// Fails if two jobs have the same `output`.
+pub fn require_distinct(jobs: &[Job], output: impl Fn(&Job) -> PathBuf) -> Result<()> {
+    let mut owners = HashMap::new();
+    for job in jobs {
+        if let Some(other) = owners.insert(output(job), job) {
+            let (first, second, output) = (other.name.display(), job.name.display(), output(job));
+            bail!("{first} and {second} would both be written to {}", output.display());
+        }
+    }
+    Ok(())
+}

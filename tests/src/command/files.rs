@@ -1,0 +1,177 @@
+//! What all subcommands do with files. `noise --sigma 0` stands in for them: it copies.
+
+use super::Desk;
+use crate::io::pattern;
+use crate::support::compare::{require_close, to_f64};
+use anyhow::{Result, ensure};
+use ndarray::{Array2, Axis, s};
+use oxel::DType::*;
+use oxel::io::Channels::*;
+use oxel::{Device, Operation, noise::AddNoise};
+use std::fs;
+
+tests!(on Cpu, Gpu: a_folder_goes_on_past_a_bad_file);
+tests!(on Cpu:
+    an_existing_output_needs_overwrite,
+    two_inputs_never_share_an_output,
+    slices_are_stacked_in_natural_order,
+    the_type_is_the_inputs_unless_told,
+    alpha_and_metadata_pass_through,
+    the_channels_of_an_array_are_never_guessed,
+);
+
+fn a_folder_goes_on_past_a_bad_file(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    let picture = |index: usize| pattern(U8, &[5 + index, 6, 3]);
+    for index in 0..6 {
+        desk.put(&format!("in/é {index}.PNG"), picture(index), Rgb)?;
+    }
+    fs::write(desk.path("in/é 2.PNG"), "not a picture")?;
+    let line = "noise in out/deep --sigma 9 --seed 4 --format tif";
+    desk.require_failure(line, 1, &["é 2.PNG: not a PNG", "1 of 6 inputs failed"])?;
+    ensure!(desk.names_in("out/deep")?.len() == 5);
+    for index in [0, 1, 3, 4, 5] {
+        let expected = AddNoise::new(9.0).seed(4).run(device, &picture(index))?;
+        ensure!(desk.read(&format!("out/deep/é {index}.tif"))?.samples == expected);
+    }
+    Ok(())
+}
+
+fn an_existing_output_needs_overwrite(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    desk.put("a.png", pattern(U8, &[4, 4]), Grey)?;
+    desk.require_failure("noise a.png . --sigma 50", 1, &["a.png exists", "--overwrite"])?;
+    ensure!(desk.read("a.png")?.samples == pattern(U8, &[4, 4]));
+    desk.run("noise a.png --sigma 50 a.png --overwrite")?;
+    ensure!(desk.read("a.png")?.samples != pattern(U8, &[4, 4]));
+    Ok(())
+}
+
+fn two_inputs_never_share_an_output(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    for name in ["x/a.png", "x/a.tif", "y/a.png"] {
+        desk.put(name, pattern(U8, &[4, 4]), Grey)?;
+    }
+    for (paths, reason) in [
+        ("x y out", "x/a.png and y/a.png would both be written to out/a.png"),
+        ("x out --format jpg", "would both be written to out/a.jpg"),
+        ("x/a.png x/a.tif y/a.png", "y/a.png names one file"),
+    ] {
+        desk.require_failure(&format!("noise --sigma 9 --overwrite {paths}"), 1, &[reason])?;
+    }
+    ensure!(
+        desk.names_in("")? == ["x", "y"] && desk.read("y/a.png")?.samples == pattern(U8, &[4, 4])
+    );
+    Ok(())
+}
+
+fn slices_are_stacked_in_natural_order(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    let volume = pattern(U16, &[3, 4, 5]).into_typed::<u16>()?;
+    for (number, slice) in [1, 2, 10].iter().zip(volume.axis_iter(Axis(0))) {
+        desk.put(&format!("scan/{number}.png"), slice.to_owned(), Grey)?;
+    }
+    desk.run("noise --sigma 0 --stack scan out/")?;
+    desk.run("noise --sigma 0 --stack scan/1.png scan/10.png scan/2.png listed.npy")?;
+    require_close(&desk.read("out/scan.tif")?.samples, &volume, 0.0)?;
+    require_close(&desk.read("listed.npy")?.samples, &volume, 0.0)?;
+    desk.require_failure("noise --sigma 0 --stack scan a.jpg", 1, &["cannot hold a volume", ".tif"])
+}
+
+fn the_type_is_the_inputs_unless_told(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    for dtype in [U8, U16, I16, F32, F64] {
+        desk.put("a.tif", pattern(dtype, &[4, 5]), Grey)?;
+        desk.run("noise a.tif b.tif --sigma 0 --overwrite")?;
+        ensure!(desk.read("b.tif")?.samples == pattern(dtype, &[4, 5]), "{dtype} changed");
+    }
+    desk.require_failure("noise a.tif a.png --sigma 0", 1, &["PNG cannot hold f64"])?;
+    desk.run("noise a.tif a.png --sigma 0 --type u8")?;
+    let rounded = to_f64(&pattern(F64, &[4, 5])).mapv(|value| (value + 0.5).floor().max(0.0));
+    require_close(&desk.read("a.png")?.samples, &rounded, 0.0)?;
+
+    desk.put("black.png", Array2::<u8>::zeros((8, 8)), Grey)?;
+    desk.run("noise black.png faint.tif --sigma 0.1 --type f32")?;
+    ensure!(
+        desk.read("faint.tif")?.to_f32().iter().any(|&value| value < 0.0),
+        "rounded to u8 first"
+    );
+    Ok(())
+}
+
+fn alpha_and_metadata_pass_through(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    for name in ["rgba.webp", "rgb.png", "channels.ome.tif"] {
+        desk.copy_sample(name)?;
+    }
+    desk.run("noise rgba.webp rgb.png channels.ome.tif out --sigma 30")?;
+    let (before, after) = (desk.read("rgba.webp")?.to_f32(), desk.read("out/rgba.webp")?.to_f32());
+    ensure!(before.slice(s![.., .., 3]) == after.slice(s![.., .., 3]) && before != after);
+    for name in ["rgb.png", "channels.ome.tif"] {
+        let (before, after) = (desk.read(name)?, desk.read(&format!("out/{name}"))?);
+        ensure!(oxel::io::Image { samples: before.samples.clone(), ..after } == before, name);
+    }
+    Ok(())
+}
+
+fn the_channels_of_an_array_are_never_guessed(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    let array = pattern(U8, &[3, 5, 3]);
+    desk.put("a.npy", array.clone(), Unstated)?;
+    desk.require_failure("noise a.npy a.tif --sigma 0", 1, &["[3, 5, 3]", "--channel-axis -1"])?;
+    desk.run("noise a.npy colour.tif --sigma 0 --channel-axis -1")?;
+    desk.run("noise a.npy volume.tif --sigma 0 --channel-axis none")?;
+    ensure!((desk.read("colour.tif")?.channels, desk.read("volume.tif")?.channels) == (Rgb, Grey));
+
+    desk.run("noise a.npy first.png --sigma 0 --channel-axis 0")?;
+    desk.run("noise a.npy first.npy --sigma 0 --channel-axis 0")?;
+    require_close(
+        &desk.read("first.png")?.samples,
+        &to_f64(&array).permuted_axes(vec![1, 2, 0]),
+        0.0,
+    )?;
+    ensure!(desk.read("first.npy")?.samples == array);
+    Ok(())
+}
+
+#[cfg(unix)]
+mod faults {
+    use super::*;
+    use std::process::Command;
+
+    tests!(on Cpu: a_full_disk_leaves_the_old_file, an_interrupt_leaves_no_partial_file);
+
+    fn a_full_disk_leaves_the_old_file(device: &Device) -> Result<()> {
+        let desk = Desk::new(device)?;
+        desk.put("a.npy", pattern(F32, &[200, 200]), Grey)?;
+        fs::write(desk.path("b.tif"), "old")?;
+        let oxel = desk.command("noise a.npy b.tif --sigma 1 --overwrite")?;
+        let output = Command::new("sh")
+            .args(["-c", "trap '' XFSZ; ulimit -f 16; exec \"$0\" \"$@\""])
+            .arg(oxel.get_program())
+            .args(oxel.get_args())
+            .env(crate::command::AS_COMMAND, "")
+            .current_dir(desk.path(""))
+            .output()?;
+        ensure!(output.status.code() == Some(1) && output.stderr.starts_with(b"error: b.tif: "));
+        ensure!(
+            fs::read(desk.path("b.tif"))? == b"old" && desk.names_in("")? == ["a.npy", "b.tif"]
+        );
+        Ok(())
+    }
+
+    fn an_interrupt_leaves_no_partial_file(device: &Device) -> Result<()> {
+        let desk = Desk::new(device)?;
+        // Encoding this takes long enough to be caught at it.
+        desk.put("a.npy", crate::support::random::<u8>(&[7000, 7000], 1), Grey)?;
+        let mut oxel = desk.command("noise a.npy b.jpg --sigma 0")?.spawn()?;
+        while desk.names_in("")?.len() == 1 && oxel.try_wait()?.is_none() {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        Command::new("sh").args(["-c", &format!("kill -INT {}", oxel.id())]).status()?;
+        let status = oxel.wait()?;
+        ensure!(status.code() == Some(130), "it ended with {status}");
+        ensure!(desk.names_in("")? == ["a.npy"]);
+        Ok(())
+    }
+}
