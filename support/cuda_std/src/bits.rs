@@ -28,3 +28,26 @@ pub fn dp4a(a: u32, b: u32, sum: u32) -> u32 {
         pairs.fold(sum, |sum, (a, b)| sum.wrapping_add(u32::from(a) * u32::from(b)))
     })
 }
+
+/// `word & mask`, which LLVM cannot rewrite. From tests of such bits against 0, `ptxas` sets several
+/// predicates in one instruction.
+#[inline(always)]
+pub fn isolate(word: u32, mask: u32) -> u32 {
+    instruction!("and.b32 {}, {}, {};", (word, mask) -> u32, word & mask)
+}
+
+/// `word`, or if `test` is 0 then `word * factor + factor`, wrapping: one predicated instruction.
+#[inline(always)]
+pub fn multiply_add_unless(word: u32, factor: u32, test: u32) -> u32 {
+    instruction!(
+        "{{ .reg .pred p; setp.ne.u32 p, {3}, 0; mov.b32 {0}, {1}; @!p mad.lo.u32 {0}, {1}, {2}, {2}; }}",
+        (word, factor, test) -> u32,
+        if test == 0 { word.wrapping_mul(factor).wrapping_add(factor) } else { word }
+    )
+}
+
+/// `a & b & c` as one instruction, for where `ptxas` would make two.
+#[inline(always)]
+pub fn and3(a: u32, b: u32, c: u32) -> u32 {
+    instruction!("lop3.b32 {}, {}, {}, {}, 0x80;", (a, b, c) -> u32, a & b & c)
+}

@@ -93,6 +93,51 @@ pub unsafe fn assume_global<T>(pointer: *const T) {
     }
 }
 
+macro_rules! global_accesses {
+    ($($load:ident, $store:ident: $type:ty as $word:ty, $register:ident, $suffix:literal;)*) => {$(
+        /// Reads global memory, for a pointer on which [`assume_global`] does not take hold.
+        ///
+        /// # Safety
+        /// `from` is in global memory, aligned and readable.
+        #[inline(always)]
+        pub unsafe fn $load(from: *const $type) -> $word {
+            core::cfg_select! {
+                // SAFETY: the caller vouches for the address.
+                target_os = "cuda" => unsafe {
+                    let word: $word;
+                    core::arch::asm!(concat!("ld.global.", $suffix, " {}, [{}];"), out($register) word, in(reg64) from, options(readonly, nostack));
+                    word
+                },
+                // SAFETY: the caller vouches for the address.
+                _ => <$word>::from(unsafe { *from }),
+            }
+        }
+
+        /// Writes the low bits of `word` to global memory, for the same kind of pointer.
+        ///
+        /// # Safety
+        /// `to` is in global memory, aligned and writable.
+        #[inline(always)]
+        pub unsafe fn $store(to: *mut $type, word: $word) {
+            core::cfg_select! {
+                // SAFETY: the caller vouches for the address.
+                target_os = "cuda" => unsafe {
+                    core::arch::asm!(concat!("st.global.", $suffix, " [{}], {};"), in(reg64) to, in($register) word, options(nostack))
+                },
+                // SAFETY: the caller vouches for the address.
+                _ => unsafe { *to = word as $type },
+            }
+        }
+    )*};
+}
+
+global_accesses! {
+    load_global_8, store_global_8: u8 as u32, reg32, "u8";
+    load_global_16, store_global_16: u16 as u32, reg32, "u16";
+    load_global_32, store_global_32: u32 as u32, reg32, "u32";
+    load_global_64, store_global_64: u64 as u64, reg64, "u64";
+}
+
 /// Starts a copy of one `T` (4, 8 or 16 bytes) from global to shared memory, sparing the registers.
 ///
 /// The copy belongs to the group that the next [`copy_async_commit`] closes, and has arrived once
