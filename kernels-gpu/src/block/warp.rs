@@ -38,8 +38,56 @@ pub fn sync() {
 /// the same result.
 #[inline(always)]
 pub fn reduce<T: WarpShuffleValue>(mut value: T, combine: impl Fn(T, T) -> T) -> T {
-    for flip in [16, 8, 4, 2, 1] {
-        value = combine(value, shuffle_xor(value, flip));
+    for step in 1..WARP_SIZE.ilog2() + 1 {
+        value = combine(value, shuffle_xor(value, WARP_SIZE >> step));
+    }
+    value
+}
+
+/// As [`reduce`], but over each run of `lanes` lanes, a power of two.
+#[inline(always)]
+pub fn reduce_runs<T: WarpShuffleValue>(
+    mut value: T,
+    lanes: u32,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    for step in 0..lanes.ilog2() {
+        value = combine(value, shuffle_xor(value, 1 << step));
+    }
+    value
+}
+
+/// [`reduce`] for each of `N` values, a power of two, in about `N` shuffles for all of them. Lane `l`
+/// gets the result for value `l * N / 32`.
+#[inline(always)]
+pub fn reduce_each<T: WarpShuffleValue, const N: usize>(
+    mut values: [T; N],
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    const { assert!(N.is_power_of_two() && N <= WARP_SIZE as usize) };
+    // At each step a lane keeps half of its values, and hands the other half to a partner.
+    for step in 1..N.ilog2() + 1 {
+        let (half, partner) = (N >> step, WARP_SIZE >> step);
+        for index in 0..N / 2 {
+            if index < half {
+                let (low, high) = (values[index], values[index + half]);
+                let (kept, given) =
+                    if warp::lane_id() & partner == 0 { (low, high) } else { (high, low) };
+                values[index] = combine(kept, shuffle_xor(given, partner));
+            }
+        }
+    }
+    reduce_runs(values[0], WARP_SIZE / N as u32, combine)
+}
+
+/// The sum of `value` over this lane and those below it.
+#[inline(always)]
+pub fn inclusive_sum<T: WarpShuffleValue + core::ops::Add<Output = T>>(mut value: T) -> T {
+    for step in 0..WARP_SIZE.ilog2() {
+        let below = shuffle_up(value, 1 << step);
+        if warp::lane_id() >= 1 << step {
+            value = value + below;
+        }
     }
     value
 }
