@@ -32,6 +32,17 @@ impl Strided {
         }
     }
 
+    /// The same memory as unsigned integers of the elements' size.
+    pub(super) fn bits(self) -> Self {
+        let dtype = match self.dtype.size() {
+            1 => DType::U8,
+            2 => DType::U16,
+            4 => DType::U32,
+            _ => DType::U64,
+        };
+        Self { dtype, ..self }
+    }
+
     /// Whether the two arrays may share memory.
     pub fn overlaps(&self, other: &Self) -> bool {
         let (mine, theirs) = (self.extent(), other.extent());

@@ -40,6 +40,11 @@ impl Target<'_> {
         &self.strided.shape
     }
 
+    /// The bits of the elements, as unsigned integers of their size.
+    pub fn bits(self) -> Self {
+        Self { strided: self.strided.bits(), ..self }
+    }
+
     /// The same array with its axes in the order frames, channels, space.
     pub fn planar(self, layout: &Layout) -> Self {
         Self { strided: self.strided.with_channels_last(layout, false), ..self }
