@@ -14,6 +14,7 @@ pub mod geometry;
 pub mod matching;
 pub mod nlm;
 pub mod noise;
+pub mod probe;
 pub mod red_eye;
 pub mod regularise;
 pub mod sfego;

@@ -4,6 +4,7 @@
 mod support;
 
 mod command;
+mod device;
 mod io;
 
 mod geometry;

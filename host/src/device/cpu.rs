@@ -82,6 +82,8 @@ impl Cpu {
         let Some(pool) = (most > 1).then(|| self.pool()).flatten() else {
             return worker(&self.progress);
         };
+        // The other threads may take every task, and a cancelled job must still stop.
+        self.progress.report(0.0)?;
         pool.in_place_scope(|scope| {
             for _ in 1..most.min(pool.current_num_threads()) {
                 // Only a watcher makes a worker fail, and these have none.

@@ -36,6 +36,11 @@ impl Gpu {
         self.card.ordinal
     }
 
+    /// The `CUstream` that work is queued on: 0 for the default stream.
+    pub fn stream(&self) -> usize {
+        self.stream
+    }
+
     /// What the GPU is and has.
     pub fn properties(&self) -> &Properties {
         &self.card.properties

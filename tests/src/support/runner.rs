@@ -12,6 +12,8 @@ pub enum Needs {
     Gpu,
     /// Too large for the emulator.
     RealGpu,
+    /// Would harm a real GPU, or relies on the emulator's checks.
+    Emulator,
 }
 
 pub struct Test {
@@ -56,6 +58,7 @@ pub fn run() -> ExitCode {
             let (place, device) = match needs {
                 Needs::Cpu => ("cpu", Some(Device::cpu())),
                 Needs::Gpu => ("gpu", gpu.as_ref().ok().cloned()),
+                Needs::Emulator => ("emulator", gpu.as_ref().ok().filter(|_| !is_real).cloned()),
                 Needs::RealGpu => ("real_gpu", gpu.as_ref().ok().filter(|_| is_real).cloned()),
             };
             let name = format!("{}::{place}", test.name.trim_start_matches("oxel_tests::"));

@@ -1,0 +1,126 @@
+//! Strides, types and transfers. Noise of strength 0 is the identity, so it shows each route.
+
+use crate::support::{
+    compare::{require_close, require_error},
+    random, seeded,
+};
+use anyhow::{Context, Result, ensure};
+use ndarray::{Array, ArrayD, Axis, Slice, array};
+use oxel::{Axes, ChannelAxis, Device, DeviceArray, Operation, noise::AddNoise};
+use rand::{Rng, seq::SliceRandom};
+
+tests!(on Cpu, Gpu: any_strides_read_and_write_alike, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
+tests!(on Gpu: transfers_keep_every_byte, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
+tests!(on Cpu: axes_are_resolved_and_never_guessed);
+
+/// A view of `shape` with shuffled, stepped and reversed axes, into a larger array.
+fn scrambled(shape: &[usize], random_source: &mut impl Rng) -> ArrayD<f32> {
+    let mut order: Vec<_> = (0..shape.len()).collect();
+    order.shuffle(random_source);
+    let steps: Vec<isize> =
+        order.iter().map(|_| [1, 1, 1, -1, 2, -3][random_source.random_range(..6_usize)]).collect();
+    let stored: Vec<_> =
+        order.iter().zip(&steps).map(|(&axis, step)| shape[axis] * step.unsigned_abs()).collect();
+    let mut array = random::<f32>(&stored, random_source.random());
+    for (axis, &step) in steps.iter().enumerate() {
+        array.slice_axis_inplace(Axis(axis), Slice::new(0, None, step));
+    }
+    let position = |axis| order.iter().position(|&stored| stored == axis).unwrap_or(0);
+    array.permuted_axes((0..shape.len()).map(position).collect::<Vec<_>>())
+}
+
+fn any_strides_read_and_write_alike(device: &Device) -> Result<()> {
+    let mut generator = seeded(1);
+    for shape in [&[1][..], &[1500], &[7, 1, 9], &[33, 40, 3], &[2, 3, 4, 5, 3]].repeat(12) {
+        let (image, mut out) = (scrambled(shape, &mut generator), scrambled(shape, &mut generator));
+        AddNoise::new(0.0).run_into(device, &image, &mut out)?;
+        require_close(&out, &image, 0.0)
+            .with_context(|| format!("strides {:?} to {:?}", image.strides(), out.strides()))?;
+    }
+    Ok(())
+}
+
+fn other_types_become_f32(device: &Device) -> Result<()> {
+    let (copy, expected) = (AddNoise::new(0.0), array![-128.0_f32, 0.0, 127.0].into_dyn());
+    ensure!(copy.run(device, &array![-128_i8, 0, 127])? == expected);
+    ensure!(copy.run(device, &array![-128_i16, 0, 127])? == expected);
+    ensure!(copy.run(device, &array![-128_i32, 0, 127])? == expected);
+    ensure!(copy.run(device, &array![-128_i64, 0, 127])? == expected);
+    ensure!(copy.run(device, &array![-128.0_f64, 0.0, 127.0])? == expected);
+    ensure!(copy.run(device, &array![u32::MAX])? == array![4_294_967_296.0].into_dyn());
+    ensure!(copy.run(device, &array![1_u64 << 40])? == array![1_099_511_627_776.0].into_dyn());
+    Ok(())
+}
+
+fn integer_outputs_round_and_saturate(device: &Device) -> Result<()> {
+    let (copy, values) = (AddNoise::new(0.0), array![-1e9_f32, -1.5, 0.49, 2.5, 300.0, 1e9]);
+    let (mut bytes, mut words, mut longs) =
+        (Array::<u8, _>::zeros(6), Array::<i16, _>::zeros(6), Array::<i64, _>::zeros(6));
+    copy.run_into(device, &values, &mut bytes)?;
+    copy.run_into(device, &values, &mut words)?;
+    copy.run_into(device, &values, &mut longs)?;
+    ensure!(
+        bytes == array![0, 0, 0, 3, 255, 255] && words == array![i16::MIN, -1, 0, 3, 300, i16::MAX]
+    );
+    ensure!(longs == array![-1_000_000_000, -1, 0, 3, 300, 1_000_000_000]);
+    Ok(())
+}
+
+fn a_wrong_out_is_refused_untouched(device: &Device) -> Result<()> {
+    let mut out = Array::from_elem((3, 2), 7_u8);
+    require_error(
+        AddNoise::new(1.0).run_into(device, &random::<u8>(&[2, 3], 1), &mut out),
+        &["out", "[3, 2]", "[2, 3]"],
+    )?;
+    ensure!(out.iter().all(|&value| value == 7));
+    Ok(())
+}
+
+fn transfers_keep_every_byte(device: &Device) -> Result<()> {
+    // Both sides of the direct copy's limit and of one staging chunk, and more chunks than buffers.
+    for len in [0, 1, 8192, 8193, 262_144, 262_145, 5_000_001] {
+        let values = random::<u64>(&[len], 1);
+        ensure!(DeviceArray::upload(device, &values)?.download()? == values, "{len} values");
+    }
+    Ok(())
+}
+
+fn device_data_can_run_on_the_cpu(device: &Device) -> Result<()> {
+    let (image, noise) = (random::<u16>(&[20, 30], 1), AddNoise::new(50.0).seed(1));
+    let resident = DeviceArray::upload(device, &image)?;
+    for named in [Device::cpu(), Device::auto()] {
+        ensure!(noise.run(&named, &resident)?.download()? == noise.run(&named, &image)?);
+    }
+    Ok(())
+}
+
+fn too_much_memory_is_an_error(device: &Device) -> Result<()> {
+    let gpu = device.gpu()?;
+    require_error(
+        DeviceArray::<f32>::new(&gpu, &[1 << 20, 1 << 20]),
+        &["out of memory", "cuda:0", "4398046511104"],
+    )?;
+    require_error(DeviceArray::<f32>::new(&gpu, &[1 << 40, 1 << 40]), &["shape", "address"])
+}
+
+fn axes_are_resolved_and_never_guessed(_: &Device) -> Result<()> {
+    let layout = Axes::channels_at(1).batched().resolve("image", &[5, 3, 20, 30], 2..=3)?;
+    ensure!((layout.frames, layout.channels, &layout.spatial[..]) == (5, 3, &[20, 30][..]));
+    ensure!(layout.shape() == [5, 3, 20, 30]);
+    ensure!(Axes::GREY.resolve("image", &[20, 30, 3], 2..=3)?.spatial == [20, 30, 3]);
+    ensure!(Axes::default().resolve("image", &[20, 3], 2..=3)?.spatial == [20, 3]);
+    ensure!(Axes::default().channel_axis == ChannelAxis::Unstated);
+    require_error(
+        Axes::default().resolve("image", &[20, 30, 3], 2..=3),
+        &["channel_axis=-1", "None"],
+    )?;
+    require_error(
+        Axes::channels_at(-4).resolve("image", &[20, 30, 3], 2..=3),
+        &["channel_axis", "-4"],
+    )?;
+    require_error(
+        Axes::channels_at(0).batched().resolve("image", &[2, 20, 30], 1..=3),
+        &["batch"],
+    )?;
+    require_error(Axes::GREY.resolve("image", &[20], 2..=3), &["image", "[20]", "2 to 3"])
+}

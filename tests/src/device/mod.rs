@@ -1,0 +1,5 @@
+//! Arrays, devices and the emulator, whatever the operation.
+
+mod arrays;
+mod calls;
+mod kernels;
