@@ -1,5 +1,7 @@
 //! The three sample types that image kernels are compiled for.
 
+use cuda_std::math::{int_to_f32, saturate_u8, saturate_u16};
+
 /// `u8`, `u16` or `f32`. Values keep their scale: 200 in a `u8` is 200.0.
 pub trait Pixel: Copy + Default + PartialOrd + Send + Sync + 'static {
     /// Whether values are whole numbers.
@@ -15,29 +17,24 @@ pub trait Pixel: Copy + Default + PartialOrd + Send + Sync + 'static {
 }
 
 macro_rules! integer_pixels {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $saturate:ident),*) => {$(
         impl Pixel for $type {
             const IS_INTEGER: bool = true;
             const WHITE: f32 = <$type>::MAX as f32;
 
             #[inline(always)]
             fn to_f32(self) -> f32 {
-                self.into()
+                int_to_f32(self.into())
             }
 
             #[inline(always)]
             fn from_f32(value: f32) -> Self {
-                // Unlike a saturating `as`, these comparisons vectorise.
-                let raised = value + 0.5;
-                let positive = if raised > 0.0 { raised } else { 0.0 };
-                let clamped = if positive < Self::WHITE { positive } else { Self::WHITE };
-                // SAFETY: `clamped` is a number from 0 to 65535.
-                unsafe { clamped.to_int_unchecked::<i32>() as Self }
+                $saturate(value + 0.5)
             }
         }
     )*};
 }
-integer_pixels!(u8, u16);
+integer_pixels!(u8: saturate_u8, u16: saturate_u16);
 
 impl Pixel for f32 {
     const IS_INTEGER: bool = false;

@@ -51,3 +51,9 @@ pub fn multiply_add_unless(word: u32, factor: u32, test: u32) -> u32 {
 pub fn and3(a: u32, b: u32, c: u32) -> u32 {
     instruction!("lop3.b32 {}, {}, {}, {}, 0x80;", (a, b, c) -> u32, a & b & c)
 }
+
+/// `value`, hidden from LLVM. A loop with such a count stays a loop, which keeps rare code short.
+#[inline(always)]
+pub fn opaque(value: u32) -> u32 {
+    instruction!("mov.b32 {}, {};", (value) -> u32, value)
+}

@@ -44,3 +44,51 @@ approximate! {
     "The sine, with an absolute error of about 2^-20 within two turns of 0." approx_sin(x) = "sin", x.sin();
     "The cosine, as accurate as [`approx_sin`]." approx_cos(x) = "cos", x.cos();
 }
+
+/// `x` as a float. LLVM would convert a value that it knows to be small with a slower instruction.
+#[inline(always)]
+pub fn int_to_f32(x: i32) -> f32 {
+    instruction!("cvt.rn.f32.s32 {}, {};", (x) -> f32, x as f32)
+}
+
+macro_rules! saturating {
+    ($($name:ident -> $type:ident),*) => {$(
+        #[doc = concat!("`x as ", stringify!($type), "`, in a form that vectorises on the host.")]
+        #[inline(always)]
+        pub fn $name(x: f32) -> $type {
+            let whole = instruction!(concat!("cvt.rzi.", stringify!($type), ".f32 {}, {};"), (x) -> i32, {
+                let (positive, most) = (if x > 0.0 { x } else { 0.0 }, f32::from($type::MAX));
+                let clamped = if positive < most { positive } else { most };
+                // SAFETY: `clamped` is a number from 0 to 65535.
+                unsafe { clamped.to_int_unchecked::<i32>() }
+            });
+            whole as $type
+        }
+    )*};
+}
+saturating!(saturate_u8 -> u8, saturate_u16 -> u16);
+
+/// [`saturate_u8`] of four values, as the bytes of a little-endian word.
+#[inline(always)]
+pub fn saturate_u8x4([a, b, c, d]: [f32; 4]) -> u32 {
+    // From sm_80 on, the assembler merges each pack with its two conversions.
+    let pack = |low: f32, high: f32, above: u32| {
+        instruction!(
+            "{{ .reg .s32 low, high; cvt.rzi.s32.f32 low, {1}; cvt.rzi.s32.f32 high, {2}; \
+             cvt.pack.sat.u8.s32.b32 {0}, high, low, {3}; }}",
+            (low, high, above) -> u32,
+            above << 16 | u32::from(saturate_u8(high)) << 8 | u32::from(saturate_u8(low))
+        )
+    };
+    pack(a, b, pack(c, d, 0))
+}
+
+/// The greatest integer not above `x`, saturated. `x` is not NaN.
+#[inline(always)]
+pub fn floor_to_i64(x: f64) -> i64 {
+    core::cfg_select! {
+        // SAFETY: the intrinsic is one conversion, defined for every input.
+        target_os = "cuda" => unsafe { nvvm!("d2ll.rm", (x => f64) -> i64) },
+        _ => x.floor() as i64,
+    }
+}

@@ -190,3 +190,18 @@ pub fn copy_async_wait<const PENDING: usize>() {
         _ => crate::emulation::current().copies.borrow_mut().finish(PENDING),
     }
 }
+
+/// Starts bringing the line that holds `address` into the L2 cache.
+///
+/// # Safety
+/// `address` is in an allocation of global memory.
+#[inline(always)]
+pub unsafe fn prefetch<T>(address: *const T) {
+    core::cfg_select! {
+        // SAFETY: the caller vouches for the address, and no value changes.
+        target_os = "cuda" => unsafe {
+            core::arch::asm!("prefetch.global.L2 [{}];", in(reg64) address, options(readonly, nostack))
+        },
+        _ => { let _ = address; }
+    }
+}
