@@ -1,0 +1,122 @@
+//! Means of whole blocks of pixels.
+
+pub(super) mod cpu;
+pub(super) mod gpu;
+
+use super::{
+    MAX_SIDE,
+    engine::{self, Engine, Plan, Sample},
+    shapes::{Shapes, three_axes},
+};
+use crate::{
+    Axes, Device, Element, Error, Operation, Result,
+    array::{Source, Spec, Target},
+    operation::Checked,
+};
+use derive_setters::Setters;
+use kernels_gpu::geometry::{Layout, downsample::Blocks};
+
+/// Shrinks one to three spatial axes by whole factors: each output is the mean of its block.
+///
+/// A side `n` becomes `ceil(n / factor)`, and a block cut short by the edge is the mean of the
+/// pixels that it has. Integer results are exact.
+///
+/// ```
+/// use oxel::{Device, Operation, geometry::Downsample, ndarray::array};
+///
+/// let half = Downsample::default().run(&Device::auto(), &array![1_u8, 2, 3, 4, 9])?;
+/// assert_eq!(half, array![2, 4, 9].into_dyn());
+/// # Ok::<(), oxel::Error>(())
+/// ```
+#[derive(Clone, Debug, Setters)]
+#[non_exhaustive]
+pub struct Downsample {
+    /// The side of a block: one for all spatial axes, or one for each. The default is 2.
+    #[setters(into)]
+    pub factor: Vec<usize>,
+    /// Whether the last channel is straight alpha, by which the colours are then weighted.
+    pub alpha: bool,
+    /// Which axes are channels and frames.
+    pub axes: Axes,
+}
+
+impl Default for Downsample {
+    fn default() -> Self {
+        Self::new(2)
+    }
+}
+
+impl Downsample {
+    /// Shrinks every spatial axis by `factor`.
+    pub fn new(factor: usize) -> Self {
+        Self { factor: vec![factor], alpha: false, axes: Axes::default() }
+    }
+
+    /// The shapes for `image`, and the factor of each of its spatial axes.
+    pub(super) fn shapes(&self, image: &Source) -> Result<(Shapes, Vec<usize>)> {
+        let mut shapes = Shapes::of(image, self.axes, self.alpha, 1..=3)?;
+        let rank = shapes.input.spatial.len();
+        if self.factor.contains(&0) || ![1, rank].contains(&self.factor.len()) {
+            let expected =
+                format!("a whole number of at least 1, or one for each of the {rank} spatial axes");
+            return Err(Error::argument("factor", format!("{:?}", self.factor), expected));
+        }
+        let factor: Vec<_> = self.factor.iter().copied().cycle().take(rank).collect();
+        shrink(&mut shapes.output.spatial, &factor);
+        Ok((shapes, factor))
+    }
+}
+
+/// Turns an input's `sides` into its result's.
+pub(super) fn shrink(sides: &mut [usize], factor: &[usize]) {
+    sides.iter_mut().zip(factor).for_each(|(side, &factor)| *side = side.div_ceil(factor));
+}
+
+/// The blocks of `input`.
+pub(super) fn blocks(input: Layout, factor: [usize; 3], alpha: bool) -> Blocks {
+    let mut output = input;
+    shrink(&mut output.sides, &factor);
+    Blocks {
+        input,
+        output,
+        factor: [0, 1, 2].map(|axis| factor[axis].min(input.sides[axis])),
+        alpha,
+    }
+}
+
+/// Whether these are the plain 2x2 blocks for which both back ends have a short cut.
+fn is_halving(blocks: &Blocks) -> bool {
+    blocks.factor == [1, 2, 2]
+        && !blocks.alpha
+        && blocks.input.sides[1].max(blocks.input.row_len()) <= MAX_SIDE
+}
+
+impl Plan for Blocks {
+    fn operations(&self) -> f64 {
+        self.input.samples() as f64 * if is_halving(self) { 2.0 } else { 20.0 }
+    }
+
+    fn apply<E: Engine, T: Sample>(
+        &self,
+        engine: &E,
+        image: &E::Array<'_, T>,
+        out: &mut E::Array<'_, T>,
+    ) -> Result<()> {
+        engine.downsample::<T>(image, out, self)
+    }
+}
+
+impl Operation for Downsample {
+    type Output<T: Element> = T::Pixel;
+    type Info = ();
+
+    fn output(&self, image: &Source) -> Result<Spec> {
+        self.shapes(image)?.0.spec(image)
+    }
+
+    fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
+        let (shapes, factor) = self.shapes(&image)?;
+        let plan = blocks(shapes.layouts()[0], three_axes(&factor), self.alpha);
+        engine::execute(&plan, device, &shapes, image, out)
+    }
+}

@@ -1,0 +1,119 @@
+//! The steps that each back end provides, so that operations chain them in one place for both.
+
+use super::{
+    alpha, downsample,
+    resize::{self, Pass},
+    shapes::Shapes,
+    warp::{self, Run},
+};
+use crate::{
+    Device, Element, Result,
+    array::{Source, Target},
+    device::{Backend, Buffer, Cost, Cpu, Gpu, zeroed},
+};
+use kernels_gpu::geometry::{alpha::Channels, downsample::Blocks, sample};
+
+/// `u8`, `u16` or `f32`.
+pub trait Sample: sample::Sample + Element {}
+
+impl<T: sample::Sample + Element> Sample for T {}
+
+macro_rules! engines {
+    ($($doc:literal $step:ident($from:ty => $to:ty, $what:ty) = $module:ident;)*) => {
+        /// A back end. Each step's arrays have the sizes that its last argument describes.
+        pub trait Engine: Sized {
+            /// A dense run of samples.
+            type Array<'a, T: Sample>: ?Sized;
+
+            /// Room for `len` samples.
+            fn scratch<T: Sample>(&self, len: usize) -> Result<Box<Self::Array<'static, T>>>;
+
+            /// This back end for part `index` of `count` equal parts of a job.
+            fn part(&self, index: usize, count: usize) -> Self;
+            $(
+                #[doc = $doc]
+                fn $step<T: Sample>(&self, from: &Self::Array<'_, $from>, to: &mut Self::Array<'_, $to>, what: $what) -> Result<()>;
+            )*
+        }
+
+        impl Engine for Cpu {
+            type Array<'a, T: Sample> = [T];
+
+            fn scratch<T: Sample>(&self, len: usize) -> Result<Box<[T]>> {
+                zeroed(len).map(Vec::into_boxed_slice)
+            }
+
+            fn part(&self, index: usize, count: usize) -> Self {
+                self.stage(index, count)
+            }
+            $(fn $step<T: Sample>(&self, from: &[$from], to: &mut [$to], what: $what) -> Result<()> {
+                $module::cpu::$step(self, from, to, what)
+            })*
+        }
+
+        impl Engine for Gpu {
+            type Array<'a, T: Sample> = Buffer<'a, T>;
+
+            fn scratch<T: Sample>(&self, len: usize) -> Result<Box<Buffer<'static, T>>> {
+                self.allocate(len).map(Box::new)
+            }
+
+            fn part(&self, index: usize, count: usize) -> Self {
+                self.stage(index, count)
+            }
+            $(fn $step<T: Sample>(&self, from: &Buffer<$from>, to: &mut Buffer<$to>, what: $what) -> Result<()> {
+                $module::gpu::$step(self, from, to, what)
+            })*
+        }
+    };
+}
+
+engines! {
+    "Converts to premultiplied `f32`." widen(T => f32, Channels) = alpha;
+    "Converts from premultiplied `f32`." narrow(f32 => T, Channels) = alpha;
+    "Writes the mean of each block." downsample(T => T, &Blocks) = downsample;
+    "Resizes one axis, or two at once." resize(T => T, &Pass) = resize;
+    "Warps some of the images of a stack." warp(T => T, &Run) = warp;
+}
+
+/// An operation whose arguments are checked and whose steps are chosen.
+pub trait Plan {
+    /// About how many multiply-adds and conversions it takes, as a vector unit does them.
+    fn operations(&self) -> f64;
+
+    /// Fills `out`.
+    fn apply<E: Engine, T: Sample>(
+        &self,
+        engine: &E,
+        image: &E::Array<'_, T>,
+        out: &mut E::Array<'_, T>,
+    ) -> Result<()>;
+}
+
+/// Runs `plan`, made for these `shapes`, on the back end that `device` chooses.
+pub fn execute(
+    plan: &impl Plan,
+    device: &Device,
+    shapes: &Shapes,
+    image: Source,
+    out: Target,
+) -> Result<()> {
+    let cost =
+        Cost { cpu_seconds: plan.operations() * 5e-11, gpu_seconds: plan.operations() * 2e-13 };
+    let (image, out) = match shapes.input.channel_axis {
+        Some(_) if !shapes.is_planar() => {
+            (image.interleaved(&shapes.input), out.interleaved(&shapes.output))
+        }
+        _ => (image, out),
+    };
+    with_pixel!(image.dtype(), T => match device.backend(&image, Some(&out), cost)? {
+        Backend::Cpu(cpu) => {
+            let image = image.on_cpu::<T>(&cpu)?;
+            out.fill_on_cpu(&cpu, |out| plan.apply::<_, T>(&cpu, &image, out))
+        }
+        Backend::Gpu(gpu) => {
+            let image = image.on_gpu::<T>(&gpu)?;
+            out.fill_on_gpu(&gpu, |out| plan.apply::<_, T>(&gpu, &image, out))
+        }
+    })
+}

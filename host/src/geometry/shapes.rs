@@ -1,0 +1,94 @@
+//! The checks on an image and the shape of its result that every operation here shares.
+
+use super::MAX_SIDE;
+use crate::{
+    Axes, Error, Result,
+    array::{self, Source, Spec},
+    error::require,
+};
+use kernels_gpu::geometry::Layout;
+use std::ops::RangeInclusive;
+
+/// The roles and lengths of the axes of an input and its result.
+#[derive(Clone, Debug)]
+pub struct Shapes {
+    pub input: array::Layout,
+    pub output: array::Layout,
+}
+
+impl Shapes {
+    /// An `image` with a number of spatial axes in `ranks`, and a result of the same shape.
+    pub fn of(
+        image: &Source,
+        axes: Axes,
+        alpha: bool,
+        ranks: RangeInclusive<usize>,
+    ) -> Result<Self> {
+        let input = axes.resolve("image", image.shape(), ranks)?;
+        require(
+            !alpha || input.channels >= 2,
+            "alpha",
+            alpha,
+            "false without a `channel_axis` of two or more channels",
+        )?;
+        Ok(Self { output: input.clone(), input })
+    }
+
+    /// Gives the result the spatial sides `shape`.
+    pub fn reshaped(mut self, shape: &[usize]) -> Result<Self> {
+        let rank = self.input.spatial.len();
+        if self.input.spatial.iter().any(|&side| side > MAX_SIDE) {
+            return Err(Error::shape(
+                "image",
+                &self.input.shape(),
+                format!("at most {MAX_SIDE} pixels a side"),
+            ));
+        } else if shape.len() != rank || shape.iter().any(|side| !(1..=MAX_SIDE).contains(side)) {
+            let expected =
+                format!("{rank} side(s), one for each spatial axis, from 1 to {MAX_SIDE}");
+            return Err(Error::argument("shape", format!("{shape:?}"), expected));
+        }
+        self.output.spatial.copy_from_slice(shape);
+        Ok(self)
+    }
+
+    /// Makes the result a batch of `count` images.
+    pub fn stacked(mut self, count: usize) -> Self {
+        let added = usize::from(!self.output.batch);
+        self.output.channel_axis = self.output.channel_axis.map(|axis| axis + added);
+        (self.output.batch, self.output.frames) = (true, count);
+        self
+    }
+
+    /// The result's shape and type, for this `image`.
+    pub fn spec(&self, image: &Source) -> Result<Spec> {
+        let spec = Spec { dtype: image.dtype().pixel(), shape: self.output.shape() };
+        spec.checked_len().map(|_| spec)
+    }
+
+    /// Whether channels stay before the spatial axes. Anywhere else, they are taken as last.
+    pub fn is_planar(&self) -> bool {
+        self.input.channel_axis == Some(usize::from(self.input.batch))
+    }
+
+    /// The input and the result as the back ends see them.
+    pub fn layouts(&self) -> [Layout; 2] {
+        [&self.input, &self.output].map(|layout| {
+            let (planar, interleaved) =
+                if self.is_planar() { (layout.channels, 1) } else { (1, layout.channels) };
+            Layout {
+                images: layout.frames,
+                planar,
+                sides: three_axes(&layout.spatial),
+                interleaved,
+            }
+        })
+    }
+}
+
+/// `values` for the last axes of z, y and x, and 1 for the others.
+pub fn three_axes(values: &[usize]) -> [usize; 3] {
+    let mut all = [1; 3];
+    all[3 - values.len()..].copy_from_slice(values);
+    all
+}

@@ -1,0 +1,82 @@
+//! Conversion to and from the premultiplied `f32` in which work of several passes is done.
+
+use super::{Layout, sample::Sample};
+use cuda_std::{kernel, thread};
+
+/// The threads in a block of either kernel.
+pub const THREADS: usize = 256;
+
+/// An array as runs of `inner` samples, of which `channels` in a row belong to the same pixels.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Channels {
+    /// The number of pixels in all.
+    pub pixels: usize,
+    /// The number of channels, of which the last is alpha unless it is the only one.
+    pub channels: usize,
+    /// The samples from one channel of a pixel to the next.
+    pub inner: usize,
+}
+
+impl Channels {
+    /// The channels of `layout`. Without `alpha`, each sample counts as a pixel.
+    pub fn of(layout: &Layout, alpha: bool) -> Self {
+        let (channels, inner) =
+            if alpha { (layout.channels(), layout.channel_stride()) } else { (1, 1) };
+        Self { pixels: layout.samples() / channels, channels, inner }
+    }
+
+    /// Calls `visit` with the index of each sample of `pixel`, and for a colour that of its alpha.
+    #[inline(always)]
+    pub fn for_each_sample(&self, pixel: usize, mut visit: impl FnMut(usize, Option<usize>)) {
+        let run = if self.inner == 1 { pixel } else { pixel / self.inner };
+        let first = pixel + run * (self.channels - 1) * self.inner;
+        let last = first + (self.channels - 1) * self.inner;
+        for channel in 0..self.channels - 1 {
+            visit(first + channel * self.inner, Some(last));
+        }
+        visit(last, None);
+    }
+}
+
+/// A sample as `f32`, times its `alpha` if it is a colour that has one.
+#[inline(always)]
+pub fn premultiply<T: Sample>(sample: T, alpha: Option<T>) -> f32 {
+    alpha.map_or(sample.to_f32(), |alpha| sample.to_f32() * alpha.to_f32())
+}
+
+/// The inverse of [`premultiply`]. Colour is 0 where alpha is 0 or less.
+#[inline(always)]
+pub fn unpremultiply<T: Sample>(value: f32, alpha: Option<f32>) -> T {
+    T::from_f32(alpha.map_or(value, |alpha| if alpha <= 0.0 { 0.0 } else { value / alpha }))
+}
+
+/// [`premultiply`] for a whole array.
+///
+/// # Safety
+/// Both arrays match `channels`, and there is a thread for each pixel.
+#[kernel(threads = THREADS, each(T = [u8, u16, f32]))]
+pub unsafe fn widen<T: Sample>(input: *const T, output: *mut f32, channels: Channels) {
+    if thread::index_x() < channels.pixels {
+        // SAFETY: the indices are those of this thread's pixel.
+        channels.for_each_sample(thread::index_x(), |index, alpha| unsafe {
+            *output.add(index) =
+                premultiply(*input.add(index), alpha.map(|alpha| *input.add(alpha)));
+        });
+    }
+}
+
+/// [`unpremultiply`] for a whole array.
+///
+/// # Safety
+/// As for [`widen`].
+#[kernel(threads = THREADS, each(T = [u8, u16, f32]))]
+pub unsafe fn narrow<T: Sample>(input: *const f32, output: *mut T, channels: Channels) {
+    if thread::index_x() < channels.pixels {
+        // SAFETY: the indices are those of this thread's pixel.
+        channels.for_each_sample(thread::index_x(), |index, alpha| unsafe {
+            *output.add(index) =
+                unpremultiply(*input.add(index), alpha.map(|alpha| *input.add(alpha)));
+        });
+    }
+}

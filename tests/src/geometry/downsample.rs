@@ -1,0 +1,114 @@
+use super::{Picture, TYPES, reference};
+use crate::support::{
+    compare::{require_close, require_error},
+    random, seeded,
+};
+use anyhow::{Context, Result, ensure};
+use ndarray::{Array2, array};
+use oxel::{
+    Axes, Device, DeviceArray, Operation,
+    geometry::{Downsample, Pyramid},
+};
+use rand::Rng;
+
+tests!(on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, large_blocks, pyramid_levels, refuses_bad_input);
+tests!(on Gpu: pyramid_stays_on_the_device);
+
+fn check(device: &Device, picture: &Picture, factor: &[usize], alpha: bool) -> Result<()> {
+    let downsample = Downsample::default().factor(factor).alpha(alpha).axes(picture.axes());
+    let tolerance = if picture.white() == 1.0 { 1e-6 } else { 0.0 };
+    let checked = picture
+        .check(device, &downsample, tolerance, |image| reference::downsample(image, factor, alpha));
+    checked.with_context(|| format!("{picture:?} {downsample:?}"))
+}
+
+fn short_blocks_and_ties(device: &Device) -> Result<()> {
+    require_close(
+        &Downsample::default().run(device, &array![1_u8, 2, 3, 4, 9])?,
+        &array![2, 4, 9],
+        0.0,
+    )?;
+    let half =
+        Downsample::default().run(device, &array![[0_u8, 1, 255], [0, 1, 254], [7, 8, 3]])?;
+    require_close(&half, &array![[1, 255], [8, 3]], 0.0)?;
+    let clear = Downsample::default()
+        .alpha(true)
+        .axes(Axes::CHANNELS_LAST)
+        .run(device, &array![[9_u8, 0], [7, 0]])?;
+    require_close(&clear, &array![[0, 0]], 0.0)
+}
+
+fn random_cases(device: &Device) -> Result<()> {
+    let mut random = seeded(2);
+    for case in 0..90 {
+        let rank = [2, 1, 2, 3][case % 4];
+        let sides: Vec<_> =
+            (0..rank).map(|_| random.random_range(1..[300, 40, 12][rank - 1])).collect();
+        let factor: Vec<_> = (0..rank).map(|_| random.random_range(1..6)).collect();
+        let mut picture = Picture::new(TYPES[case % 3], &sides, random.random_range(1..=5));
+        picture.channel_axis = random.random_range(0..=rank);
+        check(device, &picture, &factor, picture.channels > 1 && random.random())?;
+    }
+    Ok(())
+}
+
+fn halving(device: &Device) -> Result<()> {
+    for (case, sides) in
+        [[2, 2], [3, 3], [36, 1040], [35, 521], [17, 130]].iter().cycle().take(15).enumerate()
+    {
+        check(device, &Picture::new(TYPES[case % 3], sides, 1 + case % 4), &[2, 2], false)?;
+    }
+    check(device, &Picture::new(TYPES[0], &[3, 19, 20], 1), &[1, 2, 2], false)
+}
+
+/// Either side of the size at which threads share a block, and blocks beyond the image.
+fn large_blocks(device: &Device) -> Result<()> {
+    for (case, factor) in
+        [[15, 17], [16, 16], [100, 3], [1, 257], [40, 50], [usize::MAX; 2]].iter().enumerate()
+    {
+        check(device, &Picture::new(TYPES[case % 3], &[101, 300], 2), factor, case % 2 == 0)?;
+    }
+    let white = Downsample::new(300).run(device, &Array2::from_elem((300, 300), u16::MAX))?;
+    require_close(&white, &array![[u16::MAX]], 0.0)
+}
+
+fn pyramid_levels(device: &Device) -> Result<()> {
+    let image = random::<u8>(&[5, 11], 0);
+    let levels = Pyramid::default().run(device, &image)?;
+    let shapes: Vec<_> = levels.iter().map(|level| level.shape()).collect();
+    ensure!(
+        shapes == [[5, 11], [3, 6], [2, 3], [1, 2], [1, 1]] && levels[0] == image,
+        "{levels:?}"
+    );
+    for pair in levels.windows(2) {
+        require_close(&pair[1], &Downsample::default().run(device, &pair[0])?, 0.0)?;
+    }
+    ensure!(Pyramid::default().levels(2).run(device, &image)? == levels[..2]);
+    ensure!(
+        Pyramid::default().levels(usize::MAX).step(Downsample::new(1)).run(device, &image)?
+            == [image]
+    );
+    // The levels of this volume pass through shapes that look like colour pictures'.
+    ensure!(Pyramid::default().run(device, &random::<f32>(&[8, 8, 8], 0))?.len() == 4);
+    Ok(())
+}
+
+fn pyramid_stays_on_the_device(device: &Device) -> Result<()> {
+    let image = random::<u16>(&[20, 9, 4], 0);
+    let pyramid = Pyramid::default().step(Downsample::new(3).alpha(true).axes(Axes::CHANNELS_LAST));
+    let levels = pyramid.run(device, &DeviceArray::upload(device, &image)?)?;
+    let levels = levels.iter().map(DeviceArray::download).collect::<Result<Vec<_>, _>>()?;
+    ensure!(levels == pyramid.run(&Device::cpu(), &image)?);
+    Ok(())
+}
+
+fn refuses_bad_input(device: &Device) -> Result<()> {
+    let image = Array2::<u8>::zeros((4, 5));
+    require_error(Downsample::new(0).run(device, &image), &["`factor`", "[0]", "at least 1"])?;
+    require_error(
+        Downsample::default().factor([2; 3]).run(device, &image),
+        &["`factor`", "2 spatial"],
+    )?;
+    require_error(Pyramid::default().levels(0).run(device, &image), &["`levels`", "at least 1"])?;
+    require_error(Pyramid::default().run_into(device, &image, Vec::new()), &["`out`", "each level"])
+}
