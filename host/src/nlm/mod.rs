@@ -1,1 +1,160 @@
-//! Non-local means.
+//! Non-local means: each pixel becomes a mean of the pixels whose surroundings look like its own.
+
+mod cpu;
+mod gpu;
+mod job;
+
+use crate::{
+    Axes, DType, Device, Element, Operation, Result,
+    array::{Layout, Source, Spec, Target},
+    device::Backend,
+    error::{require, require_nonnegative},
+    noise::EstimateNoise,
+    operation::Checked,
+};
+use derive_setters::Setters;
+use job::Job;
+
+/// The default `h`, as a share of the noise's standard deviation.
+const H_OVER_SIGMA: f32 = 0.8;
+
+/// The greatest `search_radius` in an image, and in a volume.
+const MAX_SEARCH_RADIUS: [usize; 2] = [100, 20];
+const MAX_PATCH_RADIUS: usize = 20;
+
+/// Denoises an image or a volume by non-local means. The result is `f32`, in the input's units.
+///
+/// With `d` the mean squared difference between the patches round two pixels, each weighs
+/// `exp(-max(d - 2 sigma², 0) / h²)` in the other's mean. All channels share that weight. The image
+/// is mirrored at its borders. NaN and infinite samples keep their values and do not spread.
+///
+/// ```
+/// use oxel::{Device, Operation, ndarray::Array2, nlm::Nlm, noise::AddNoise};
+///
+/// let device = Device::auto();
+/// let noisy = AddNoise::new(10.0).seed(1).run(&device, &Array2::from_elem((64, 64), 100_u8))?;
+/// let (clean, used) = Nlm::new().run_with_info(&device, &noisy)?;
+/// assert!((used.sigma - 10.0).abs() < 1.0 && clean.std(0.0) < 3.0);
+/// # Ok::<(), oxel::Error>(())
+/// ```
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct Nlm {
+    /// The strength, in the image's units. By default it is 0.8 of the estimated noise.
+    pub h: Option<f32>,
+    /// How far to look along each axis: at most 100, or 20 in a volume.
+    pub search_radius: usize,
+    /// How far a patch reaches along each axis: at most 20.
+    pub patch_radius: usize,
+    /// The noise's standard deviation. By default it is estimated, but it is 0 if `h` is given.
+    pub sigma: Option<f32>,
+    /// Weighs a patch by a Gaussian of this standard deviation, in pixels, instead of evenly.
+    pub patch_sigma: Option<f32>,
+    /// The weight of a pixel in its own mean. A patch just like its own has weight 1.
+    pub centre_weight: f32,
+    /// The roles of the axes.
+    pub axes: Axes,
+}
+
+/// The values that a run of [`Nlm`] used.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NlmInfo {
+    /// The strength.
+    pub h: f32,
+    /// The noise's standard deviation.
+    pub sigma: f32,
+}
+
+impl Default for Nlm {
+    fn default() -> Self {
+        Self {
+            h: None,
+            search_radius: 5,
+            patch_radius: 2,
+            sigma: None,
+            patch_sigma: None,
+            centre_weight: 1.0,
+            axes: Axes::default(),
+        }
+    }
+}
+
+impl Nlm {
+    /// Non-local means whose strength follows the noise.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn layout(&self, image: &Source) -> Result<Layout> {
+        self.axes.resolve("image", image.shape(), 2..=3)
+    }
+
+    /// `h` and `sigma`, from the noise in `planar` where they are not given.
+    fn strength(&self, device: &Device, planar: Source, layout: &Layout) -> Result<NlmInfo> {
+        if let Some(h) = self.h {
+            return Ok(NlmInfo { h, sigma: self.sigma.unwrap_or(0.0) });
+        }
+        let axes = match layout.channel_axis {
+            Some(_) => Axes { batch: layout.batch, ..Axes::channels_at(layout.batch.into()) },
+            None => self.axes,
+        };
+        let noise = EstimateNoise::new().axes(axes).run(device, planar)?;
+        Ok(NlmInfo { h: H_OVER_SIGMA * noise, sigma: self.sigma.unwrap_or(noise) })
+    }
+}
+
+impl Operation for Nlm {
+    type Output<T: Element> = f32;
+    type Info = NlmInfo;
+
+    fn output(&self, image: &Source) -> Result<Spec> {
+        require_nonnegative("h", self.h.unwrap_or(0.0))?;
+        require_nonnegative("sigma", self.sigma.unwrap_or(0.0))?;
+        require_nonnegative("centre_weight", self.centre_weight)?;
+        if let Some(width) = self.patch_sigma {
+            require(width.is_finite() && width > 0.0, "patch_sigma", width, "finite and above 0")?;
+        }
+        let most_search = MAX_SEARCH_RADIUS[job::dimensions(&self.layout(image)?) - 2];
+        for (name, radius, most) in [
+            ("search_radius", self.search_radius, most_search),
+            ("patch_radius", self.patch_radius, MAX_PATCH_RADIUS),
+        ] {
+            require(radius <= most, name, radius, &format!("at most {most}"))?;
+        }
+        Ok(Spec { dtype: DType::F32, shape: image.shape().to_vec() })
+    }
+
+    fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<NlmInfo> {
+        let layout = self.layout(&image)?;
+        let job = Job::new(self, &layout);
+        let (image, out) = (image.planar(&layout), out.planar(&layout));
+        match device.backend(&image, Some(&out), job.cost())? {
+            Backend::Cpu(on) => {
+                let samples = image.on_cpu::<f32>(&on.unwatched())?;
+                let planar = ndarray::ArrayView::from_shape(image.shape(), &samples[..])
+                    .expect("a dense copy has its array's length");
+                let used = self.strength(&on.clone().into(), planar.view().into(), &layout)?;
+                match job.weighting(used) {
+                    Some(weighting) => out.fill_on_cpu(&on.unwatched(), |out| {
+                        cpu::denoise(&on, &samples, out, &job, weighting)
+                    }),
+                    None => out.assign(&planar.into()),
+                }
+                .map(|()| used)
+            }
+            Backend::Gpu(on) => {
+                let samples = image.on_gpu::<f32>(&on)?;
+                let planar = samples.as_source(image.shape());
+                let used = self.strength(&on.clone().into(), planar.clone(), &layout)?;
+                match job.weighting(used) {
+                    Some(weighting) => out
+                        .fill_on_gpu(&on, |out| gpu::denoise(&on, &samples, out, &job, weighting)),
+                    None => out.assign(&planar),
+                }
+                .map(|()| used)
+            }
+        }
+    }
+}

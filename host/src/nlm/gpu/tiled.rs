@@ -1,0 +1,139 @@
+//! The path for common patches, whose kernels keep them in registers.
+
+use super::{Work, pixel_grid};
+use crate::{Result, device::Pacer, nlm::job::Job};
+use cuda_std::launch::Kernel;
+use kernels_gpu::nlm::{
+    brick::Brick,
+    formula::Weighting,
+    gather::{Turn, nlm_gather},
+    tiled::nlm_weigh,
+    tiling::{Sweep, Tiling},
+    window::Taps,
+};
+use std::array;
+
+const SECONDS_A_PAIR: f64 = 1e-12;
+
+type Weigh = Kernel<(*const f32, *mut f32, Brick, Sweep, Weighting, Taps)>;
+type Gather = Kernel<(*const f32, *const f32, *mut f32, *mut f32, Brick, Sweep, Weighting, Turn)>;
+
+/// The kernels for one number of axes, number of channels and patch.
+pub struct Variant {
+    tiling: Tiling,
+    weigh: Weigh,
+    gather: Gather,
+}
+
+impl Variant {
+    fn new<const D: usize, const C: usize, const P: usize, const TAPERED: bool>() -> Self {
+        let (weigh, gather) = (nlm_weigh::<D, C, P, TAPERED>(), nlm_gather::<D, C, P>());
+        Self { tiling: Tiling::of(D, C, P, TAPERED), weigh, gather }
+    }
+
+    /// The variant that fits `job`, if any does. A tapered one fits smaller patches too.
+    pub fn for_job(job: &Job) -> Option<Self> {
+        let is_uniform = job.taps.iter().all(|&tap| tap == 1.0);
+        Some(match (job.dimensions, job.image.channels, job.patch[2], is_uniform) {
+            (2, 1, 1, true) => Self::new::<2, 1, 1, false>(),
+            (2, 1, 2, true) => Self::new::<2, 1, 2, false>(),
+            (2, 1, 3, true) => Self::new::<2, 1, 3, false>(),
+            (2, 1, 4, true) => Self::new::<2, 1, 4, false>(),
+            (2, 1, 5, true) => Self::new::<2, 1, 5, false>(),
+            (2, 1, ..=3, _) => Self::new::<2, 1, 3, true>(),
+            (2, 3, 1, true) => Self::new::<2, 3, 1, false>(),
+            (2, 3, 2, true) => Self::new::<2, 3, 2, false>(),
+            (2, 3, 3, true) => Self::new::<2, 3, 3, false>(),
+            (2, 3, ..=3, _) => Self::new::<2, 3, 3, true>(),
+            (3, 1, 1, true) => Self::new::<3, 1, 1, false>(),
+            (3, 1, 2, true) => Self::new::<3, 1, 2, false>(),
+            (3, 1, 3, true) => Self::new::<3, 1, 3, false>(),
+            (3, 1, ..=2, _) => Self::new::<3, 1, 2, true>(),
+            _ => return None,
+        })
+    }
+
+    /// The pixels whose pairs one block weighs.
+    fn block(&self) -> [usize; 3] {
+        let [planes, rows, columns] = self.tiling.tile();
+        [planes * self.tiling.warps, rows, columns]
+    }
+
+    /// The margins before and after a brick. Tiles go a search radius and part of a block past it,
+    /// and their neighbours' patches further still.
+    pub fn margins(&self, job: &Job) -> ([usize; 3], [usize; 3]) {
+        let searches = |axis: usize| if axis == 0 { 1 } else { 2 };
+        let before: [usize; 3] =
+            array::from_fn(|axis| searches(axis) * job.search[axis] + self.tiling.patch[axis]);
+        (before, array::from_fn(|axis| before[axis] + self.block()[axis] - 1))
+    }
+
+    /// Cuts the later half of the search window into boxes that a launch can take.
+    fn sweeps(&self, job: &Job, size: [usize; 3]) -> Vec<Sweep> {
+        let [depth, radius, _] = job.search.map(|radius| radius as i32);
+        let runs = |axis: usize, first: i32| {
+            let most = self.tiling.offsets[axis];
+            (first..=radius)
+                .step_by(most)
+                .map(move |first| [first, radius.min(first + most as i32 - 1)])
+        };
+        let mut sweeps = Vec::new();
+        for z in 0..=depth {
+            for y in runs(1, if z == 0 { 0 } else { -radius }) {
+                sweeps.extend(runs(2, -radius).map(|x| self.sweep([[z, z], y, x], size)));
+            }
+        }
+        sweeps
+    }
+
+    /// The sweep from the least to the greatest offset on each axis, for a brick of `size`.
+    fn sweep(&self, offsets: [[i32; 2]; 3], size: [usize; 3]) -> Sweep {
+        let origin = offsets.map(|[_, greatest]| -greatest.max(0));
+        let tiles = |axis: usize| {
+            let length = size[axis] + (-origin[axis] - offsets[axis][0].min(0)) as usize;
+            length.next_multiple_of(self.block()[axis]) / self.tiling.tile()[axis]
+        };
+        Sweep {
+            first_offset: offsets.map(|[least, _]| least),
+            offsets: offsets.map(|[least, greatest]| (greatest - least + 1) as u32),
+            origin,
+            tiles: array::from_fn(|axis| tiles(axis) as u32),
+        }
+    }
+
+    pub fn denoise(&self, work: &Work, pacer: &mut Pacer) -> Result<()> {
+        let Work { gpu, job, weighting, brick, .. } = *work;
+        let taps = array::from_fn(|distance| {
+            job.taps.get(job.patch[2] + distance).copied().unwrap_or(0.0)
+        });
+        let sweeps = self.sweeps(job, brick.size);
+        let most_tiles = sweeps.iter().map(|sweep| sweep.tiles.iter().product::<u32>()).max();
+        let mut records =
+            gpu.allocate(most_tiles.unwrap_or(0) as usize * self.tiling.record_len())?;
+        let mut totals = gpu.allocate(if sweeps.len() > 1 { work.totals_len() } else { 0 })?;
+        for (index, &sweep) in sweeps.iter().enumerate() {
+            let [z, y, x] = sweep.tiles.map(|tiles| tiles as usize);
+            let turn = Turn { first: index == 0, last: index + 1 == sweeps.len() };
+            // SAFETY: the brick has this variant's margins, there is a record for each of the
+            // sweep's tiles, and the brick lies in both frames.
+            unsafe {
+                let arguments =
+                    (work.padded.as_ptr(), records.as_mut_ptr(), brick, sweep, weighting, taps);
+                gpu.launch(self.weigh, [x, y, z / self.tiling.warps], arguments)?;
+                let arguments = (
+                    work.image,
+                    records.as_ptr(),
+                    totals.as_mut_ptr(),
+                    work.out,
+                    brick,
+                    sweep,
+                    weighting,
+                    turn,
+                );
+                gpu.launch(self.gather, pixel_grid(brick.size), arguments)?;
+            }
+            work.pace(pacer, [index, sweeps.len()], SECONDS_A_PAIR)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! The arithmetic of non-local means, for one pair of pixels at a time.
+
+use cuda_std::math::fma;
+
+/// Scaled samples are held within this, so that no sum of squared differences overflows.
+const SAMPLE_LIMIT: f32 = (1u64 << 50) as f32;
+
+/// A pixel whose weights sum to less than this keeps its value.
+const LEAST_WEIGHT: f32 = 1e-30;
+
+/// How patch distances become weights, and weights a result.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Weighting {
+    /// A power of two that brings the noise near 1, whatever the data's unit.
+    pub scale: f32,
+    /// What a unit of scaled patch distance adds to a weight's base-2 logarithm. It is negative.
+    pub slope: f32,
+    /// That logarithm at distance 0, before it is capped.
+    pub bias: f32,
+    /// The weight of a pixel in its own mean.
+    pub centre_weight: f32,
+}
+
+impl Weighting {
+    /// A sample in the unit that distances are measured in. NaN becomes an outlier, which is like
+    /// nothing else and so gets weight 0.
+    #[inline(always)]
+    #[allow(clippy::manual_clamp)]
+    pub fn scaled(&self, sample: f32) -> f32 {
+        (sample * self.scale).min(SAMPLE_LIMIT).max(-SAMPLE_LIMIT)
+    }
+
+    /// The base-2 logarithm of the weight of two patches at this `distance`.
+    #[inline(always)]
+    pub fn log_weight(&self, distance: f32) -> f32 {
+        fma(distance, self.slope, self.bias).min(0.0)
+    }
+
+    /// The denoised `sample`, from the sum of its weights and of its weighted, scaled differences.
+    #[inline(always)]
+    pub fn denoised(&self, sample: f32, weight: f32, moment: f32) -> f32 {
+        let weight = weight + self.centre_weight;
+        if weight < LEAST_WEIGHT { sample } else { sample + moment / weight / self.scale }
+    }
+}
+
+/// `sum` plus the square of `difference`.
+#[inline(always)]
+pub fn add_square(sum: f32, difference: f32) -> f32 {
+    fma(difference, difference, sum)
+}
+
+/// `moment` plus the pulls on a `sample` of its two neighbours at one offset, as (weight, value).
+#[inline(always)]
+pub fn add_pulls(moment: f32, sample: f32, ahead: (f32, f32), behind: (f32, f32)) -> f32 {
+    fma(behind.0, behind.1 - sample, fma(ahead.0, ahead.1 - sample, moment))
+}
+
+/// Where `index` falls on an axis of `length` samples that is mirrored about its end samples.
+#[inline(always)]
+pub fn mirror(index: isize, length: usize) -> usize {
+    let (index, period) = (index.unsigned_abs(), (2 * length - 2).max(1));
+    let phase = if index < period { index } else { index % period };
+    phase.min(period - phase)
+}

@@ -1,0 +1,122 @@
+//! The inner loop of the tiled kernel: one thread's pixels against their neighbours, in registers.
+
+use super::{
+    formula::Weighting,
+    sums::Sums,
+    tiling::Tiling,
+    window::{MAX_WINDOWS, Squared, Window},
+};
+use cuda_std::math::approx_exp2;
+
+/// The most rows that a thread's patches cover.
+const MAX_ROWS: usize = 18;
+
+/// The most samples of one row that they cover: the planes of a volume, or the columns of an image.
+const MAX_BREADTH: usize = 8;
+
+/// A thread has two lines of pixels along y: two columns of an image, or two planes of a volume.
+pub const LINES: usize = 2;
+
+type Samples<const C: usize> = [[[f32; C]; MAX_BREADTH]; MAX_ROWS];
+
+/// A thread's pixels and those one offset away, for `D` axes, `C` channels and patch radius `P`.
+///
+/// Every index is a constant once loops are unrolled, so what a variant leaves unused costs nothing.
+pub struct Pairs<const D: usize, const C: usize, const P: usize, const TAPERED: bool> {
+    /// The samples under the thread's own patches.
+    pub near: Samples<C>,
+    /// The samples under its neighbours' patches.
+    pub far: Samples<C>,
+    /// The sums of its own pixels, by row and line.
+    pub near_sums: [[Sums<C>; LINES]; MAX_WINDOWS],
+    /// The sums of the neighbours.
+    pub far_sums: [[Sums<C>; LINES]; MAX_WINDOWS],
+}
+
+impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Pairs<D, C, P, TAPERED> {
+    /// The shapes of this variant.
+    pub const TILING: Tiling = Tiling::of(D, C, P, TAPERED);
+    /// The pixels in a line.
+    pub const ROWS: usize = Self::TILING.thread[1];
+    /// The rows of samples.
+    pub const SAMPLE_ROWS: usize = Self::ROWS + 2 * P;
+    /// The samples in each of those rows.
+    pub const BREADTH: usize = LINES + 2 * Self::TILING.patch[0];
+
+    /// Zeros.
+    #[inline(always)]
+    pub fn new() -> Self {
+        const { assert!(Self::SAMPLE_ROWS <= MAX_ROWS && Self::BREADTH <= MAX_BREADTH) };
+        let (samples, sums) =
+            ([[[0.0; C]; MAX_BREADTH]; MAX_ROWS], [[Sums::ZERO; LINES]; MAX_WINDOWS]);
+        Self { near: samples, far: samples, near_sums: sums, far_sums: sums }
+    }
+
+    /// The plane, and the column in the thread, of a line or of one of a row's samples.
+    #[inline(always)]
+    pub const fn place(index: usize) -> (usize, usize) {
+        if D == 3 { (index, 0) } else { (0, index) }
+    }
+
+    /// Weighs every pair once, and adds it to the sums of both of its pixels. The whole warp calls it.
+    #[inline(always)]
+    pub fn weigh(&mut self, window: Window<P, TAPERED>, weightings: &[Weighting; LINES]) {
+        let columns = self.column_distances(window);
+        for row in 0..Self::ROWS {
+            let (first, second) = (columns[0][row], columns[1][row]);
+            let distances = if D == 3 {
+                [window.across(first), window.across(second)]
+            } else {
+                window.across_pairs([first, second])
+            };
+            for line in 0..LINES {
+                let weight = approx_exp2(weightings[line].log_weight(distances[line]));
+                let Squared(difference) = self.difference(row + P, line + Self::TILING.patch[0]);
+                self.near_sums[row][line].pull(weight, 1.0, difference);
+                self.far_sums[row][line].pull(weight, -1.0, difference);
+            }
+        }
+    }
+
+    /// Moves the neighbours one row on. Their last row of samples and of sums is left to be filled.
+    #[inline(always)]
+    pub fn slide(&mut self) {
+        for row in 1..Self::SAMPLE_ROWS {
+            for index in 0..Self::BREADTH {
+                self.far[row - 1][index] = self.far[row][index];
+            }
+        }
+        for row in 1..Self::ROWS {
+            self.far_sums[row - 1] = self.far_sums[row];
+        }
+    }
+
+    /// Each pair's squared differences, summed over the patch on every axis but x.
+    #[inline(always)]
+    fn column_distances(&self, window: Window<P, TAPERED>) -> [[f32; MAX_WINDOWS]; LINES] {
+        let mut distances = [[0.0; MAX_WINDOWS]; LINES];
+        if D == 3 {
+            let mut along_z = [[0.0; MAX_WINDOWS]; MAX_ROWS];
+            for row in 0..Self::SAMPLE_ROWS {
+                along_z[row] = window.along(LINES, |plane| self.difference(row, plane));
+            }
+            for line in 0..LINES {
+                distances[line] = window.along(Self::ROWS, |row| along_z[row][line]);
+            }
+        } else {
+            for line in 0..LINES {
+                distances[line] = window.along(Self::ROWS, |row| self.difference(row, line));
+            }
+        }
+        distances
+    }
+
+    #[inline(always)]
+    fn difference(&self, row: usize, index: usize) -> Squared<C> {
+        let (near, mut difference) = (self.near[row][index], self.far[row][index]);
+        for channel in 0..C {
+            difference[channel] -= near[channel];
+        }
+        Squared(difference)
+    }
+}

@@ -1,0 +1,113 @@
+//! The shapes that the tiled kernel works in, tuned on an H100.
+
+use cuda_std::warp::WARP_SIZE;
+
+/// The lanes of a warp, as a length.
+pub const LANES: usize = WARP_SIZE as usize;
+
+/// How one variant of the tiled kernel divides its work. Axes are z, y, x.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiling {
+    /// The number of channels.
+    pub channels: usize,
+    /// The patch's radius on each axis.
+    pub patch: [usize; 3],
+    /// The pixels that a thread keeps in registers. Lanes lie side by side along x.
+    pub thread: [usize; 3],
+    /// The warps in a block, which are stacked along z.
+    pub warps: usize,
+    /// The most offsets that one launch covers.
+    pub offsets: [usize; 3],
+    /// The offsets along y in one unrolled run. Between runs, registers have to move.
+    pub unroll: usize,
+}
+
+impl Tiling {
+    /// The tiling for `dimensions` axes, `channels` channels and a patch of this `radius`.
+    pub const fn of(dimensions: usize, channels: usize, radius: usize, tapered: bool) -> Self {
+        let (thread, warps, offsets, unroll) = match (dimensions, channels) {
+            (2, 1) => ([1, 8, 2], 1, [1, 11, 21], 6),
+            (2, _) => ([1, 4, 2], 1, [1, 6, 11], 3),
+            _ if radius > 2 => ([2, 4, 1], 2, [1, 11, 11], 2),
+            _ => ([2, 6, 1], 2, [1, 11, 11], 4),
+        };
+        let patch = [if dimensions == 3 { radius } else { 0 }, radius, radius];
+        Self { channels, patch, thread, warps, offsets, unroll: if tapered { 2 } else { unroll } }
+    }
+
+    /// The pixels whose pairs a warp weighs. Its outermost columns only complete patches.
+    pub const fn tile(&self) -> [usize; 3] {
+        [self.thread[0], self.thread[1], self.columns() - 2 * self.patch[2]]
+    }
+
+    /// The columns that a warp holds.
+    pub const fn columns(&self) -> usize {
+        LANES * self.thread[2]
+    }
+
+    /// The length of a row in shared memory and in a record: a warp's columns at every offset.
+    pub const fn pitch(&self) -> usize {
+        self.columns() + self.offsets[2] - 1
+    }
+
+    /// The rows that a tile's neighbours lie in, at every offset.
+    pub const fn far_rows(&self) -> usize {
+        self.thread[1] + self.offsets[1] - 1
+    }
+
+    /// The planes and rows of the samples that a block keeps in shared memory.
+    pub const fn staged(&self) -> [usize; 2] {
+        [self.warps * self.thread[0] + 2 * self.patch[0], self.far_rows() + 2 * self.patch[1]]
+    }
+
+    /// The pixels in a record's first part: the sums of a tile's own pixels.
+    pub const fn near_len(&self) -> usize {
+        self.thread[0] * self.thread[1] * self.columns()
+    }
+
+    /// The pixels in a record's second part: the sums of a tile's neighbours.
+    pub const fn far_len(&self) -> usize {
+        self.thread[0] * self.far_rows() * self.pitch()
+    }
+
+    /// The floats in the record that a warp leaves.
+    pub const fn record_len(&self) -> usize {
+        (self.near_len() + self.far_len()) * (self.channels + 1)
+    }
+
+    /// The bytes of a block's shared memory: each warp's far sums, and then the staged samples.
+    pub const fn shared_bytes(&self) -> usize {
+        let [planes, rows] = self.staged();
+        let sums = self.warps * self.far_len() * (self.channels + 1);
+        (sums + self.channels * planes * rows * self.pitch()) * size_of::<f32>()
+    }
+
+    /// Where `column` is in a row of shared memory. Sorting the columns by their place in a thread
+    /// puts neighbouring lanes in neighbouring banks.
+    #[inline(always)]
+    pub const fn slot(&self, column: usize) -> usize {
+        column % self.thread[2] * (self.pitch() / self.thread[2]) + column / self.thread[2]
+    }
+}
+
+/// The work of one launch: a box of offsets, and the tiles whose pairs at those offsets touch a brick.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Sweep {
+    /// The least offset on each axis.
+    pub first_offset: [i32; 3],
+    /// The number of offsets on each axis.
+    pub offsets: [u32; 3],
+    /// The first tile's first pixel, counted from the brick's.
+    pub origin: [i32; 3],
+    /// The number of tiles on each axis.
+    pub tiles: [u32; 3],
+}
+
+impl Sweep {
+    /// The place of a tile's record among those of the launch.
+    #[inline(always)]
+    pub fn record(&self, [z, y, x]: [u32; 3]) -> usize {
+        ((z * self.tiles[1] + y) * self.tiles[2] + x) as usize
+    }
+}
