@@ -35,10 +35,10 @@ pub unsafe fn mma_m16n8k32_u8(a: [u32; 4], b: [u32; 2], c: [u32; 4]) -> [u32; 4]
                 return [c0, c1, c2, c3];
             }
             let mut c = c;
-            for (i, a) in a.into_iter().enumerate() {
+            for i in 0..4 {
                 let row = 2 * (i % 2);
                 Two(c[row], c[row + 1]) = nvvm!("mma.m8n8k16.row.col.u8", (
-                    a => u32, b[i / 2] => u32, c[row] => u32, c[row + 1] => u32
+                    a[i] => u32, b[i / 2] => u32, c[row] => u32, c[row + 1] => u32
                 ) -> Two<u32>);
             }
             c
