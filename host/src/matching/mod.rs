@@ -1,1 +1,112 @@
-//! Template matching by normalised cross-correlation.
+//! Template matching by zero-mean normalised cross-correlation.
+//!
+//! ```
+//! use oxel::{Device, Operation, matching::{FindMatches, MatchTemplate}, ndarray::{Array2, s}};
+//!
+//! let scene = Array2::from_shape_fn((60, 80), |(y, x)| ((y * y * 7 + x * x * 3 + x * y) % 251) as u8);
+//! let matching = MatchTemplate::new(scene.slice(s![20..29, 30..41]));
+//! assert_eq!(matching.run(&Device::cpu(), &scene)?.shape(), [52, 70]);
+//!
+//! let best = FindMatches::new(matching).count(1).run(&Device::cpu(), &scene)?;
+//! assert_eq!(best.positions.row(0).to_vec(), [20, 30]);
+//! # Ok::<(), oxel::Error>(())
+//! ```
+
+mod cpu;
+mod find;
+mod gpu;
+mod job;
+mod mask;
+mod pattern;
+mod tiling;
+
+pub use find::{FindMatches, Matches};
+
+use crate::{
+    Axes, DType, Device, Element, Operation, Result,
+    array::{Source, Spec, Target},
+    device::Backend,
+    operation::Checked,
+};
+use derive_setters::Setters;
+use job::Job;
+use ndarray::ArrayD;
+use strum::{Display, EnumString, VariantNames};
+
+/// Which windows get a score.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mode {
+    /// Those inside the image. A score's index is its window's first corner.
+    #[default]
+    Valid,
+    /// One for each pixel, starting half a template (rounded down) before it. Edge pixels repeat.
+    Same,
+}
+
+/// How the channels make one score.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Combine {
+    /// Covariances and variances are summed over the channels before dividing.
+    #[default]
+    Joint,
+    /// The mean of the channels' scores.
+    Mean,
+    /// The product of the channels' scores.
+    Product,
+}
+
+/// Scores each window of a 2D or 3D image by its correlation with a template, from -1 to 1.
+///
+/// The result is `f32` without a channel axis. It is within 1e-5 of exact, or 1e-4 with floats or a
+/// mask, and exactly 0 where the window or the template is constant.
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct MatchTemplate<'a> {
+    /// What to look for: an array of any type with the axes of one frame of the image.
+    #[setters(skip)]
+    pub template: Source<'a>,
+    /// Which windows get a score.
+    pub mode: Mode,
+    /// The weight of each template pixel: finite, at least 0 and not all 0. It has no channel axis.
+    pub mask: Option<ArrayD<f64>>,
+    /// The roles of the image's axes.
+    pub axes: Axes,
+    /// How the channels make one score.
+    pub combine: Combine,
+    /// Whether NaN or an infinity in the image is an error. If not, scores near one mean nothing.
+    pub check_finite: bool,
+}
+
+impl<'a> MatchTemplate<'a> {
+    /// A search for `template`.
+    pub fn new(template: impl Into<Source<'a>>) -> Self {
+        Self {
+            template: template.into(),
+            mode: Mode::default(),
+            mask: None,
+            axes: Axes::default(),
+            combine: Combine::default(),
+            check_finite: true,
+        }
+    }
+}
+
+impl Operation for MatchTemplate<'_> {
+    type Output<T: Element> = f32;
+    type Info = ();
+
+    fn output(&self, image: &Source) -> Result<Spec> {
+        Ok(Spec { dtype: DType::F32, shape: Job::new(self, image)?.shape() })
+    }
+
+    fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
+        let job = Job::new(self, &image)?;
+        match device.backend(&image, Some(&out), job.cost())? {
+            Backend::Cpu(on) => out.fill_on_cpu(&on, |out| cpu::score(&on, &job, out)),
+            Backend::Gpu(on) => out.fill_on_gpu(&on, |out| gpu::score(&on, &job, out)),
+        }
+    }
+}

@@ -1,1 +1,5 @@
-//! Template matching by normalised cross-correlation.
+mod accuracy;
+mod arguments;
+mod peaks;
+mod reference;
+mod scores;

@@ -1,0 +1,140 @@
+//! The best matches of a template, as a list.
+
+use super::{
+    MatchTemplate, cpu, gpu,
+    job::{Job, in_3d},
+};
+use crate::{
+    Device, Result,
+    array::Source,
+    device::{Backend, zeroed},
+    error::require,
+};
+use derive_setters::Setters;
+use kernels_gpu::matching::{
+    peaks::{Contest, Peak},
+    search::{unflatten, volume},
+};
+use ndarray::{Array1, Array2};
+
+/// Finds the peaks of a template's scores: those that beat every other score near them. Of equal
+/// scores, the first in row-major order wins.
+#[derive(Clone, Debug, Setters)]
+#[setters(strip_option)]
+#[non_exhaustive]
+pub struct FindMatches<'a> {
+    /// How windows are scored.
+    #[setters(skip)]
+    pub matching: MatchTemplate<'a>,
+    /// The least score of a match, from -1 to 1.
+    pub threshold: f32,
+    /// The most matches in each frame.
+    pub count: Option<usize>,
+    /// How far a match must be the best: one distance, or one for each spatial axis. By default it
+    /// is half the template's side, rounded down.
+    #[setters(into)]
+    pub min_distance: Option<Vec<usize>>,
+}
+
+/// Matches on the host, a row each: frame by frame, best first, and then in row-major order.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Matches {
+    /// Indices into the scores. With a batch, the first column is the frame.
+    pub positions: Array2<i64>,
+    /// The positions, each moved by at most half a pixel on each axis, to the top of the parabola
+    /// through its score and the two beside it.
+    pub subpixel_positions: Array2<f64>,
+    /// The scores at `positions`.
+    pub scores: Array1<f32>,
+}
+
+impl<'a> FindMatches<'a> {
+    /// A search for the peaks of `matching`.
+    pub fn new(matching: MatchTemplate<'a>) -> Self {
+        Self { matching, threshold: 0.8, count: None, min_distance: None }
+    }
+
+    /// Searches `image`. On a GPU the scores stay there, and only the matches come back.
+    pub fn run<'b>(&self, device: &Device, image: impl Into<Source<'b>>) -> Result<Matches> {
+        let image = image.into();
+        let job = Job::new(&self.matching, &image)?;
+        let contest = self.contest(&job)?;
+        let peaks = match device.backend(&image, None, job.cost())? {
+            Backend::Cpu(on) => {
+                let mut scores = zeroed(job.search.windows())?;
+                cpu::score(&on, &job, &mut scores)?;
+                cpu::peaks(&on.unwatched(), &contest, &scores)?
+            }
+            Backend::Gpu(on) => {
+                let mut scores = on.allocate(job.search.windows())?;
+                gpu::score(&on, &job, &mut scores)?;
+                gpu::peaks(&on, &contest, &scores)?
+            }
+        };
+        Ok(Matches::new(&job, &contest, &self.best(&contest, peaks)))
+    }
+
+    fn contest(&self, job: &Job) -> Result<Contest> {
+        require(
+            (-1.0..=1.0).contains(&self.threshold),
+            "threshold",
+            self.threshold,
+            "from -1 to 1",
+        )?;
+        let (sides, rank) = (in_3d(&job.map_sides, 1), job.map_sides.len());
+        let distances = match self.min_distance.as_deref() {
+            None => in_3d(&job.template_sides, 1).map(|side| side / 2),
+            Some(&[distance]) => [distance; 3],
+            Some(given) => {
+                require(
+                    given.len() == rank,
+                    "min_distance",
+                    given,
+                    &format!("one distance, or {rank}: one for each axis"),
+                )?;
+                in_3d(given, 0)
+            }
+        };
+        let reach = std::array::from_fn(|axis| distances[axis].min(sides[axis] - 1));
+        Ok(Contest { sides, reach, threshold: self.threshold })
+    }
+
+    /// Puts the peaks in the order of [`Matches`], and keeps `count` of each frame.
+    fn best(&self, contest: &Contest, mut peaks: Vec<Peak>) -> Vec<Peak> {
+        let frame = |peak: &Peak| peak.index / volume(contest.sides);
+        // Adding 0 makes -0 equal to it.
+        let rank = |a: &Peak, b: &Peak| {
+            (b.score + 0.0).total_cmp(&(a.score + 0.0)).then(a.index.cmp(&b.index))
+        };
+        peaks.sort_unstable_by_key(frame);
+        let mut kept = Vec::new();
+        for mut peaks in peaks.chunk_by_mut(|a, b| frame(a) == frame(b)) {
+            if let Some(count) = self.count.filter(|&count| count < peaks.len()) {
+                peaks = peaks.select_nth_unstable_by(count, rank).0;
+            }
+            peaks.sort_unstable_by(rank);
+            kept.extend_from_slice(peaks);
+        }
+        kept
+    }
+}
+
+impl Matches {
+    fn new(job: &Job, contest: &Contest, peaks: &[Peak]) -> Self {
+        let (batch, rank) = (usize::from(job.image_layout.batch), job.map_sides.len());
+        let place = |(row, column): (usize, usize)| {
+            let (Peak { index, shift, .. }, size) = (peaks[row], volume(contest.sides));
+            match column.checked_sub(batch).map(|axis| axis + 3 - rank) {
+                Some(axis) => (unflatten(contest.sides, index % size)[axis], shift[axis]),
+                None => (index / size, 0.0),
+            }
+        };
+        let places = Array2::from_shape_fn((peaks.len(), batch + rank), place);
+        Self {
+            positions: places.mapv(|(at, _)| at as i64),
+            subpixel_positions: places.mapv(|(at, shift)| at as f64 + shift),
+            scores: peaks.iter().map(|peak| peak.score as f32).collect(),
+        }
+    }
+}

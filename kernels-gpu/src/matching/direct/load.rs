@@ -1,0 +1,123 @@
+//! Loading a block's tile into shared memory, a plane for each digit.
+
+use super::{
+    Layout, Levels, Report,
+    layout::{THREADS, Tile},
+    levels::Scale,
+};
+use crate::matching::{range::Range, search::Search};
+use cuda_std::{
+    atomic::atomic_fetch_add_relaxed_u64_device,
+    bits::byte_perm,
+    thread,
+    warp::{self, WARP_SIZE},
+};
+
+/// The rows that a thread has in flight.
+const BATCH: usize = 6;
+
+/// Where a tile comes from.
+pub struct Source<'a, T> {
+    /// The channel's first sample.
+    pub samples: *const T,
+    pub search: &'a Search,
+    pub frame: usize,
+    /// The tile's first row in the padded image.
+    pub top: usize,
+    /// The tile's first column in the padded image.
+    pub left: usize,
+}
+
+impl<T: Levels> Source<'_, T> {
+    /// Gives `visit` this thread's share of the tile, four pixels at a time, with their row and column.
+    ///
+    /// # Safety
+    /// `samples` has the size of `search`.
+    #[inline(always)]
+    unsafe fn visit(&self, layout: &Layout, mut visit: impl FnMut(u32, u32, [T; 4])) {
+        let (thread, words, search) = (thread::thread_idx_x(), layout.pitch / 4, self.search);
+        let (column, sweep) = (thread % words * 4, THREADS as u32 / words);
+        let start = self.samples.wrapping_add(search.row(self.frame, 0, self.top));
+        let columns: [_; 4] = core::array::from_fn(|k| {
+            start.wrapping_add(search.column(self.left + column as usize + k))
+        });
+        // Rows are clamped in 32 bits, relative to the first one that the tile takes from the image.
+        let (first, stride) =
+            (search.source(1, self.top), (search.image[2] * search.channels) as u32);
+        let above = search.lead[1].saturating_sub(self.top) as u32;
+        let last = (search.source(1, self.top + layout.rows as usize - 1) - first) as u32;
+
+        let mut row = if thread / words < sweep { thread / words } else { layout.rows };
+        while row < layout.rows {
+            let batch: [[T; 4]; BATCH] = core::array::from_fn(|k| {
+                let offset = (row + k as u32 * sweep).saturating_sub(above).min(last) as usize
+                    * stride as usize;
+                // SAFETY: rows and columns are clamped to the frame.
+                columns.map(|column| unsafe { column.add(offset).read() })
+            });
+            for k in 0..BATCH {
+                if row < layout.rows {
+                    visit(row, column, batch[k]);
+                }
+                row += sweep;
+            }
+        }
+    }
+
+    /// The scale for a tile of floats.
+    ///
+    /// # Safety
+    /// As for [`load`].
+    #[inline(always)]
+    unsafe fn scale(&self, tile: &Tile<T>, report: *mut Report) -> Scale {
+        let (mut values, mut smallest) = (Range::default(), u32::MAX);
+        // SAFETY: the prefix sums, whose place the warps' results borrow, are not in use before the
+        // barrier that ends `load`.
+        unsafe {
+            self.visit(&tile.layout, |_, _, pixels| {
+                for value in pixels.map(T::to_f32) {
+                    values = values.join(Range::of(value));
+                    // Zero wraps round to the top, and drops out.
+                    smallest = smallest.min(value.abs().to_bits().wrapping_sub(1));
+                }
+            });
+            let mine = [values.of_warp(), Range { keys: [!smallest, 0] }.of_warp()];
+            let results = |warp: u32| tile.prefixes(warp).cast::<[Range; 2]>();
+            if warp::lane_id() == 0 {
+                results(thread::thread_idx_x() / WARP_SIZE).write(mine);
+            }
+            thread::sync_threads();
+            let [mut values, mut smallest] = mine;
+            for warp in 0..THREADS as u32 / WARP_SIZE {
+                let other = results(warp).read();
+                (values, smallest) = (values.join(other[0]), smallest.join(other[1]));
+            }
+            if thread::thread_idx_x() == 0 && values.radius().is_nan() {
+                atomic_fetch_add_relaxed_u64_device(&raw mut (*report)[1], 1);
+            }
+            Scale::new(values, f32::from_bits((!smallest.keys[0]).wrapping_add(1)))
+        }
+    }
+}
+
+/// Fills the planes, waits for the block, and returns the scale of the levels.
+///
+/// # Safety
+/// All threads make the call, under the conditions of [`match_directly`](super::match_directly).
+#[inline(always)]
+pub unsafe fn load<T: Levels>(source: &Source<T>, tile: &Tile<T>, report: *mut Report) -> Scale {
+    // SAFETY: the caller's conditions; each word of a plane has one writer.
+    unsafe {
+        let scale = if T::IS_INTEGER { Scale::default() } else { source.scale(tile, report) };
+        source.visit(&tile.layout, |row, column, pixels| {
+            let [a, b, c, d] = pixels.map(|pixel| pixel.level(&scale));
+            for digit in 0..T::DIGITS {
+                let pair = 0x40 + 0x11 * digit as u32;
+                let word = byte_perm(byte_perm(a, b, pair), byte_perm(c, d, pair), 0x5410);
+                tile.row(digit, row).add(column as usize).cast::<u32>().write(word);
+            }
+        });
+        thread::sync_threads();
+        scale
+    }
+}

@@ -1,0 +1,149 @@
+//! Exact correlation of 2D images on integer tensor cores.
+//!
+//! Pixels become unsigned *levels* of one to three byte *digits*: integers as they are, and floats
+//! rounded on a scale of the tile's own. Each image digit meets each template digit in banded matrix
+//! products, and window sums are integers too, so the only error is the rounding of floats to levels.
+
+mod layout;
+mod levels;
+mod load;
+mod product;
+mod sums;
+mod template;
+
+pub use layout::Layout;
+pub use levels::{Levels, Sum};
+pub use template::{Fragment, Summary, prepare_template};
+
+use super::{
+    search::Search,
+    term::{Term, Terms},
+};
+use crate::block::warp::reduce;
+use cuda_std::{
+    atomic::atomic_fetch_add_relaxed_u64_device,
+    kernel,
+    memory::assume_global,
+    thread,
+    warp::{self, WARP_SIZE},
+};
+use layout::{SPACING, THREADS, TILE_WIDTH, Tile, lane_column};
+use sums::WindowSums;
+
+/// The rows of windows that a warp takes where the image and the template are bytes.
+pub const BYTE_ROWS: usize = 14;
+
+/// The rows that it takes otherwise, when sums need twice the registers.
+pub const WIDE_ROWS: usize = 8;
+
+/// After a search of floats: the windows left unsettled, and the tiles with NaN or an infinity.
+pub type Report = [u64; 2];
+
+/// Scores a tile of windows in one channel. Blocks count channels, then tiles, then frames.
+///
+/// A warp takes `ROWS` rows of 128 windows. `P` holds a window's product with the template.
+///
+/// # Safety
+/// `image` and `terms` have the sizes of `search`, a 2D one, and `layout` was made from it for `T`
+/// and `ROWS`. The launch has the layout's blocks and shared memory. `fragments` and `summaries`
+/// come from [`prepare_template`]. For floats, `report` is writable.
+#[kernel(
+    threads = THREADS,
+    blocks = if cuda_std::ARCH < 80 { 2 } else if size_of::<P>() == 4 { 4 } else { 3 },
+    arch = [80],
+    each(T = [u8], P = [u32], ROWS = [BYTE_ROWS]),
+    each(T = [u8, u16, f32], P = [u64], ROWS = [WIDE_ROWS])
+)]
+pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
+    image: *const T,
+    search: Search,
+    layout: Layout,
+    fragments: *const Fragment,
+    summaries: *const Summary,
+    terms: Terms,
+    report: *mut Report,
+) {
+    let (shared, block) = (Tile::<T>::new(layout), thread::block_idx_x());
+    let (channel, tile) =
+        ((block % search.channels as u32) as usize, block / search.channels as u32);
+    let (band, left) = (tile / layout.tiles[1], (tile % layout.tiles[1]) as usize * TILE_WIDTH);
+    let (frame, top) = (
+        (band / layout.tiles[0]) as usize,
+        (band % layout.tiles[0]) as usize * Layout::tile_height(ROWS),
+    );
+    let first_row = thread::thread_idx_x() / WARP_SIZE * ROWS as u32;
+
+    // SAFETY: the caller vouches for the sizes. Only whole warps leave or take branches round the
+    // collectives, and none leaves before the last barrier, which is in `load`.
+    unsafe {
+        let source =
+            load::Source { samples: image.add(channel), search: &search, frame, top, left };
+        let scale = load::load(&source, &shared, report);
+        let y = top + first_row as usize;
+        if y >= search.scores[1] {
+            return;
+        }
+        let fragments = fragments.add(channel * layout.fragments());
+        let mut products = product::correlate::<T, P, ROWS>(&shared, first_row, fragments);
+
+        let summary = summaries.add(channel).read();
+        let mut sums = WindowSums::start(&shared, first_row);
+        let x = left + lane_column() as usize;
+        let columns = search.scores[2].saturating_sub(x).min(TILE_WIDTH) as u32;
+        let rows = (search.scores[1] - y).min(layout.warp_rows as usize) as u32;
+        assume_global(terms.scores);
+        let mut terms = terms.after(channel * search.windows() + search.window(frame, [0, y, x]));
+        let (mut row, mut unsettled) = (0, 0);
+        // After this many rows the products move up in their registers. More would cost code.
+        let unrolled = if size_of::<P>() == 4 { 2 } else { 1 };
+        while row < rows {
+            for turn in 0..unrolled {
+                let windows = sums.next_row();
+                let found = core::array::from_fn(|k| {
+                    let term = summary.term(&layout, products[turn][k], windows[k]);
+                    if T::IS_INTEGER {
+                        term
+                    } else {
+                        scale.judge(term, windows[k][0].into(), &layout)
+                    }
+                });
+                let columns = if row < rows { columns } else { 0 };
+                write(terms, found, columns);
+                for k in 0..4 {
+                    unsettled += u32::from(
+                        !T::IS_INTEGER && SPACING[k] < columns && found[k].is_unsettled(),
+                    );
+                }
+                (row, terms) = (row + 1, terms.after(search.scores[2]));
+            }
+            products = core::array::from_fn(|row| products[(row + unrolled) % ROWS]);
+        }
+        if !T::IS_INTEGER {
+            let unsettled = reduce(unsettled, |a, b| a + b);
+            if warp::lane_id() == 0 && unsettled > 0 {
+                atomic_fetch_add_relaxed_u64_device(&raw mut (*report)[0], unsettled.into());
+            }
+        }
+    }
+}
+
+/// Writes those of a lane's terms that lie less than `columns` from its first.
+///
+/// # Safety
+/// `terms` starts at the lane's first window, and has room for `columns`.
+#[inline(always)]
+unsafe fn write(terms: Terms, found: [Term; 4], columns: u32) {
+    // SAFETY: the caller vouches for the room.
+    unsafe {
+        // The usual case gets one test for all four.
+        if columns > SPACING[3] && terms.to_deviations == 0 {
+            (0..4).for_each(|k| *terms.scores.add(SPACING[k] as usize) = found[k].score);
+            return;
+        }
+        for k in 0..4 {
+            if SPACING[k] < columns {
+                terms.write(SPACING[k] as usize, found[k]);
+            }
+        }
+    }
+}

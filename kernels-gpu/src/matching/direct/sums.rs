@@ -1,0 +1,147 @@
+//! Exact sums of levels and squared levels over a warp's windows, a row at a time.
+//!
+//! Each lane keeps the sums of eight columns over the template's height. Prefix sums across the warp
+//! then give a window as the difference of two entries.
+
+use super::{
+    Levels, Sum,
+    layout::{LANE_COLUMNS, PREFIX_PITCH, SPACING, Tile, lane_column},
+};
+use crate::block::warp::sync;
+use cuda_std::{
+    bits::byte_perm,
+    memory::{load_wide, store_wide},
+    thread,
+    warp::{self, FULL_MASK, WARP_SIZE},
+};
+
+/// A sum of levels and a sum of their squares.
+type Pair<S> = [S; 2];
+
+/// The sum of the values of this lane and those below it.
+///
+/// # Safety
+/// All lanes make the call.
+#[inline(always)]
+unsafe fn scan<S: Sum>(mut value: S) -> S {
+    for step in 0..WARP_SIZE.ilog2() {
+        // SAFETY: the caller's condition is the shuffle's.
+        let (below, exists) =
+            unsafe { warp::warp_shuffle_up(FULL_MASK, value, 1 << step, WARP_SIZE) };
+        value = if exists { value.plus(below) } else { value };
+    }
+    value
+}
+
+/// A lane's column sums over all but the last row of the next windows.
+pub struct WindowSums<'a, T: Levels> {
+    tile: &'a Tile<T>,
+    sums: [u32; LANE_COLUMNS],
+    squares: [T::Sum; LANE_COLUMNS],
+    /// The first row of the next windows.
+    row: u32,
+}
+
+impl<'a, T: Levels> WindowSums<'a, T> {
+    /// Prepares for the windows from `first_row` down.
+    ///
+    /// # Safety
+    /// The tile is loaded, and has those windows.
+    #[inline(always)]
+    pub unsafe fn start(tile: &'a Tile<T>, first_row: u32) -> Self {
+        let mut sums =
+            Self { tile, sums: [0; LANE_COLUMNS], squares: Default::default(), row: first_row };
+        // SAFETY: the rows are the tile's, and the entry is this warp's.
+        unsafe {
+            for row in first_row..first_row + tile.layout.template[0] - 1 {
+                sums.apply(row, Sum::plus);
+            }
+            if warp::lane_id() == 0 {
+                store_wide(sums.entry(0), Default::default());
+            }
+        }
+        sums
+    }
+
+    /// Adds or subtracts a row of the tile.
+    ///
+    /// # Safety
+    /// The tile is loaded, and has that row.
+    #[inline(always)]
+    unsafe fn apply(&mut self, row: u32, operation: impl Fn(T::Sum, T::Sum) -> T::Sum) {
+        // Lanes past the tile repeat its last columns, which no window reaches.
+        let offset = (LANE_COLUMNS as u32 * warp::lane_id())
+            .min(self.tile.layout.pitch - LANE_COLUMNS as u32) as usize;
+        let [low, middle, high]: [[u32; 2]; 3] = core::array::from_fn(|digit| {
+            // SAFETY: the caller vouches for the row, and planes are aligned.
+            if digit < T::DIGITS {
+                unsafe { load_wide(self.tile.row(digit, row).add(offset).cast()) }
+            } else {
+                [0; 2]
+            }
+        });
+        for column in 0..LANE_COLUMNS {
+            let (word, byte) = (column / 4, column as u32 % 4);
+            let level = match T::DIGITS {
+                1 => byte_perm(low[word], 0, 0x4440 + byte),
+                2 => byte_perm(low[word], middle[word], 0x40 + 0x11 * byte) & 0xffff,
+                _ => {
+                    byte_perm(
+                        byte_perm(low[word], middle[word], 0x40 + 0x11 * byte),
+                        high[word],
+                        0x410 + 0x100 * byte,
+                    ) & 0xff_ffff
+                }
+            };
+            self.sums[column] = operation(self.sums[column].into(), level.into()).into() as u32;
+            self.squares[column] =
+                operation(self.squares[column], Sum::narrow(u64::from(level) * u64::from(level)));
+        }
+    }
+
+    /// The entry with the sums of the columns before `column`. Lanes write neighbouring entries.
+    #[inline(always)]
+    fn entry(&self, column: u32) -> *mut Pair<T::Sum> {
+        let column = column as usize;
+        self.tile
+            .prefixes(thread::thread_idx_x() / WARP_SIZE)
+            .wrapping_add(column % LANE_COLUMNS * PREFIX_PITCH + column / LANE_COLUMNS)
+    }
+
+    /// The sum and the sum of squares of this lane's four windows in the next row.
+    ///
+    /// # Safety
+    /// All lanes make the call, and the tile has that row of windows.
+    #[inline(always)]
+    pub unsafe fn next_row(&mut self) -> [Pair<T::Sum>; 4] {
+        let [height, width] = self.tile.layout.template;
+        // SAFETY: the caller's conditions; a barrier lies between any write and read of the entries.
+        unsafe {
+            self.apply(self.row + height - 1, Sum::plus);
+            let mut total = [T::Sum::default(); 2];
+            for column in 0..LANE_COLUMNS {
+                total =
+                    [total[0].plus(self.sums[column].into()), total[1].plus(self.squares[column])];
+            }
+            let mut prefix = [scan(total[0]), scan(total[1])];
+            sync();
+            for column in (0..LANE_COLUMNS).rev() {
+                store_wide(self.entry(column as u32 + 1).add(warp::lane_id() as usize), prefix);
+                prefix = [
+                    prefix[0].minus(self.sums[column].into()),
+                    prefix[1].minus(self.squares[column]),
+                ];
+            }
+            sync();
+            self.apply(self.row, Sum::minus);
+            self.row += 1;
+
+            let (starts, ends) = (self.entry(lane_column()), self.entry(lane_column() + width));
+            core::array::from_fn(|k| {
+                let along = SPACING[k] as usize / LANE_COLUMNS;
+                let (start, end) = (load_wide(starts.add(along)), load_wide(ends.add(along)));
+                [end[0].minus(start[0]), end[1].minus(start[1])]
+            })
+        }
+    }
+}

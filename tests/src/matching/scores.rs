@@ -1,0 +1,223 @@
+//! Every shape, type and option against the reference.
+
+use super::reference::Case;
+use crate::support::{compare::require_close, golden, random, seeded};
+use anyhow::{Result, ensure};
+use ndarray::{Array2, ArrayD, Axis, s};
+use oxel::{
+    AnyArray, Axes, DType, Device, DeviceArray, Operation,
+    matching::{Combine, MatchTemplate, Mode},
+    parse_name,
+};
+use rand::{Rng, seq::IndexedRandom};
+
+tests!(on Cpu, Gpu: golden_files, bytes_around_tile_edges, both_sides_of_each_limit, every_pair_of_types, random_searches,
+    several_tiles_of_transforms, long_thin_images, any_layout_gives_the_same_scores);
+tests!(on Gpu: device_arrays_stay_on_the_device);
+tests!(on RealGpu: large_searches_equal_the_cpu, a_large_template_needs_little_memory, past_two_billion_pixels);
+
+const TYPES: [DType; 3] = [DType::U8, DType::U16, DType::F32];
+
+fn noise(dtype: DType, shape: &[usize], seed: u64) -> AnyArray {
+    match dtype {
+        DType::U8 => random::<u8>(shape, seed).into(),
+        DType::U16 => random::<u16>(shape, seed).into(),
+        _ => random::<f32>(shape, seed).into(),
+    }
+}
+
+fn noise_case(dtype: DType, image: &[usize], template: &[usize]) -> Case {
+    Case::new(noise(dtype, image, 1), noise(dtype, template, 2))
+}
+
+fn golden_files(device: &Device) -> Result<()> {
+    golden::check("matching", &["match_template"], |case| {
+        let name = |key: &str, default| case.params[key].as_str().unwrap_or(default);
+        let mut matching = MatchTemplate::new(&case.inputs[1])
+            .axes(case.axes())
+            .mode(parse_name("mode", name("mode", "valid"))?)
+            .combine(parse_name("combine", name("combine", "joint"))?);
+        if let Some(rows) =
+            serde_json::from_value::<Option<Vec<Vec<f64>>>>(case.params["mask"].clone())?
+        {
+            matching = matching
+                .mask(ArrayD::from_shape_vec(vec![rows.len(), rows[0].len()], rows.concat())?);
+        }
+        Ok(matching.run(device, &case.inputs[0])?)
+    })
+}
+
+fn bytes_around_tile_edges(device: &Device) -> Result<()> {
+    let maps = [[1, 1], [1, 127], [15, 128], [17, 129], [64, 3], [65, 257], [130, 1]];
+    let templates = [[1, 1], [2, 1], [1, 2], [3, 17], [4, 18], [33, 33], [35, 5]];
+    for (index, map) in maps.into_iter().enumerate() {
+        for template in [templates[index], templates[(index + 3) % templates.len()]] {
+            let image = [0, 1].map(|axis| map[axis] + template[axis] - 1);
+            noise_case(DType::U8, &image, &template).check(device)?;
+            Case { mode: Mode::Same, ..noise_case(DType::U8, &map, &template) }.check(device)?;
+        }
+    }
+    Ok(())
+}
+
+/// The tensor cores stop at a width, a height, a number of pixels, a number of products and the shared memory.
+fn both_sides_of_each_limit(device: &Device) -> Result<()> {
+    let bytes = [[3, 129], [3, 130], [256, 128], [256, 129], [256, 2], [257, 2]]
+        .map(|sides| (DType::U8, sides));
+    let wider = [
+        (DType::U16, [88, 129]),
+        (DType::U16, [90, 129]),
+        (DType::F32, [58, 129]),
+        (DType::F32, [60, 129]),
+    ];
+    for (dtype, [height, width]) in bytes.into_iter().chain(wider) {
+        noise_case(dtype, &[height + 2, width + 130], &[height, width]).check(device)?;
+    }
+    // Nearly white arrays make the largest sums.
+    let white = |shape: &[usize], seed| random::<u8>(shape, seed).mapv(|value| value | 254);
+    Case::new(white(&[257, 130], 1), white(&[256, 128], 2)).check(device).map(drop)
+}
+
+fn every_pair_of_types(device: &Device) -> Result<()> {
+    for (image, template) in
+        TYPES.into_iter().flat_map(|image| TYPES.map(|template| (image, template)))
+    {
+        Case::new(noise(image, &[42, 140], 1), noise(template, &[7, 6], 2)).check(device)?;
+    }
+    Case::new(random::<i16>(&[20, 30], 1), random::<f64>(&[5, 4], 2)).check(device).map(drop)
+}
+
+fn random_searches(device: &Device) -> Result<()> {
+    let mut generator = seeded(7);
+    for seed in 0..60 {
+        let (rank, batch, channels) = (
+            generator.random_range(2..=3),
+            generator.random_bool(0.3),
+            generator.random_range(0..=3),
+        );
+        let mode = if generator.random() { Mode::Same } else { Mode::Valid };
+        let longest = if rank == 2 { 24 } else { 7 };
+        let mut image: Vec<usize> =
+            (0..rank).map(|_| generator.random_range(1..=longest)).collect();
+        let overhang = if mode == Mode::Same { 3 } else { 0 };
+        let mut template: Vec<_> =
+            image.iter().map(|side| generator.random_range(1..=side + overhang)).collect();
+        let mut mask = random::<f64>(&template, seed).mapv(|weight| (weight - 0.3).max(0.0));
+        mask.iter_mut().take(1).for_each(|weight| *weight = 0.5);
+        let mut axes = if channels > 0 { Axes::CHANNELS_LAST } else { Axes::GREY };
+        for shape in [&mut image, &mut template] {
+            shape.extend((channels > 0).then_some(channels));
+        }
+        if batch {
+            image.insert(0, generator.random_range(1..=3));
+            axes = axes.batched();
+        }
+        let mut draw = |shape: &[usize], seed| {
+            noise(TYPES[generator.random_range(0..TYPES.len())], shape, seed)
+        };
+        let (image, template) = (draw(&image, seed), draw(&template, seed + 100));
+        let combine = [Combine::Joint, Combine::Mean, Combine::Product]
+            .choose(&mut generator)
+            .copied()
+            .unwrap_or_default();
+        Case {
+            image,
+            template,
+            mode,
+            mask: generator.random_bool(0.3).then_some(mask),
+            axes,
+            combine,
+        }
+        .check(device)?;
+    }
+    Ok(())
+}
+
+fn several_tiles_of_transforms(device: &Device) -> Result<()> {
+    let mask = Some(random::<f64>(&[5, 6], 3));
+    Case { mask, mode: Mode::Same, ..noise_case(DType::U16, &[150, 211], &[5, 6]) }
+        .check(device)?;
+    Case { axes: Axes::GREY.batched(), ..noise_case(DType::F32, &[2, 30, 41, 37], &[3, 4, 5]) }
+        .check(device)?;
+    noise_case(DType::U8, &[190, 330], &[70, 140]).check(device).map(drop)
+}
+
+fn long_thin_images(device: &Device) -> Result<()> {
+    let length = if crate::support::runner::is_emulated(device) { 1_000 } else { 70_000 };
+    for shape in [[length, 4], [4, length]] {
+        noise_case(DType::U8, &shape, &[3, 3]).check(device)?;
+        Case { mask: Some(random(&[3, 3], 3)), ..noise_case(DType::F32, &shape, &[3, 3]) }
+            .check(device)?;
+    }
+    Ok(())
+}
+
+fn any_layout_gives_the_same_scores(device: &Device) -> Result<()> {
+    let (image, template) = (random::<u8>(&[2, 20, 25, 3], 1), random::<u8>(&[4, 5, 3], 2));
+    let expected =
+        Case { axes: Axes::CHANNELS_LAST.batched(), ..Case::new(image.clone(), template.clone()) }
+            .check(device)?;
+
+    let planar = MatchTemplate::new(template.view().permuted_axes(vec![2, 0, 1]))
+        .axes(Axes::channels_at(1).batched());
+    let mut out = ArrayD::<f32>::zeros(vec![21, 17, 2]);
+    planar.run_into(
+        device,
+        image.view().permuted_axes(vec![0, 3, 1, 2]),
+        out.view_mut().reversed_axes(),
+    )?;
+    require_close(&out.reversed_axes(), &expected, 0.0)?;
+
+    let mirrored = MatchTemplate::new(template.slice(s![.., ..;-1, ..])).axes(Axes::CHANNELS_LAST);
+    let scores = mirrored.run(device, image.slice(s![1, .., ..;-1, ..]))?;
+    require_close(
+        &scores.slice(s![.., ..;-1]).to_owned(),
+        &expected.index_axis(Axis(0), 1).to_owned(),
+        1e-6,
+    )
+}
+
+fn device_arrays_stay_on_the_device(device: &Device) -> Result<()> {
+    let (image, template) = (random::<f32>(&[30, 40], 1), random::<f32>(&[5, 7], 2));
+    let (on_device, sought) =
+        (DeviceArray::upload(device, &image)?, DeviceArray::upload(device, &template)?);
+    let scores = MatchTemplate::new(&sought).run(&Device::auto(), &on_device)?;
+    require_close(&scores.download()?, &Case::new(image, template).check(device)?, 0.0)
+}
+
+/// These need two strided passes of the transform, several groups of tiles, or more frames than a group has.
+fn large_searches_equal_the_cpu(device: &Device) -> Result<()> {
+    let frames = Case {
+        axes: Axes::GREY.batched(),
+        ..noise_case(DType::U8, &[70_000, 3, 3, 3], &[2, 2, 2])
+    };
+    let volume = Case { mode: Mode::Same, ..noise_case(DType::U8, &[270, 260, 250], &[5, 4, 3]) };
+    for case in [noise_case(DType::U16, &[1400, 1400], &[600, 700]), frames, volume] {
+        let scores = case.run(device)?;
+        require_close(&scores, &case.run(&Device::cpu())?, 1e-5)?;
+        ensure!(scores == case.run(device)?, "a second run gave other bits");
+    }
+    Ok(())
+}
+
+fn a_large_template_needs_little_memory(device: &Device) -> Result<()> {
+    let case = noise_case(DType::F32, &[1080, 2400], &[768, 523]);
+    // Tests share the GPU's pool, so this only tells a few image sizes from gigabytes.
+    let (gpu, mut least) = (device.gpu()?, usize::MAX);
+    for _ in 0..50 {
+        let before = gpu.memory_in_use()?;
+        least = least.min(gpu.peak_memory(|| case.run(device).map(drop))?.saturating_sub(before));
+    }
+    ensure!(least < 16 * 1080 * 2400 * size_of::<f32>(), "it took {least} bytes");
+    Ok(())
+}
+
+fn past_two_billion_pixels(device: &Device) -> Result<()> {
+    let (side, corner) = (46_400, random::<u8>(&[40, 50], 1));
+    let mut image = Array2::<u8>::zeros((side, side));
+    image.slice_mut(s![-40.., -50..]).assign(&corner);
+    let search = oxel::matching::FindMatches::new(MatchTemplate::new(corner.slice(s![-9.., -9..])));
+    let found = search.run(device, &image)?.positions;
+    ensure!(found == ndarray::array![[side as i64 - 9, side as i64 - 9]], "found {found}");
+    Ok(())
+}
