@@ -59,13 +59,14 @@ pub unsafe fn combine_channels(
     windows: usize,
     out: *mut f32,
 ) {
+    // SAFETY: the terms are in global memory.
+    unsafe { assume_global(terms.scores) };
     let window = thread::index_x();
     if window >= windows {
         return;
     }
     // SAFETY: the caller vouches for the sizes.
     unsafe {
-        assume_global(terms.scores);
         let terms = terms.after(window);
         let term = |channel| terms.read(channel * windows);
         *out.add(window) =

@@ -6,7 +6,7 @@ use super::{
     term::{Moments, Term, Terms},
 };
 use crate::Pixel;
-use cuda_std::{kernel, thread};
+use cuda_std::{kernel, memory::assume_global, thread};
 
 /// What turns one channel of a template into taps with mean 0 and variance 1.
 #[derive(Clone, Copy, Debug)]
@@ -126,6 +126,7 @@ pub unsafe fn resolve<T: Pixel>(
     let window = thread::index_x();
     // SAFETY: the caller vouches for the sizes.
     unsafe {
+        assume_global(terms.scores);
         if window < search.windows() && terms.scores.add(window).read().is_nan() {
             let tap = |index| (*taps.add(index), weight(weights, index, volume(search.template)));
             terms.write(

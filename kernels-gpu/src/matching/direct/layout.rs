@@ -41,8 +41,6 @@ pub struct Layout {
     pub(super) chunks: u32,
     /// Half the template's height, rounded up. A product takes two rows this far apart.
     pub(super) steps: u32,
-    /// The rows of windows that a warp takes. As a constant, it would unroll the loop over them.
-    pub(super) warp_rows: u32,
     /// The rows of a plane.
     pub(super) rows: u32,
     /// The bytes in a row of a plane.
@@ -87,7 +85,7 @@ impl Layout {
             i32::try_from(search.frames * search.channels * tiles[0] * tiles[1]).ok()? as u32;
         let (chunks, steps) =
             ((width as u32 + CHUNK - 1).div_ceil(CHUNK), (height as u32).div_ceil(2));
-        let warp_rows = rows as u32;
+
         let (rows, pitch) = (
             Self::tile_height(rows) as u32 + 2 * steps - 1,
             TILE_WIDTH as u32 + CHUNK * (chunks - 1),
@@ -97,7 +95,6 @@ impl Layout {
             template_digits,
             chunks,
             steps,
-            warp_rows,
             rows,
             pitch,
             tiles: tiles.map(|count| count as u32),

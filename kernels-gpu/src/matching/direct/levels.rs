@@ -6,24 +6,21 @@ use crate::matching::{
     range::Range,
     term::{FLAT, Term},
 };
+use core::ops::{Add, Sub};
 use cuda_std::{math::fma_f64, warp::WarpShuffleValue};
 
-/// An unsigned sum that may wrap on the way to a total that fits.
-pub trait Sum: WarpShuffleValue + Default + From<u32> + Into<u64> + 'static {
-    /// The low bits of `value`.
+/// An unsigned sum. The limits on a template keep every sum from overflowing.
+pub trait Sum:
+    Add<Output = Self>
+    + Sub<Output = Self>
+    + WarpShuffleValue
+    + Default
+    + From<u32>
+    + Into<u64>
+    + 'static
+{
+    /// A `value` that fits.
     fn narrow(value: u64) -> Self;
-
-    /// `self + other`, wrapping.
-    #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        Self::narrow(self.into().wrapping_add(other.into()))
-    }
-
-    /// `self - other`, wrapping.
-    #[inline(always)]
-    fn minus(self, other: Self) -> Self {
-        Self::narrow(self.into().wrapping_sub(other.into()))
-    }
 
     /// `total * count - a * b`, worked out exactly and then rounded.
     fn cross(total: Self, count: u32, a: Self, b: Self) -> f32;

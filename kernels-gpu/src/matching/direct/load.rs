@@ -5,13 +5,11 @@ use super::{
     layout::{THREADS, Tile},
     levels::Scale,
 };
-use crate::matching::{range::Range, search::Search};
-use cuda_std::{
-    atomic::atomic_fetch_add_relaxed_u64_device,
-    bits::byte_perm,
-    thread,
-    warp::{self, WARP_SIZE},
+use crate::{
+    block::reduce,
+    matching::{range::Range, search::Search},
 };
+use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, bits::byte_perm, thread};
 
 /// The rows that a thread has in flight.
 const BATCH: usize = 6;
@@ -71,7 +69,7 @@ impl<T: Levels> Source<'_, T> {
     #[inline(always)]
     unsafe fn scale(&self, tile: &Tile<T>, report: *mut Report) -> Scale {
         let (mut values, mut smallest) = (Range::default(), u32::MAX);
-        // SAFETY: the prefix sums, whose place the warps' results borrow, are not in use before the
+        // SAFETY: the prefix sums, whose place the reductions borrow, are not in use before the
         // barrier that ends `load`.
         unsafe {
             self.visit(&tile.layout, |_, _, pixels| {
@@ -81,21 +79,14 @@ impl<T: Levels> Source<'_, T> {
                     smallest = smallest.min(value.abs().to_bits().wrapping_sub(1));
                 }
             });
-            let mine = [values.of_warp(), Range { keys: [!smallest, 0] }.of_warp()];
-            let results = |warp: u32| tile.prefixes(warp).cast::<[Range; 2]>();
-            if warp::lane_id() == 0 {
-                results(thread::thread_idx_x() / WARP_SIZE).write(mine);
-            }
-            thread::sync_threads();
-            let [mut values, mut smallest] = mine;
-            for warp in 0..THREADS as u32 / WARP_SIZE {
-                let other = results(warp).read();
-                (values, smallest) = (values.join(other[0]), smallest.join(other[1]));
-            }
+            let greatest =
+                |slot: u32, key| reduce(key, THREADS, tile.prefixes(slot).cast(), u32::max);
+            let values = Range { keys: [greatest(0, values.keys[0]), greatest(1, values.keys[1])] };
+            let smallest = !greatest(2, !smallest);
             if thread::thread_idx_x() == 0 && values.radius().is_nan() {
                 atomic_fetch_add_relaxed_u64_device(&raw mut (*report)[1], 1);
             }
-            Scale::new(values, f32::from_bits((!smallest.keys[0]).wrapping_add(1)))
+            Scale::new(values, f32::from_bits(smallest.wrapping_add(1)))
         }
     }
 }

@@ -22,6 +22,7 @@ use super::{
 use crate::block::warp::reduce;
 use cuda_std::{
     atomic::atomic_fetch_add_relaxed_u64_device,
+    bits::opaque,
     kernel,
     memory::assume_global,
     thread,
@@ -90,7 +91,7 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
         let mut sums = WindowSums::start(&shared, first_row);
         let x = left + lane_column() as usize;
         let columns = search.scores[2].saturating_sub(x).min(TILE_WIDTH) as u32;
-        let rows = (search.scores[1] - y).min(layout.warp_rows as usize) as u32;
+        let rows = (search.scores[1] - y).min(opaque(ROWS as u32) as usize) as u32;
         assume_global(terms.scores);
         let mut terms = terms.after(channel * search.windows() + search.window(frame, [0, y, x]));
         let (mut row, mut unsettled) = (0, 0);

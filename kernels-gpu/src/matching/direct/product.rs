@@ -50,9 +50,7 @@ pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize>(
             unsafe { correlate_digits::<ROWS>(layout, plane, fragments.add(first as usize)) };
         let weight = 1 << (8 * (image_digit + template_digit));
         totals = core::array::from_fn(|row| {
-            core::array::from_fn(|k| {
-                totals[row][k].plus(P::narrow(u64::from(sums[row][k]) * weight))
-            })
+            core::array::from_fn(|k| totals[row][k] + P::narrow(u64::from(sums[row][k]) * weight))
         });
     }
     totals

@@ -7,31 +7,17 @@ use super::{
     Levels, Sum,
     layout::{LANE_COLUMNS, PREFIX_PITCH, SPACING, Tile, lane_column},
 };
-use crate::block::warp::sync;
+use crate::block::warp::{inclusive_sum, sync};
+use core::ops::{Add, Sub};
 use cuda_std::{
     bits::byte_perm,
     memory::{load_wide, store_wide},
     thread,
-    warp::{self, FULL_MASK, WARP_SIZE},
+    warp::{self, WARP_SIZE},
 };
 
 /// A sum of levels and a sum of their squares.
 type Pair<S> = [S; 2];
-
-/// The sum of the values of this lane and those below it.
-///
-/// # Safety
-/// All lanes make the call.
-#[inline(always)]
-unsafe fn scan<S: Sum>(mut value: S) -> S {
-    for step in 0..WARP_SIZE.ilog2() {
-        // SAFETY: the caller's condition is the shuffle's.
-        let (below, exists) =
-            unsafe { warp::warp_shuffle_up(FULL_MASK, value, 1 << step, WARP_SIZE) };
-        value = if exists { value.plus(below) } else { value };
-    }
-    value
-}
 
 /// A lane's column sums over all but the last row of the next windows.
 pub struct WindowSums<'a, T: Levels> {
@@ -54,7 +40,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         // SAFETY: the rows are the tile's, and the entry is this warp's.
         unsafe {
             for row in first_row..first_row + tile.layout.template[0] - 1 {
-                sums.apply(row, Sum::plus);
+                sums.apply(row, Add::add);
             }
             if warp::lane_id() == 0 {
                 store_wide(sums.entry(0), Default::default());
@@ -117,30 +103,26 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         let [height, width] = self.tile.layout.template;
         // SAFETY: the caller's conditions; a barrier lies between any write and read of the entries.
         unsafe {
-            self.apply(self.row + height - 1, Sum::plus);
+            self.apply(self.row + height - 1, Add::add);
             let mut total = [T::Sum::default(); 2];
             for column in 0..LANE_COLUMNS {
-                total =
-                    [total[0].plus(self.sums[column].into()), total[1].plus(self.squares[column])];
+                total = [total[0] + self.sums[column].into(), total[1] + self.squares[column]];
             }
-            let mut prefix = [scan(total[0]), scan(total[1])];
+            let mut prefix = [inclusive_sum(total[0]), inclusive_sum(total[1])];
             sync();
             for column in (0..LANE_COLUMNS).rev() {
                 store_wide(self.entry(column as u32 + 1).add(warp::lane_id() as usize), prefix);
-                prefix = [
-                    prefix[0].minus(self.sums[column].into()),
-                    prefix[1].minus(self.squares[column]),
-                ];
+                prefix = [prefix[0] - self.sums[column].into(), prefix[1] - self.squares[column]];
             }
             sync();
-            self.apply(self.row, Sum::minus);
+            self.apply(self.row, Sub::sub);
             self.row += 1;
 
             let (starts, ends) = (self.entry(lane_column()), self.entry(lane_column() + width));
             core::array::from_fn(|k| {
                 let along = SPACING[k] as usize / LANE_COLUMNS;
                 let (start, end) = (load_wide(starts.add(along)), load_wide(ends.add(along)));
-                [end[0].minus(start[0]), end[1].minus(start[1])]
+                [end[0] - start[0], end[1] - start[1]]
             })
         }
     }

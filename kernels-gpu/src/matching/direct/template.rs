@@ -2,19 +2,20 @@
 
 use super::{Layout, Sum, layout::CHUNK};
 use crate::{
-    block::warp::reduce,
+    block::reduce,
     matching::{
         THREADS,
         term::{Term, clamp},
     },
 };
+use core::ops::Add;
 use cuda_std::{
     kernel,
     math::{approx_rsqrt, sqrt_f64},
     memory::store_wide,
     shared::dynamic_shared_mem,
     thread,
-    warp::{self, WARP_SIZE},
+    warp::WARP_SIZE,
 };
 
 /// A lane's share of a banded matrix. Row `r` of the matrix holds a chunk of two template rows,
@@ -70,6 +71,7 @@ pub unsafe fn prepare_template<L: Copy + Into<u32> + 'static>(
     summaries: *mut Summary,
     deviations: *mut f64,
 ) {
+    let scratch = dynamic_shared_mem();
     let blocks = layout.fragments().div_ceil(THREADS) as u32;
     let (channel, block) =
         ((thread::block_idx_x() / (blocks + 1)) as usize, thread::block_idx_x() % (blocks + 1));
@@ -78,7 +80,13 @@ pub unsafe fn prepare_template<L: Copy + Into<u32> + 'static>(
         let level = |pixel: u32| template.add(pixel as usize * channels + channel).read().into();
         let index = block * THREADS as u32 + thread::thread_idx_x();
         if block == blocks {
-            summarise(level, layout.pixels(), summaries.add(channel), deviations.add(channel));
+            summarise(
+                level,
+                layout.pixels(),
+                scratch,
+                summaries.add(channel),
+                deviations.add(channel),
+            );
         } else if (index as usize) < layout.fragments() {
             store_wide(
                 fragments.add(channel * layout.fragments() + index as usize),
@@ -107,11 +115,12 @@ fn fragment(level: impl Fn(u32) -> u32, layout: &Layout, index: u32) -> Fragment
 /// Sums the `count` levels of a channel over the block.
 ///
 /// # Safety
-/// All threads make the call, and both outputs are writable.
+/// All threads make the call, `scratch` is the shared memory, and both outputs are writable.
 #[inline(always)]
 unsafe fn summarise(
     level: impl Fn(u32) -> u32,
     count: u32,
+    scratch: *mut u64,
     summary: *mut Summary,
     deviation: *mut f64,
 ) {
@@ -124,17 +133,10 @@ unsafe fn summarise(
             (sum, squares) = (sum + level, squares + level * level);
         }
     }
-    let totals = dynamic_shared_mem::<[u64; 2]>();
-    // SAFETY: the caller's conditions; each warp has its own slot.
+    // SAFETY: the caller's conditions; each reduction has its own slots.
     unsafe {
-        let mine = [reduce(sum, |a, b| a + b), reduce(squares, |a, b| a + b)];
-        if warp::lane_id() == 0 {
-            totals.add((thread / WARP_SIZE) as usize).write(mine);
-        }
-        thread::sync_threads();
-        let [sum, squares] =
-            if thread < WARPS as u32 { totals.add(thread as usize).read() } else { [0; 2] };
-        let [sum, squares] = [reduce(sum, |a, b| a + b), reduce(squares, |a, b| a + b)];
+        let sum = reduce(sum, THREADS, scratch, Add::add);
+        let squares = reduce(squares, THREADS, scratch.add(WARPS), Add::add);
         if thread == 0 {
             let norm = sqrt_f64(Sum::cross(squares, count, sum, sum).into());
             summary.write(Summary {

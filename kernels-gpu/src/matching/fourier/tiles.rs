@@ -133,6 +133,8 @@ pub unsafe fn finish_tiles(
     weighing: Weighing,
     terms: Terms,
 ) {
+    // SAFETY: the terms are in global memory.
+    unsafe { assume_global(terms.scores) };
     let (index, tile) = (thread::index_x(), thread::block_idx_y() as usize);
     if index >= tiling.length {
         return;
