@@ -1,1 +1,5 @@
-//! Sorting and top-k.
+mod examples;
+mod huge;
+mod keys;
+mod properties;
+mod reference;

@@ -1,0 +1,172 @@
+//! Every type, pattern and direction against the reference, on both sides of each change of algorithm.
+
+use super::{
+    keys::{PATTERNS, Pattern, TYPES, keys},
+    reference::{argsort, require_indices, require_taken},
+};
+use anyhow::{Context, Result};
+use oxel::{
+    DType::{self, *},
+    Device, Operation,
+    sort::{Argsort, Sort, SortPairs, TopK},
+};
+
+tests!(on Cpu, Gpu: sorts_every_type, sorts_round_the_tiles, sorts_long_keys, sorts_long_pairs, sorts_long_patterns);
+tests!(on Cpu, Gpu: selects_every_type, selects_from_every_level, selects_many_from_long_keys);
+
+/// What is sorted along with the keys.
+#[derive(Clone, Copy, Debug)]
+enum With {
+    Nothing,
+    Indices,
+    Values(DType),
+}
+
+fn check_sort(
+    device: &Device,
+    dtype: DType,
+    len: usize,
+    pattern: Pattern,
+    with: With,
+    descending: bool,
+) -> Result<()> {
+    let input = keys(dtype, len, pattern, len as u64);
+    let order = argsort(&input, descending);
+    let check = || match with {
+        With::Nothing => {
+            require_taken(&Sort::new().descending(descending).run(device, &input)?, &input, &order)
+        }
+        With::Indices => {
+            require_indices(&Argsort::new().descending(descending).run(device, &input)?, &order)
+        }
+        With::Values(dtype) => {
+            let values = keys(dtype, len, Pattern::Random, 1);
+            let sorted = SortPairs::new().descending(descending).run(device, &input, &values)?;
+            require_taken(&sorted.0, &input, &order).and(require_taken(&sorted.1, &values, &order))
+        }
+    };
+    check().with_context(|| {
+        format!("{len} {pattern:?} {dtype} with {with:?}, descending {descending}")
+    })
+}
+
+fn check_top_k(
+    device: &Device,
+    dtype: DType,
+    len: usize,
+    pattern: Pattern,
+    ks: &[usize],
+    descending: bool,
+) -> Result<()> {
+    let input = keys(dtype, len, pattern, len as u64);
+    let order = argsort(&input, descending);
+    ks.iter().filter(|&&k| k <= len).try_for_each(|&k| {
+        let (found, indices) = TopK::new(k).descending(descending).run(device, &input)?;
+        require_indices(&indices, &order[..k])
+            .and(require_taken(&found, &input, &order[..k]))
+            .with_context(|| format!("{k} of {len} {pattern:?} {dtype}, descending {descending}"))
+    })
+}
+
+/// The device's multiprocessors, which set the lengths at which its algorithms change.
+fn multiprocessors(device: &Device) -> usize {
+    device.gpu().map_or(9, |gpu| gpu.properties().multiprocessors)
+}
+
+/// Too many keys for the chip to hold at once, and not a whole number of tiles.
+fn long(device: &Device) -> usize {
+    multiprocessors(device) * 8192 + 777
+}
+
+fn sorts_every_type(device: &Device) -> Result<()> {
+    for (index, dtype) in TYPES.into_iter().enumerate() {
+        for descending in [false, true] {
+            let values = With::Values(TYPES[(index + 1 + usize::from(descending)) % TYPES.len()]);
+            for with in [With::Nothing, With::Indices, values] {
+                check_sort(device, dtype, 700, Pattern::Random, with, descending)?;
+                check_sort(device, dtype, 333, Pattern::Extremes, with, descending)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn sorts_round_the_tiles(device: &Device) -> Result<()> {
+    let resident = [2048, 2049, 8192].map(|each| each * multiprocessors(device));
+    for len in [0, 1, 2, 31, 32, 33, 255, 256, 257, 2047, 2048, 2049, resident[2] + 1, 3 * 16384]
+        .into_iter()
+        .chain(resident)
+    {
+        check_sort(device, F32, len, Pattern::Random, With::Values(U32), len % 2 == 1)?;
+        check_sort(device, I16, len, Pattern::Random, With::Nothing, len % 2 == 0)?;
+    }
+    Ok(())
+}
+
+fn sorts_long_keys(device: &Device) -> Result<()> {
+    let mut types = TYPES.into_iter().enumerate();
+    types.try_for_each(|(index, dtype)| {
+        check_sort(device, dtype, long(device), Pattern::Random, With::Nothing, index % 2 == 0)
+    })
+}
+
+fn sorts_long_pairs(device: &Device) -> Result<()> {
+    use With::*;
+    let cases = [
+        (U8, Indices),
+        (I16, Values(F64)),
+        (U32, Values(U8)),
+        (F32, Indices),
+        (F64, Values(I16)),
+        (I64, Values(U64)),
+    ];
+    cases.into_iter().try_for_each(|(dtype, with)| {
+        check_sort(device, dtype, long(device), Pattern::Random, with, true)
+    })
+}
+
+/// Bytes that do not vary are skipped, which changes the buffers that the other passes use.
+fn sorts_long_patterns(device: &Device) -> Result<()> {
+    for pattern in PATTERNS {
+        check_sort(device, F32, long(device), pattern, With::Indices, false)?;
+    }
+    check_sort(device, F64, long(device), Pattern::Extremes, With::Nothing, true)?;
+    check_sort(device, I64, long(device), Pattern::Bytes(0b1001_0100), With::Indices, true)?;
+    check_sort(device, U32, 18 * 16384 + 5, Pattern::Bytes(0b0100), With::Nothing, false)
+}
+
+fn selects_every_type(device: &Device) -> Result<()> {
+    for dtype in TYPES {
+        for descending in [false, true] {
+            check_top_k(device, dtype, 9000, Pattern::Random, &[40, 129], descending)?;
+            check_top_k(device, dtype, 130, Pattern::Extremes, &[128, 130], descending)?;
+        }
+    }
+    Ok(())
+}
+
+fn selects_from_every_level(device: &Device) -> Result<()> {
+    for len in [0, 1, 2, 63, 64, 65, 128, 129, 8192, 8193] {
+        check_top_k(device, F32, len, Pattern::Random, &[0, 1, 40, 128, len], true)?;
+    }
+    for pattern in PATTERNS {
+        check_top_k(device, F32, 5000, pattern, &[1, 128, 1000], true)?;
+        check_top_k(device, I64, 20_001, pattern, &[40, 128], false)?;
+    }
+    check_top_k(device, U32, 64 * 8192, Pattern::Rising, &[40], true)?;
+    check_top_k(device, F32, 64 * 8192 + 1, Pattern::Random, &[40, 128], true)
+}
+
+/// Long keys are first cut down to `k` chunks.
+fn selects_many_from_long_keys(device: &Device) -> Result<()> {
+    let len = multiprocessors(device) * 32_768 + 33;
+    for (dtype, pattern) in [
+        (F32, Pattern::Rising),
+        (U8, Pattern::Random),
+        (F64, Pattern::Extremes),
+        (I32, Pattern::Constant),
+    ] {
+        check_top_k(device, dtype, len, pattern, &[129, len / 128], true)?;
+    }
+    check_top_k(device, I32, len, Pattern::Random, &[200, len / 128 + 1, long(device)], false)
+}
