@@ -29,6 +29,7 @@ pub mod bits;
 #[cfg(not(target_os = "cuda"))]
 pub mod emulation;
 mod float;
+pub mod half;
 pub mod launch;
 pub mod math;
 pub mod memory;
