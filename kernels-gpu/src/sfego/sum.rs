@@ -1,0 +1,131 @@
+//! The numbers that pixels are added up in, and the difference of two means.
+
+use crate::Pixel;
+use cuda_std::warp::WarpShuffleValue;
+
+/// A running total. Integers wrap, so a difference is exact whenever it fits.
+pub trait Sum: WarpShuffleValue + bytemuck::Zeroable + Default + Send + Sync + 'static {
+    /// `self + other`.
+    fn plus(self, other: Self) -> Self;
+    /// `self - other`.
+    fn minus(self, other: Self) -> Self;
+    /// `self * count`.
+    fn times(self, count: i32) -> Self;
+    /// `self * count - other * other_count`, worked out in 64 bits and then rounded.
+    fn cross(self, count: i32, other: Self, other_count: i32) -> f32;
+}
+
+macro_rules! sums {
+    ($($type:ty as $wide:ty: $plus:path, $minus:path, $times:path;)*) => {$(
+        impl Sum for $type {
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                $plus(self, other)
+            }
+            #[inline(always)]
+            fn minus(self, other: Self) -> Self {
+                $minus(self, other)
+            }
+            #[inline(always)]
+            fn times(self, count: i32) -> Self {
+                $times(self, count as Self)
+            }
+            #[inline(always)]
+            fn cross(self, count: i32, other: Self, other_count: i32) -> f32 {
+                <$wide>::from(self).times(count).minus(<$wide>::from(other).times(other_count)) as f32
+            }
+        }
+    )*};
+}
+
+sums! {
+    i32 as i64: i32::wrapping_add, i32::wrapping_sub, i32::wrapping_mul;
+    i64 as i64: i64::wrapping_add, i64::wrapping_sub, i64::wrapping_mul;
+    f64 as f64: core::ops::Add::add, core::ops::Sub::sub, core::ops::Mul::mul;
+}
+
+/// A pixel type, and what its values are added up in.
+pub trait Summable: Pixel {
+    /// For sums along a whole row, of which only differences matter.
+    type RowSum: Sum + From<Self>;
+    /// For exact sums over half a ball of [`FixedPoint`] words.
+    type BallSum: Sum + From<i32>;
+}
+
+impl Summable for u8 {
+    type RowSum = i32;
+    type BallSum = i32;
+}
+
+impl Summable for u16 {
+    type RowSum = i32;
+    type BallSum = i32;
+}
+
+impl Summable for f32 {
+    type RowSum = f64;
+    type BallSum = i64;
+}
+
+/// How the voxels of one tile become integers, of which any four can be added.
+///
+/// Float sums would drift along the search's path, and part candidates that tie. Integers keep
+/// their values, and floats 29 bits below the largest in the tile.
+#[derive(Clone, Copy, Debug)]
+pub struct FixedPoint {
+    scale: f32,
+    /// The value of the integer 1.
+    pub unit: f32,
+}
+
+impl FixedPoint {
+    /// The biased exponent of `value`.
+    #[inline(always)]
+    pub fn exponent(value: f32) -> u32 {
+        value.to_bits() >> 23 & 0xff
+    }
+
+    /// For a tile of `T`. Only floats ask for its `largest` [`exponent`](Self::exponent).
+    #[inline(always)]
+    pub fn new<T: Pixel>(largest: impl FnOnce() -> u32) -> Self {
+        let unit = if T::IS_INTEGER { 127 } else { largest().max(29) - 28 };
+        Self { scale: f32::from_bits((254 - unit) << 23), unit: f32::from_bits(unit << 23) }
+    }
+
+    /// The integer for `value`.
+    #[inline(always)]
+    pub fn word(self, value: f32) -> i32 {
+        (value * self.scale) as i32
+    }
+}
+
+/// Some of a pixel's neighbours: their sum and their number.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Group<S> {
+    /// The sum of their values.
+    pub sum: S,
+    /// How many there are.
+    pub count: i32,
+}
+
+impl<S: Sum> Group<S> {
+    /// This group and `other` together.
+    #[inline(always)]
+    pub fn plus(self, other: Self) -> Self {
+        Self { sum: self.sum.plus(other.sum), count: self.count + other.count }
+    }
+
+    /// This group without `other`.
+    #[inline(always)]
+    pub fn minus(self, other: Self) -> Self {
+        Self { sum: self.sum.minus(other.sum), count: self.count - other.count }
+    }
+
+    /// The mean of this group less the mean of `other`, where both hold differences from the centre
+    /// pixel. An empty group then has the centre's value.
+    #[inline(always)]
+    pub fn contrast(self, other: Self) -> f32 {
+        let (mine, theirs) = (self.count.max(1), other.count.max(1));
+        self.sum.cross(theirs, other.sum, mine) / (mine * theirs) as f32
+    }
+}

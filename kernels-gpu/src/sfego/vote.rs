@@ -1,0 +1,156 @@
+//! The vote that picks a pixel's direction in 2D.
+//!
+//! Its result is the step at which the lead was last taken. The GPU runs the four quarters of the
+//! ring side by side: the four values that one round loads are then all that the round needs.
+
+use super::{
+    place::Place,
+    tile::{ROWS, THREADS, Tiles, thread_position},
+};
+use crate::Pixel;
+use cuda_std::{kernel, memory::load_wide};
+
+/// The words of a tile's row that each thread votes for, a warp's width apart.
+pub const WORDS: usize = 2;
+
+/// The pixels of a tile.
+pub const TILE: [usize; 3] = [1, ROWS, 32 * WORDS];
+
+/// The value of a neighbour outside the image.
+pub const MISSING: f32 = f32::NEG_INFINITY;
+
+/// The offsets in a tile of the neighbours `k`, `k + q`, `k + 2q` and `k + 3q`, where `q` is a
+/// quarter of their number. A table of them runs to `k = q + 1`, as kernels read one ahead.
+pub type Round = [i32; 4];
+
+/// A neighbour, as the vote sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Voter {
+    value: f32,
+    /// 1 if it is brighter than the centre, or else 0.
+    weight: f32,
+}
+
+impl Voter {
+    /// The neighbour `value` of a pixel whose own value is `centre`.
+    #[inline(always)]
+    pub fn new(value: f32, centre: f32) -> Self {
+        Self { value, weight: if value > centre { 1.0 } else { 0.0 } }
+    }
+
+    /// The total after a step at which this neighbour leaves the near half and `entering` joins it.
+    #[inline(always)]
+    pub fn vote(self, entering: Self, total: f32) -> f32 {
+        if self.value > entering.value { total - self.weight } else { total + entering.weight }
+    }
+}
+
+/// A direction's standing. Totals are floats because a GPU adds those at twice the rate.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    /// The total of the votes up to its step.
+    pub total: f32,
+    /// The value of the neighbour in that direction, which breaks ties.
+    pub value: f32,
+    /// The step.
+    pub step: u32,
+}
+
+impl Standing {
+    /// The lead before the first step, whose direction holds `value`.
+    #[inline(always)]
+    pub fn opening(value: f32) -> Self {
+        Self { total: 0.0, value, step: 0 }
+    }
+
+    /// The lead once `later` has challenged this one.
+    #[inline(always)]
+    pub fn or(self, later: Self) -> Self {
+        let bonus = if later.value > self.value { 1.0 } else { 0.0 };
+        let wins = later.total + bonus > self.total;
+        Self {
+            total: if wins { later.total } else { self.total },
+            value: if wins { later.value } else { self.value },
+            step: if wins { later.step } else { self.step },
+        }
+    }
+}
+
+/// The winning step for each of the pixels whose neighbours `at` reads.
+#[inline(always)]
+fn winners(
+    quarter: u32,
+    round: impl Fn(u32) -> Round,
+    at: impl Fn(i32) -> [f32; WORDS],
+) -> [u32; WORDS] {
+    let centres = at(0);
+    let voters = |offset: i32| {
+        let values = at(offset);
+        core::array::from_fn::<_, WORDS, _>(|p| Voter::new(values[p], centres[p]))
+    };
+    let (mut leaving, mut offsets) = (round(0).map(voters), round(1));
+    let mut totals = [[0.0; WORDS]; 4];
+    let mut leads = [[Standing { total: f32::MIN, value: MISSING, step: 0 }; WORDS]; 4];
+    leads[0] = at(offsets[1]).map(Standing::opening);
+    for step in 0..quarter {
+        let next = offsets.map(voters);
+        offsets = round(step + 2);
+        for j in 0..4 {
+            for p in 0..WORDS {
+                totals[j][p] = leaving[j][p].vote(next[(j + 2) % 4][p], totals[j][p]);
+                let value = next[(j + 1) % 4][p].value;
+                leads[j][p] = leads[j][p].or(Standing { total: totals[j][p], value, step });
+            }
+        }
+        leaving = next;
+    }
+    core::array::from_fn(|p| {
+        let (mut lead, mut earlier) = (leads[0][p], 0.0);
+        for j in 1..4 {
+            earlier += totals[j - 1][p];
+            let Standing { total, value, step } = leads[j][p];
+            let (total, step) = (total + earlier, step + j as u32 * quarter);
+            lead = lead.or(Standing { total, value, step });
+        }
+        lead.step
+    })
+}
+
+/// Writes this thread's `winners`, which belong to the row `below` rows under its own.
+///
+/// # Safety
+/// `steps` has the sides of the tiling.
+#[inline(always)]
+pub(super) unsafe fn store(steps: *mut u16, tiles: &Tiles, below: usize, winners: [u32; WORDS]) {
+    let (origin, [row, lane]) = (Place::new(tiles.tiling.sides, tiles.origin()), thread_position());
+    for p in 0..WORDS {
+        if let Some(index) = origin.index([0, row + below as i32, lane + 32 * p as i32]) {
+            // SAFETY: the index is inside the array.
+            unsafe { *steps.add(index) = winners[p] as u16 };
+        }
+    }
+}
+
+/// Writes each pixel's winning step.
+///
+/// # Safety
+/// `image` and `steps` have the sides of the tiling, whose tile is [`TILE`]. `rounds` is the table
+/// for the tiles' radius, and `quarter` its `q`. There is room as [`Tiles::room`] asks.
+#[kernel(threads = THREADS, blocks = 3, each(T = [u16, f32], SHARED = [true, false]))]
+pub unsafe fn sfego_vote<T: Pixel, const SHARED: bool>(
+    image: *const T,
+    steps: *mut u16,
+    tiles: Tiles,
+    rounds: *const Round,
+    quarter: u32,
+) {
+    // SAFETY: indices are inside the image, and the table's offsets stay inside the margin.
+    unsafe {
+        let room = tiles.room::<f32, SHARED>(TILE, 2);
+        room.fill(|origin, offset| {
+            origin.index(offset).map_or(MISSING, |index| (*image.add(index)).to_f32())
+        });
+        let at = |offset| room.words(offset, 32);
+        store(steps, &tiles, 0, winners(quarter, |k| load_wide(rounds.add(k as usize)), at));
+    }
+}

@@ -1,0 +1,196 @@
+//! Bands against the original program's and against the definition.
+
+use super::{band, reference, require_everywhere, require_overall};
+use crate::support::{compare::to_f64, golden, random};
+use anyhow::{Context, Result, ensure};
+use ndarray::{ArrayD, Axis, s};
+use oxel::{Axes, Device, Element, Operation, sfego::Sfego};
+
+tests!(on Cpu, Gpu:
+    match_the_golden_files,
+    lone_pixels_have_their_known_values,
+    images_match_across_tiles,
+    images_match_at_every_kind_of_radius,
+    ties_go_to_the_earliest_direction,
+    neighbouring_levels_are_told_apart,
+    floats_stay_accurate_on_an_offset,
+    an_outlier_spoils_nothing_beyond_its_reach,
+    volumes_match_across_tiles,
+    volumes_match_at_large_radii,
+    ratios_resize_on_both_sides,
+);
+tests!(on Cpu, RealGpu: long_thin_images_match_to_the_far_end);
+tests!(on RealGpu: large_arrays_equal_the_cpu);
+
+fn match_the_golden_files(device: &Device) -> Result<()> {
+    golden::check("sfego", &["sfego"], |case| {
+        let sfego = Sfego::new(case.number("radius").context("a radius")? as usize)
+            .ratio(case.number("ratio").unwrap_or(1.0))
+            .axes(case.axes());
+        Ok(sfego.run(device, &case.inputs[0])?)
+    })
+}
+
+fn lone_pixels_have_their_known_values(device: &Device) -> Result<()> {
+    for (rank, expected) in [(2, 0.2), (3, 0.077_423_5)] {
+        let (mut image, centre) = (ArrayD::<u8>::zeros(vec![7; rank]), vec![3; rank]);
+        image[&centre[..]] = 1;
+        for got in [band(device, &image, 1)?, band(device, &image.mapv(f32::from), 1)?] {
+            ensure!((got[&centre[..]] - expected).abs() < 1e-7, "{} in {rank}D", got[&centre[..]]);
+        }
+    }
+    Ok(())
+}
+
+/// Compares with the definition by the largest error, or for a volume of floats overall.
+fn require_definition<T: Element>(device: &Device, image: &ArrayD<T>, radius: usize) -> Result<()> {
+    let (got, expected) = (band(device, image, radius)?, reference::band(&to_f64(image), radius));
+    let rounds = image.ndim() == 3 && T::DTYPE != u8::DTYPE;
+    (if rounds { require_overall } else { require_everywhere })(&got, &expected)
+        .with_context(|| format!("{} {:?}, radius {radius}", T::DTYPE, image.shape()))
+}
+
+fn require_for_every_type(device: &Device, shape: &[usize], radius: usize) -> Result<()> {
+    let seed = (shape.iter().sum::<usize>() + radius) as u64;
+    require_definition(device, &random::<u8>(shape, seed), radius)?;
+    require_definition(device, &random::<u16>(shape, seed), radius)?;
+    require_definition(device, &(random::<f32>(shape, seed) - 0.5), radius)
+}
+
+fn images_match_across_tiles(device: &Device) -> Result<()> {
+    for shape in [[1, 1], [1, 2], [2, 1], [1, 300], [70, 1], [8, 64], [16, 65], [17, 63], [67, 131]]
+    {
+        require_for_every_type(device, &shape, 2)?;
+    }
+    require_for_every_type(device, &[37, 53], 1)
+}
+
+/// A quarter of the ring passes a stretch of the byte vote at radius 9, and the tile passes 64 KB
+/// at 48. Tables hold four rows an entry, and the integral's ring turns at 8.
+fn images_match_at_every_kind_of_radius(device: &Device) -> Result<()> {
+    for radius in [3, 4, 5, 7, 8, 9, 13] {
+        require_for_every_type(device, &[2 * radius + 5, 2 * radius + 9], radius)?;
+    }
+    require_for_every_type(device, &[7, 55], 47)?;
+    require_for_every_type(device, &[9, 50], 48)?;
+    require_for_every_type(device, &[3, 70], 64)
+}
+
+fn ties_go_to_the_earliest_direction(device: &Device) -> Result<()> {
+    for (shape, radius) in
+        [(&[21, 40][..], 1), (&[21, 40], 4), (&[30, 33], 12), (&[6, 7, 9], 1), (&[6, 7, 9], 2)]
+    {
+        for rarity in [2, 40] {
+            let spots =
+                random::<u8>(shape, rarity.into()).mapv(|value| u8::from(value % rarity == 0));
+            require_definition(device, &spots, radius)?;
+            require_definition(device, &spots.mapv(|spot| 255 - spot), radius)?;
+            require_definition(device, &spots.mapv(|spot| -f32::from(spot)), radius)?;
+            // Candidates that hold the same spots tie, whatever their values.
+            let uneven = spots.mapv(f32::from) * random::<f32>(shape, 1);
+            require_definition(device, &uneven, radius)?;
+        }
+    }
+    Ok(())
+}
+
+/// The byte vote compares rounded differences, which must still part every level from the next.
+fn neighbouring_levels_are_told_apart(device: &Device) -> Result<()> {
+    let noise = random::<u8>(&[12, 512], 3);
+    let ramp = ArrayD::from_shape_fn(noise.shape(), |at| {
+        let level = ((at[1] / 2) as u8).saturating_add(noise[&at] % 2);
+        if noise[&at] < 40 { level / (2 + noise[&at]) } else { level }
+    });
+    require_definition(device, &ramp, 2)
+}
+
+fn floats_stay_accurate_on_an_offset(device: &Device) -> Result<()> {
+    require_definition(device, &(random::<f32>(&[9, 400], 1) + 30_000.0), 3)?;
+    let ramp = ArrayD::from_shape_fn(vec![6, 900], |at| 0.37 * at[1] as f32 + 0.11 * at[0] as f32);
+    require_definition(device, &ramp, 1)?;
+    require_definition(device, &(random::<f32>(&[7, 9, 11], 1) + 1000.0), 3)
+}
+
+fn an_outlier_spoils_nothing_beyond_its_reach(device: &Device) -> Result<()> {
+    for shape in [&[9, 40][..], &[5, 9, 40]] {
+        let mut image = random::<f32>(shape, 1);
+        let expected = reference::band(&to_f64(&image), 2);
+        *image.first_mut().unwrap() = -9999.0;
+        let (got, x) = (band(device, &image, 2)?, Axis(shape.len() - 1));
+        let [got, expected] =
+            [to_f64(&got), expected].map(|band| band.slice_axis(x, (5..).into()).to_owned());
+        require_overall(&got.mapv(|value| value as f32), &expected)?;
+    }
+    Ok(())
+}
+
+fn volumes_match_across_tiles(device: &Device) -> Result<()> {
+    for (shape, radius) in
+        [([1, 1, 1], 1), ([1, 9, 12], 2), ([5, 7, 9], 3), ([9, 17, 67], 1), ([6, 66, 5], 2)]
+    {
+        require_for_every_type(device, &shape, radius)?;
+    }
+    require_definition(device, &random::<u8>(&[10, 11, 35], 0), 4)
+}
+
+/// The tile passes 64 KB at radius 7.
+fn volumes_match_at_large_radii(device: &Device) -> Result<()> {
+    for (shape, radius) in [([4, 3, 15], 6), ([9, 2, 8], 7), ([2, 12, 3], 10)] {
+        require_for_every_type(device, &shape, radius)?;
+    }
+    Ok(())
+}
+
+fn ratios_resize_on_both_sides(device: &Device) -> Result<()> {
+    let cases: [(&[usize], f64, Option<bool>); 8] = [
+        (&[19, 23], 0.25, None),
+        (&[19, 23], 0.7, None),
+        (&[3, 4], 0.0625, None),
+        (&[50, 61], 3.0, None),
+        (&[50, 61], 3.0, Some(true)),
+        (&[2, 90], 4.0, None),
+        (&[14, 15, 19], 2.0, None),
+        (&[14, 15, 19], 2.0, Some(false)),
+    ];
+    for (shape, ratio, antialias) in cases {
+        let image = random::<f32>(shape, 5);
+        let mut sfego = Sfego::new(2).ratio(ratio).axes(Axes::GREY);
+        sfego.antialias = antialias;
+        let sides: Vec<_> = shape.iter().map(|&n| ((n as f64 / ratio) as usize).max(1)).collect();
+        let working =
+            reference::resize(&to_f64(&image), &sides, antialias.unwrap_or(shape.len() == 3));
+        // Enlarging repeats the edge exactly, which rounding to the input's type restores.
+        let working = working.mapv(|value| f64::from(value as f32));
+        let expected = reference::resize(&reference::band(&working, 2), shape, false);
+        require_overall(&sfego.run(device, &image)?, &expected)
+            .with_context(|| format!("{shape:?}, ratio {ratio}, antialias {antialias:?}"))?;
+    }
+    Ok(())
+}
+
+fn long_thin_images_match_to_the_far_end(device: &Device) -> Result<()> {
+    // The sums along a row of bright words pass 2^32.
+    let wide = random::<u16>(&[4, 70_000], 1).mapv(|value| value | 0xf800);
+    require_definition(device, &wide, 1)?;
+    require_definition(device, &random::<u8>(&[70_000, 4], 2), 1)
+}
+
+fn large_arrays_equal_the_cpu(device: &Device) -> Result<()> {
+    fn require_equal<T: Element>(device: &Device, image: ArrayD<T>, radius: usize) -> Result<()> {
+        let (got, expected) =
+            (band(device, &image, radius)?, band(&Device::cpu(), &image, radius)?);
+        require_everywhere(&got, &to_f64(&expected))
+            .with_context(|| format!("{} {:?}, radius {radius}", T::DTYPE, image.shape()))
+    }
+    for (shape, radius) in [(&[300, 333][..], 31), (&[150, 200], 64), (&[30, 35, 70], 10)] {
+        require_equal(device, random::<u8>(shape, 1), radius)?;
+        require_equal(device, random::<u16>(shape, 2), radius)?;
+        require_equal(device, random::<f32>(shape, 3), radius)?;
+    }
+    // A crop with twice the radius to spare has the same band in its far corner.
+    let image = random::<u8>(&[3000, 4000], 4);
+    let crop = image.slice(s![-100.., -100..]).to_owned().into_dyn();
+    let [whole, part] = [band(device, &image, 5)?, band(device, &crop, 5)?];
+    ensure!(whole.slice(s![-90.., -90..]) == part.slice(s![10.., 10..]), "the corners differ");
+    Ok(())
+}
