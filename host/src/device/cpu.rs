@@ -47,6 +47,11 @@ impl Cpu {
         Self { progress: Progress::default(), ..*self }
     }
 
+    /// The calling thread alone, for work inside a task or round tasks that share all threads.
+    pub fn alone(&self) -> Self {
+        Self { serial: true, ..self.clone() }
+    }
+
     /// Runs `work` on every task, in parallel, reporting progress and stopping if cancelled.
     pub fn for_each<I: Iterator + Send>(
         &self,
