@@ -8,10 +8,10 @@ use kernels_gpu::matching::{
 /// The cheapest of the tilings that cut the score map ever finer, always where the template's
 /// overhang wastes least.
 ///
-/// `length` gives a transform length of at least its argument, and `cost` the time of one of those.
+/// `length` gives the points for a tile of some pixels, and `cost` the time of that many points.
 pub fn cheapest(
     search: &Search,
-    length: impl Fn(usize) -> usize,
+    length: impl Fn([usize; 3]) -> usize,
     cost: impl Fn(usize) -> f64,
 ) -> Tiling {
     let tiling = |windows: [usize; 3]| {
@@ -20,7 +20,7 @@ pub fn cheapest(
         let windows: [usize; 3] =
             std::array::from_fn(|axis| search.scores[axis].div_ceil(counts[axis]));
         let pixels = std::array::from_fn(|axis| windows[axis] + search.template[axis] - 1);
-        Tiling { counts, windows, pixels, length: length(volume(pixels).div_ceil(2)) }
+        Tiling { counts, windows, pixels, length: length(pixels) }
     };
     let finer = |coarse: &Tiling| {
         let room = |axis: usize| coarse.windows[axis] as f64 / search.template[axis] as f64;

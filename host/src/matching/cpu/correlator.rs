@@ -1,137 +1,268 @@
-//! Correlation of long real rows, folded to half their length as `kernels_gpu::matching::fourier` explains.
+//! Correlation of a tile by transforms, an axis at a time.
+//!
+//! Rows are folded to half their length, as `kernels_gpu::matching::fourier` explains.
 
-use super::defaults;
-use crate::{Result, device::Cpu, vectorised};
-use kernels_gpu::matching::{
-    fourier::Tiling,
-    search::{flatten, unflatten},
+use super::strips::{row, strips};
+use crate::{
+    Result,
+    device::{Cpu, zeroed},
+    vectorised,
 };
+use kernels_gpu::matching::search::{contains, flatten, volume};
 use rustfft::{Fft, FftPlanner, num_complex::Complex64};
 use std::{f64::consts::FRAC_PI_2, sync::Arc};
 
-/// The twists that share one coarse factor. Two small tables spare a sine for each point.
-const FINE_TWISTS: usize = 512;
+/// The columns that are transformed together: a few cache lines of each row.
+const STRIP: usize = 16;
 
-pub struct Correlator {
+/// A complex number in a large array, which can then start as untouched pages of zeros.
+pub type Point = [f64; 2];
+
+/// Both transforms of one length.
+struct Transform {
     forward: Arc<dyn Fft<f64>>,
     inverse: Arc<dyn Fft<f64>>,
-    twists: Vec<Complex64>,
 }
 
-/// One thread's memory for a [`Correlator`].
+/// A thread's room for some transforms.
 pub struct Workspace {
-    spectrum: Vec<Complex64>,
-    product: Vec<Complex64>,
+    points: Vec<Complex64>,
     scratch: Vec<Complex64>,
 }
 
-impl Correlator {
-    /// The least length from `least` up that transforms quickly: 4, 5 or 6 times a power of two.
-    pub fn length(least: usize) -> usize {
-        let unit = (least.next_power_of_two() / 8).max(1);
-        [5, 6]
-            .map(|factor| factor * unit)
-            .into_iter()
-            .find(|&length| length >= least)
-            .unwrap_or(8 * unit)
-    }
-
-    /// The time of a tile of `length` points, in arbitrary units.
-    pub fn cost(length: usize) -> f64 {
-        /// Beyond this many bits of length, a tile and its moments leave the second-level cache.
-        const CACHED_BITS: f64 = 13.0;
-        const CALL: f64 = 1e4;
-        let bits = (length as f64).log2();
-        CALL + length as f64 * (bits + 16.0 + 3.0 * (bits - CACHED_BITS).max(0.0))
-    }
-
-    pub fn new(cpu: &Cpu, length: usize) -> Result<Self> {
-        let twist = |index: usize| Complex64::cis(FRAC_PI_2 * index as f64 / length as f64);
-        let (fine, mut twists): (Vec<_>, _) =
-            ((0..FINE_TWISTS.min(length)).map(twist).collect(), defaults(length)?);
-        for (twists, coarse) in
-            twists.chunks_mut(FINE_TWISTS).zip((0..length).step_by(FINE_TWISTS).map(twist))
-        {
-            twists.iter_mut().zip(&fine).for_each(|(twist, fine)| *twist = coarse * fine);
-        }
-        let (forward, inverse) = cpu.install(|| {
-            rayon::join(
-                || FftPlanner::new().plan_fft_forward(length),
-                || FftPlanner::new().plan_fft_inverse(length),
-            )
-        });
-        Ok(Self { forward, inverse, twists })
-    }
-
-    pub fn workspace(&self) -> Result<Workspace> {
+impl Transform {
+    fn workspace(&self, count: usize) -> Workspace {
         let scratch =
             self.forward.get_inplace_scratch_len().max(self.inverse.get_inplace_scratch_len());
-        Ok(Workspace {
-            spectrum: defaults(self.twists.len())?,
-            product: defaults(self.twists.len())?,
-            scratch: defaults(scratch)?,
+        let zeros = |len| vec![Complex64::ZERO; len];
+        Workspace { points: zeros(count * self.forward.len()), scratch: zeros(scratch) }
+    }
+}
+
+pub struct Correlator {
+    /// The points along each axis.
+    sides: [usize; 3],
+    transforms: [Transform; 3],
+    twists: Vec<Complex64>,
+}
+
+impl Correlator {
+    /// The points along each axis for a tile of `pixels`: lengths that transform quickly.
+    pub fn sides([depth, height, width]: [usize; 3]) -> [usize; 3] {
+        [depth, height, width.div_ceil(2)].map(|least| {
+            let unit = (least.next_power_of_two() / 8).max(1);
+            [1, 2, 3, 4, 5, 6]
+                .map(|factor| factor * unit)
+                .into_iter()
+                .find(|&length| length >= least)
+                .unwrap_or(8 * unit)
         })
     }
 
-    /// The factor that correlates a tile with `taps`, which fill a box of `sides`.
-    pub fn filter(
+    /// The time of a tile of `points`, in arbitrary units.
+    pub fn cost(points: usize) -> f64 {
+        /// Beyond this many bits of points, a tile and its moments leave the second-level cache.
+        const CACHED_BITS: f64 = 13.0;
+        const CALL: f64 = 2e4;
+        let bits = (points as f64).log2();
+        CALL + points as f64 * (bits + 16.0 + 2.0 * (bits - CACHED_BITS).max(0.0))
+    }
+
+    pub fn new(pixels: [usize; 3]) -> Self {
+        let (sides, mut planner) = (Self::sides(pixels), FftPlanner::new());
+        let transforms = sides.map(|side| Transform {
+            forward: planner.plan_fft_forward(side),
+            inverse: planner.plan_fft_inverse(side),
+        });
+        let twists = (0..sides[2])
+            .map(|index| Complex64::cis(FRAC_PI_2 * index as f64 / sides[2] as f64))
+            .collect();
+        Self { sides, transforms, twists }
+    }
+
+    /// Room for a tile's points.
+    pub fn points(&self) -> Result<Vec<Point>> {
+        zeroed(volume(self.sides))
+    }
+
+    /// The factors that correlate a tile with `taps`, which fill a box of `sides`. They are in the
+    /// order in which [`correlate`](Self::correlate) meets them: a column at a time.
+    pub fn filter(&self, cpu: &Cpu, sides: [usize; 3], taps: &[f64]) -> Result<Vec<Point>> {
+        let (mut points, mut filter) = (self.points()?, self.points()?);
+        self.begin(cpu, sides, taps, |tap| tap, &mut points)?;
+        let (axis, scale) = (self.last_axis(), 1.0 / points.len() as f64);
+        let factors = filter.chunks_mut(self.sides[axis] * STRIP);
+        self.columns(cpu, axis, &mut points, factors, |transform, points, scratch, factors| {
+            transform.forward.process_with_scratch(points, scratch);
+            factors
+                .iter_mut()
+                .zip(points)
+                .for_each(|(factor, point)| *factor = [point.re * scale, -point.im * scale]);
+        })?;
+        Ok(filter)
+    }
+
+    /// Correlates `value` of each of a tile's `pixels` with a filter, up to the last step, which
+    /// [`finish_row`](Self::finish_row) takes.
+    pub fn correlate(
         &self,
-        tiling: &Tiling,
-        sides: [usize; 3],
-        taps: &[f64],
-    ) -> Result<Vec<Complex64>> {
-        let length = self.twists.len();
-        let mut points: Vec<Complex64> = defaults(length)?;
-        for (row, taps) in taps.chunks(sides[2]).enumerate() {
-            let start = flatten(tiling.pixels, unflatten(sides, row * sides[2]));
-            for (index, tap) in (start..).zip(taps) {
-                match index.checked_sub(length) {
-                    None => points[index].re = *tap,
-                    Some(index) => points[index].im = *tap,
-                }
-            }
-        }
-        points.iter_mut().zip(&self.twists).for_each(|(point, twist)| *point *= twist);
-        self.forward.process_with_scratch(
-            &mut points,
-            &mut defaults(self.forward.get_inplace_scratch_len())?,
-        );
-        points.iter_mut().for_each(|point| *point = point.conj().scale(1.0 / length as f64));
-        Ok(points)
+        cpu: &Cpu,
+        (sides, pixels): ([usize; 3], &[f32]),
+        value: impl Fn(f32) -> f64 + Sync,
+        filter: &[Point],
+        points: &mut [Point],
+    ) -> Result<()> {
+        self.begin(cpu, sides, pixels, value, points)?;
+        let axis = self.last_axis();
+        self.columns(
+            cpu,
+            axis,
+            points,
+            filter.chunks(self.sides[axis] * STRIP),
+            |transform, points, scratch, factors| {
+                transform.forward.process_with_scratch(points, scratch);
+                vectorised!(|_| points
+                    .iter_mut()
+                    .zip(factors)
+                    .for_each(|(point, &[re, im])| *point *= Complex64 { re, im }));
+                transform.inverse.process_with_scratch(points, scratch);
+            },
+        )?;
+        self.across_slices(cpu, points, |transform| &transform.inverse)
     }
 
-    /// Transforms a row of twice the length: the distances of `values` from `centre`, or their squares.
-    pub fn load(&self, workspace: &mut Workspace, values: &[f32], centre: f64, squared: bool) {
-        let (low, high) = values.split_at(self.twists.len());
-        vectorised!(|_| {
-            for ((point, twist), (&low, &high)) in
-                workspace.spectrum.iter_mut().zip(&self.twists).zip(low.iter().zip(high))
-            {
-                let (re, im) = (f64::from(low) - centre, f64::from(high) - centre);
-                *point =
-                    if squared { Complex64::new(re * re, im * im) } else { Complex64::new(re, im) }
-                        * twist;
-            }
-        });
-        self.forward.process_with_scratch(&mut workspace.spectrum, &mut workspace.scratch);
+    /// A thread's room for [`finish_row`](Self::finish_row), and the length of its result.
+    pub fn row_workspace(&self) -> (Workspace, usize) {
+        (self.transforms[2].workspace(1), 2 * self.sides[2])
     }
 
-    /// Correlates the loaded row with a [`filter`](Self::filter), into a row of twice the length.
-    pub fn correlate(&self, workspace: &mut Workspace, filter: &[Complex64], out: &mut [f64]) {
-        let Workspace { spectrum, product, scratch } = workspace;
-        vectorised!(|_| {
-            for (product, (point, factor)) in product.iter_mut().zip(spectrum.iter().zip(filter)) {
-                *product = point * factor;
-            }
-        });
-        self.inverse.process_with_scratch(product, scratch);
-        let (low, high) = out.split_at_mut(self.twists.len());
+    /// Gives the row (`z`, `y`) of a correlation.
+    pub fn finish_row(
+        &self,
+        workspace: &mut Workspace,
+        points: &[Point],
+        z: usize,
+        y: usize,
+        out: &mut [f64],
+    ) {
+        let row = &points[flatten(self.sides, [z, y, 0])..];
+        workspace
+            .points
+            .iter_mut()
+            .zip(row)
+            .for_each(|(point, &[re, im])| *point = Complex64 { re, im });
+        self.transforms[2]
+            .inverse
+            .process_with_scratch(&mut workspace.points, &mut workspace.scratch);
+        let (low, high) = out.split_at_mut(self.sides[2]);
         vectorised!(|_| {
             for ((point, twist), (low, high)) in
-                product.iter().zip(&self.twists).zip(low.iter_mut().zip(high))
+                workspace.points.iter().zip(&self.twists).zip(low.iter_mut().zip(high))
             {
                 Complex64 { re: *low, im: *high } = point * twist.conj();
             }
         });
+    }
+
+    /// The axis that is transformed last and transformed back first.
+    fn last_axis(&self) -> usize {
+        usize::from(self.sides[0] == 1)
+    }
+
+    /// Transforms a box of `sides`, padded with zeros, along all but the last axis.
+    fn begin<V: Copy + Sync>(
+        &self,
+        cpu: &Cpu,
+        sides: [usize; 3],
+        samples: &[V],
+        value: impl Fn(V) -> f64 + Sync,
+        points: &mut [Point],
+    ) -> Result<()> {
+        let ([_, height, length], transform) = (self.sides, &self.transforms[2]);
+        let room = || (transform.workspace(1), vec![0.0; 2 * length]);
+        cpu.for_each_with(
+            points.chunks_mut(length * STRIP).enumerate(),
+            room,
+            |(workspace, values), (task, rows)| {
+                for (index, row) in (task * STRIP..).zip(rows.chunks_mut(length)) {
+                    let at = [index / height, index % height, 0];
+                    if !contains(sides, at) {
+                        row.fill([0.0; 2]);
+                        continue;
+                    }
+                    vectorised!(|_| {
+                        let samples = &samples[flatten(sides, at)..][..sides[2]];
+                        values
+                            .iter_mut()
+                            .zip(samples)
+                            .for_each(|(out, &sample)| *out = value(sample));
+                        let halves = values[..length].iter().zip(&values[length..]);
+                        for ((point, twist), (&re, &im)) in
+                            workspace.points.iter_mut().zip(&self.twists).zip(halves)
+                        {
+                            *point = Complex64 { re, im } * twist;
+                        }
+                    });
+                    transform
+                        .forward
+                        .process_with_scratch(&mut workspace.points, &mut workspace.scratch);
+                    row.iter_mut()
+                        .zip(&workspace.points)
+                        .for_each(|(out, point)| *out = [point.re, point.im]);
+                }
+            },
+        )?;
+        self.across_slices(cpu, points, |transform| &transform.forward)
+    }
+
+    /// Transforms the columns of each slice of a volume, one way.
+    fn across_slices(
+        &self,
+        cpu: &Cpu,
+        points: &mut [Point],
+        way: fn(&Transform) -> &Arc<dyn Fft<f64>>,
+    ) -> Result<()> {
+        if self.last_axis() == 1 {
+            return Ok(());
+        }
+        self.columns(cpu, 1, points, std::iter::repeat(()), |transform, points, scratch, ()| {
+            way(transform).process_with_scratch(points, scratch)
+        })
+    }
+
+    /// Lets `work` change the lines along `axis`, a strip at a time and end to end, each with one of `extras`.
+    fn columns<E: Send>(
+        &self,
+        cpu: &Cpu,
+        axis: usize,
+        points: &mut [Point],
+        extras: impl Iterator<Item = E> + Send,
+        work: impl Fn(&Transform, &mut [Complex64], &mut [Complex64], E) + Sync,
+    ) -> Result<()> {
+        let (length, pitch, transform) =
+            (self.sides[axis], self.sides[axis + 1..].iter().product(), &self.transforms[axis]);
+        let tasks = points
+            .chunks_mut(length * pitch)
+            .flat_map(|slab| strips(slab, pitch, STRIP))
+            .zip(extras);
+        cpu.for_each_with(
+            tasks,
+            || transform.workspace(STRIP.min(pitch)),
+            |workspace, ((_, mut strip), extra)| {
+                let lines = &mut workspace.points[..strip.len()];
+                for along in 0..length {
+                    for (column, &mut [re, im]) in row(&mut strip, along).iter_mut().enumerate() {
+                        lines[column * length + along] = Complex64 { re, im };
+                    }
+                }
+                work(transform, lines, &mut workspace.scratch, extra);
+                for along in 0..length {
+                    for (column, out) in row(&mut strip, along).iter_mut().enumerate() {
+                        let point = lines[column * length + along];
+                        *out = [point.re, point.im];
+                    }
+                }
+            },
+        )
     }
 }

@@ -1,15 +1,20 @@
-//! Matching on the CPU: each thread takes whole tiles, small enough to stay in its cache.
+//! Matching on the CPU: correlation by transforms, in tiles that stay in cache where the template allows.
 
 mod correlator;
 mod moments;
+mod strips;
 mod tile;
 
 use super::{job::Job, pattern::Pattern};
-use crate::{Error, Result, array::Pixel, device::Cpu, vectorised};
+use crate::{Result, array::Pixel, device::Cpu, vectorised};
 use kernels_gpu::matching::peaks::{Contest, Peak, Share};
 use ndarray::{ArrayViewMut4, Axis};
 use std::sync::OnceLock;
+use strips::cut;
 use tile::Plan;
+
+/// The largest tile that a thread takes alone. Threads share larger ones, which bounds memory.
+const MOST_OWN_POINTS: usize = 1 << 18;
 
 const SCORES_A_TASK: usize = 1 << 16;
 
@@ -40,51 +45,31 @@ fn read<T: Pixel>(samples: &[T], stride: usize, values: &mut [f32]) {
 fn score_tiles(cpu: &Cpu, plan: &Plan, image: tile::Reader, out: &mut [f32]) -> Result<bool> {
     let ([depth, height, width], windows) = (plan.search.scores, plan.tiling.windows);
     let maps = ArrayViewMut4::from_shape([plan.search.frames, depth, height, width], out)
-        .map_err(|fault| Error::argument("out", fault, "of the result's shape"))?;
+        .expect("`out` has a score for each window");
     let tiles: Vec<_> = cut(maps, 0, 1)
         .flat_map(|map| cut(map, 1, windows[0]))
         .flat_map(|slab| cut(slab, 2, windows[1]))
         .flat_map(|band| cut(band, 3, windows[2]))
         .collect();
 
-    let (failure, not_finite) = (OnceLock::new(), OnceLock::new());
-    let scratch = || plan.scratch().map_err(|error| failure.set(error));
-    cpu.for_each_with(tiles.into_iter().enumerate(), scratch, |scratch, (tile, out)| {
-        if let Ok(scratch) = scratch
-            && !plan.score(scratch, image, tile, out.remove_axis(Axis(0)))
-        {
-            not_finite.get_or_init(|| ());
-        }
-    })?;
+    let has_own_tiles = tiles.len() >= cpu.threads() && plan.tiling.length <= MOST_OWN_POINTS;
+    let (between, within) =
+        if has_own_tiles { (cpu.clone(), cpu.alone()) } else { (cpu.alone(), cpu.clone()) };
+    let (within, failure, not_finite) = (within.unwatched(), OnceLock::new(), OnceLock::new());
+    let fail = |error| drop(failure.set(error));
+    between.for_each_with(
+        tiles.into_iter().enumerate(),
+        || plan.scratch().map_err(fail),
+        |scratch, (tile, out)| {
+            if let Ok(scratch) = scratch
+                && plan.score(&within, scratch, image, tile, out.remove_axis(Axis(0))).map_err(fail)
+                    == Ok(false)
+            {
+                not_finite.get_or_init(|| ());
+            }
+        },
+    )?;
     failure.into_inner().map_or(Ok(not_finite.get().is_none()), Err)
-}
-
-/// Cuts `view` into pieces of `size` along `axis`. The last may be shorter.
-fn cut(
-    view: ArrayViewMut4<'_, f32>,
-    axis: usize,
-    size: usize,
-) -> impl Iterator<Item = ArrayViewMut4<'_, f32>> {
-    let mut rest = Some(view);
-    std::iter::from_fn(move || {
-        let view = rest.take().filter(|view| !view.is_empty())?;
-        let size = size.min(view.len_of(Axis(axis)));
-        let (piece, others) = view.split_at(Axis(axis), size);
-        rest = Some(others);
-        Some(piece)
-    })
-}
-
-/// A vector of default values, or an error if memory runs out.
-fn defaults<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    let out_of_memory = |_| Error::OutOfMemory {
-        bytes: len.saturating_mul(size_of::<T>()),
-        place: "the host".to_owned(),
-    };
-    values.try_reserve_exact(len).map_err(out_of_memory)?;
-    values.resize(len, T::default());
-    Ok(values)
 }
 
 /// The peaks of whole score maps.

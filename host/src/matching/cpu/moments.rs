@@ -1,75 +1,142 @@
-//! The moments of a tile's windows.
+//! The moments of a tile's windows: down the columns with vector instructions, and then along each row.
 
-use super::defaults;
-use crate::Result;
+use super::strips::{row, strips};
+use crate::{
+    Result,
+    device::{Cpu, zeroed},
+    vectorised,
+};
 use kernels_gpu::matching::{
-    fourier::{Lines, Tiling},
-    moments::{Line, slide},
+    fourier::Tiling,
+    moments::{Line, Run, slide},
+    search::flatten,
     term::Moments,
 };
 
-/// One thread's memory for the moments of a tile.
-pub struct Windows {
-    along: Lines,
-    across: Vec<Lines>,
-    done: Vec<Moments>,
-    spare: Vec<Moments>,
+/// The columns that slide together.
+const STRIP: usize = 256;
+
+/// A mean and a variance in a large array, which can then start as untouched pages of zeros.
+type Stored = [f64; 2];
+
+#[inline(always)]
+fn load([mean, variance]: Stored) -> Moments {
+    Moments { mean, variance }
 }
 
-/// Every `stride`-th element of a slice.
-struct Strided<'a> {
-    moments: &'a mut [Moments],
-    stride: usize,
+#[inline(always)]
+fn store(moments: Moments) -> Stored {
+    [moments.mean, moments.variance]
 }
 
-impl Line for Strided<'_> {
+/// The moments of each column of pixels under a window.
+pub struct Columns {
+    tiling: Tiling,
+    /// Over the template's height, in each slice.
+    in_slices: Vec<Stored>,
+    /// Over its depth as well, unless that is 1.
+    in_depth: Vec<Stored>,
+}
+
+impl Columns {
+    pub fn new(tiling: Tiling) -> Result<Self> {
+        let Tiling { pixels, windows, .. } = tiling;
+        let slices = if pixels[0] > windows[0] { windows[0] } else { 0 };
+        Ok(Self {
+            tiling,
+            in_slices: zeroed(pixels[0] * windows[1] * pixels[2])?,
+            in_depth: zeroed(slices * windows[1] * pixels[2])?,
+        })
+    }
+
+    /// Takes in a tile's pixels.
+    pub fn measure(&mut self, cpu: &Cpu, values: &[f32]) -> Result<()> {
+        let Tiling { pixels, windows, .. } = self.tiling;
+        slide_down(
+            cpu,
+            [pixels[1], windows[1], pixels[2]],
+            values,
+            |value| Moments::of(value.into()),
+            &mut self.in_slices,
+        )?;
+        slide_down(
+            cpu,
+            [pixels[0], windows[0], windows[1] * pixels[2]],
+            &self.in_slices,
+            load,
+            &mut self.in_depth,
+        )
+    }
+
+    /// Gives the moments of the first windows of the row (`z`, `y`).
+    pub fn row(&self, z: usize, y: usize, out: &mut [Moments]) {
+        let Tiling { pixels, windows, .. } = self.tiling;
+        let columns = if self.in_depth.is_empty() { &self.in_slices } else { &self.in_depth };
+        let columns = &columns[flatten([windows[0], windows[1], pixels[2]], [z, y, 0])..];
+        let width = pixels[2] - windows[2] + 1;
+        for (out, first) in out.chunks_mut(width).zip((0..).step_by(width)) {
+            let columns = &columns[first..][..width + out.len() - 1];
+            slide::<1>(width, out.len(), |index| load(columns[index]), &mut Row(out));
+        }
+    }
+}
+
+struct Row<'a>(&'a mut [Moments]);
+
+impl Line for Row<'_> {
     #[inline(always)]
     fn get(&self, index: usize) -> Moments {
-        self.moments[index * self.stride]
+        self.0[index]
     }
 
     #[inline(always)]
     fn set(&mut self, index: usize, moments: Moments) {
-        self.moments[index * self.stride] = moments;
+        self.0[index] = moments;
     }
 }
 
-impl Windows {
-    pub fn new(tiling: &Tiling) -> Result<Self> {
-        let (along, across) = tiling.passes(1);
-        let across: Vec<_> = across.collect();
-        let spare = defaults(across.first().map_or(0, Lines::results))?;
-        Ok(Self { done: defaults(along.results())?, spare, along, across })
-    }
-
-    /// The moments of the windows over `values`, in row-major order.
-    pub fn measure(&mut self, values: &[f32]) -> &[Moments] {
-        let (mut done, mut spare) = (&mut self.done, &mut self.spare);
-        pass(&self.along, |index| Moments::of(values[index].into()), done);
-        for lines in &self.across {
-            pass(lines, |index| done[index], spare);
-            (done, spare) = (spare, done);
-        }
-        done
-    }
-}
-
-/// Slides along all `lines` of the array that `item` reads.
-fn pass(lines: &Lines, item: impl Fn(usize) -> Moments, out: &mut [Moments]) {
-    let Lines { outer, windows, width, inner: stride } = *lines;
-    for outer in 0..outer {
-        for first in (0..windows).step_by(width) {
-            for inner in 0..stride {
-                let start = lines.item(outer, first, inner);
-                let mut out =
-                    Strided { moments: &mut out[lines.result(outer, first, inner)..], stride };
-                slide::<1>(
-                    width,
-                    width.min(windows - first),
-                    |index| item(start + index * stride),
-                    &mut out,
-                );
+/// [`slide`] for whole rows at once: each block of `rows` rows of `pitch` items gives `windows` rows.
+fn slide_down<I: Copy + Sync>(
+    cpu: &Cpu,
+    [rows, windows, pitch]: [usize; 3],
+    items: &[I],
+    moments: impl Fn(I) -> Moments + Sync,
+    out: &mut [Stored],
+) -> Result<()> {
+    let width = rows - windows + 1;
+    let blocks = items.chunks(rows * pitch).zip(out.chunks_mut(windows * pitch));
+    let groups = blocks.flat_map(|(items, out)| {
+        (0..).step_by(width * pitch).map(|first| &items[first..]).zip(out.chunks_mut(width * pitch))
+    });
+    let tasks = groups.flat_map(|(items, out)| {
+        strips(out, pitch, STRIP).map(|(column, out)| (&items[column..], out))
+    });
+    cpu.for_each(tasks, |(items, mut out)| {
+        let ((count, columns), share) = (out.dim(), 1.0 / width as f64);
+        let items = |index: usize| &items[index * pitch..][..columns];
+        let (pivots, runs) = (items(width - 1), &mut [Run::default(); STRIP][..columns]);
+        vectorised!(|_| {
+            for index in (0..width).rev() {
+                for ((run, &item), &pivot) in runs.iter_mut().zip(items(index)).zip(pivots) {
+                    run.add(moments(item), moments(pivot).mean);
+                }
+                if index < count {
+                    row(&mut out, index)
+                        .iter_mut()
+                        .zip(&*runs)
+                        .for_each(|(out, run)| *out = store(run.parked()));
+                }
             }
-        }
-    }
+            runs.fill(Run::default());
+            for index in 0..count {
+                let results = row(&mut out, index).iter_mut().zip(items(width - 1 + index));
+                for ((run, (out, &item)), &pivot) in runs.iter_mut().zip(results).zip(pivots) {
+                    if index > 0 {
+                        run.add(moments(item), moments(pivot).mean);
+                    }
+                    *out = store(run.close(load(*out), moments(pivot).mean, share));
+                }
+            }
+        });
+    })
 }

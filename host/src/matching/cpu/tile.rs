@@ -1,13 +1,12 @@
 //! The scores of one tile.
 
 use super::{
-    correlator::{Correlator, Workspace},
-    defaults,
-    moments::Windows,
+    correlator::{Correlator, Point},
+    moments::Columns,
 };
 use crate::{
     Result,
-    device::Cpu,
+    device::{Cpu, zeroed},
     matching::{job::Job, mask::Mask, pattern::Pattern, tiling},
     vectorised,
 };
@@ -16,11 +15,13 @@ use kernels_gpu::matching::{
     fourier::Tiling,
     range::Range,
     resolve::{Weighing, exact_term},
-    search::{Search, flatten, unflatten, volume},
+    search::{Search, volume},
     term::{Moments, Term},
 };
 use ndarray::ArrayViewMut3;
-use rustfft::num_complex::Complex64;
+
+/// The rows of a tile in one task.
+const ROWS: usize = 16;
 
 /// Fills a slice with one channel of the pixels from a given sample on.
 pub type Reader<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
@@ -34,29 +35,34 @@ pub struct Plan<'a> {
     pattern: &'a Pattern<'a>,
     correlator: Correlator,
     /// Each channel's taps, and the filter that they make.
-    channels: Vec<(Vec<f64>, Vec<Complex64>)>,
+    channels: Vec<(Vec<f64>, Vec<Point>)>,
     /// The filter of the mask's weights.
-    weights: Option<Vec<Complex64>>,
+    weights: Option<Vec<Point>>,
 }
 
-/// One thread's memory.
+/// What is known of one channel of a tile.
+struct Channel {
+    pixels: Vec<f32>,
+    range: Range,
+    columns: Columns,
+    /// The pixels with the taps. With a mask, also the pixels and their squares with the weights.
+    correlations: Vec<Vec<Point>>,
+}
+
+/// The memory that a tile needs.
 pub struct Scratch {
-    /// One channel of the tile, and then padding to the length of a row.
-    values: Vec<f32>,
-    workspace: Workspace,
-    windows: Windows,
-    /// Rows of covariances and, with a mask, of means and mean squares.
-    correlations: [Vec<f64>; 3],
-    /// The terms of the tile's windows, channel after channel.
-    terms: Vec<Term>,
+    channel: Channel,
+    /// The score and deviation of each window, channel after channel.
+    terms: Vec<[f32; 2]>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(cpu: &Cpu, job: &Job, pattern: &'a Pattern, mask: Option<&Mask>) -> Result<Self> {
         let search = job.search;
-        let tiling = tiling::cheapest(&search, Correlator::length, Correlator::cost);
-        let correlator = Correlator::new(cpu, tiling.length)?;
-        let filter = |taps: &[f64]| correlator.filter(&tiling, search.template, taps);
+        let tiling =
+            tiling::cheapest(&search, |pixels| volume(Correlator::sides(pixels)), Correlator::cost);
+        let correlator = Correlator::new(tiling.pixels);
+        let filter = |taps: &[f64]| correlator.filter(cpu, search.template, taps);
         let channel = |channel| {
             let taps = pattern.taps(channel);
             filter(&taps).map(|filter| (taps, filter))
@@ -77,128 +83,189 @@ impl<'a> Plan<'a> {
     }
 
     pub fn scratch(&self) -> Result<Scratch> {
-        let row = 2 * self.tiling.length;
-        let masked_row = if self.weights.is_some() { row } else { 0 };
-        Ok(Scratch {
-            values: defaults(row)?,
-            workspace: self.correlator.workspace()?,
-            windows: Windows::new(&self.tiling)?,
-            correlations: [defaults(row)?, defaults(masked_row)?, defaults(masked_row)?],
-            terms: defaults(self.search.channels * volume(self.tiling.windows))?,
-        })
+        let correlations = if self.weights.is_some() { 3 } else { 1 };
+        let channel = Channel {
+            pixels: zeroed(volume(self.tiling.pixels))?,
+            range: Range::default(),
+            columns: Columns::new(self.tiling)?,
+            correlations: (0..correlations)
+                .map(|_| self.correlator.points())
+                .collect::<Result<_>>()?,
+        };
+        Ok(Scratch { channel, terms: zeroed(self.search.channels * volume(self.tiling.windows))? })
     }
 
     /// Fills `out`, the part of the map that `tile` covers, and says whether its pixels are finite.
     pub fn score(
         &self,
+        cpu: &Cpu,
         scratch: &mut Scratch,
         image: Reader,
         tile: usize,
         mut out: ArrayViewMut3<f32>,
-    ) -> bool {
-        let (windows, channels) = (self.tiling.windows, self.search.channels);
-        let (size, (depth, height, width), mut is_finite) = (volume(windows), out.dim(), true);
-        for channel in 0..channels {
-            let range = self.gather(image, tile, channel, &mut scratch.values);
-            is_finite &= !range.radius().is_nan();
-            self.correlate(scratch, channel, range.centre());
-            self.settle(scratch, channel, range, [depth, height, width]);
+    ) -> Result<bool> {
+        let Scratch { channel: known, terms } = scratch;
+        let (size, (depth, height, width), mut is_finite) = (out.len(), out.dim(), true);
+        for (channel, terms) in terms.chunks_mut(size).take(self.search.channels).enumerate() {
+            known.range = self.gather(cpu, image, tile, channel, &mut known.pixels)?;
+            is_finite &= !known.range.radius().is_nan();
+            known.columns.measure(cpu, &known.pixels)?;
+            self.correlate(cpu, known, channel)?;
+            self.settle(cpu, known, channel, [depth, height, width], terms)?;
         }
-        for (row, out) in out.rows_mut().into_iter().enumerate() {
-            let terms = &scratch.terms[flatten(windows, [row / height, row % height, 0])..];
-            let deviation = |channel: usize| self.pattern.deviations[channel];
-            match channels {
-                1 => out.into_iter().zip(terms).for_each(|(out, term)| *out = term.score),
-                _ => out.into_iter().enumerate().for_each(|(x, out)| {
+        cpu.for_each(out.rows_mut().into_iter().enumerate(), |(row, out)| {
+            let out = out.into_slice().expect("the rows of a tile are contiguous");
+            let (terms, deviation) =
+                (&terms[row * width..], |channel: usize| self.pattern.deviations[channel]);
+            let term = |[score, deviation]: [f32; 2]| Term { score, deviation };
+            match self.search.channels {
+                1 => out.iter_mut().zip(terms).for_each(|(out, [score, _])| *out = *score),
+                channels => out.iter_mut().enumerate().for_each(|(x, out)| {
                     *out = combine(
                         self.rule,
                         channels,
-                        |channel| terms[channel * size + x],
+                        |channel| term(terms[channel * size + x]),
                         deviation,
                     );
                 }),
             }
-        }
-        is_finite
+        })?;
+        Ok(is_finite)
     }
 
     /// Copies one channel of the tile out of the padded image.
-    fn gather(&self, image: Reader, tile: usize, channel: usize, values: &mut [f32]) -> Range {
+    fn gather(
+        &self,
+        cpu: &Cpu,
+        image: Reader,
+        tile: usize,
+        channel: usize,
+        pixels: &mut [f32],
+    ) -> Result<Range> {
         let (search, (frame, [z, y, x])) = (&self.search, self.tiling.origin(tile));
-        let [_, height, width] = self.tiling.pixels;
+        let [depth, height, width] = self.tiling.pixels;
         // The columns from `start` to `end` are the image's own. There is always one: a window's centre.
         let start = search.lead[2].saturating_sub(x);
         let end = width.min(search.lead[2] + search.image[2] - x);
-        let (pixels, padding) = values.split_at_mut(volume(self.tiling.pixels));
-        for (row, values) in pixels.chunks_mut(width).enumerate() {
-            let first = search.row(frame, z + row / height, y + row % height) + search.column(x);
-            image(first + channel, &mut values[start..end]);
-            let (left, right) = (values[start], values[end - 1]);
-            values[..start].fill(left);
-            values[end..].fill(right);
-        }
-        padding.fill(pixels[0]);
-        vectorised!(|_| pixels
-            .iter()
-            .fold(Range::default(), |range, &value| range.join(Range::of(value))))
+        let mut ranges = vec![Range::default(); (depth * height).div_ceil(ROWS)];
+        cpu.for_each(
+            pixels.chunks_mut(ROWS * width).zip(&mut ranges).enumerate(),
+            |(task, (rows, range))| {
+                for (row, values) in (task * ROWS..).zip(rows.chunks_mut(width)) {
+                    let first =
+                        search.row(frame, z + row / height, y + row % height) + search.column(x);
+                    image(first + channel, &mut values[start..end]);
+                    let (left, right) = (values[start], values[end - 1]);
+                    values[..start].fill(left);
+                    values[end..].fill(right);
+                }
+                *range = vectorised!(|_| rows
+                    .iter()
+                    .fold(*range, |range, &value| range.join(Range::of(value))));
+            },
+        )?;
+        Ok(ranges.into_iter().fold(Range::default(), Range::join))
     }
 
-    fn correlate(&self, scratch: &mut Scratch, channel: usize, centre: f64) {
-        let Scratch { values, workspace, correlations: [covariances, means, squares], .. } =
-            scratch;
-        self.correlator.load(workspace, values, centre, false);
-        self.correlator.correlate(workspace, &self.channels[channel].1, covariances);
-        if let Some(weights) = &self.weights {
-            self.correlator.correlate(workspace, weights, means);
-            self.correlator.load(workspace, values, centre, true);
-            self.correlator.correlate(workspace, weights, squares);
+    fn correlate(&self, cpu: &Cpu, known: &mut Channel, channel: usize) -> Result<()> {
+        let (tile, centre) = ((self.tiling.pixels, &known.pixels[..]), known.range.centre());
+        let with_weights =
+            self.weights.iter().flat_map(|weights| [(weights, false), (weights, true)]);
+        for ((filter, squared), points) in [(&self.channels[channel].1, false)]
+            .into_iter()
+            .chain(with_weights)
+            .zip(&mut known.correlations)
+        {
+            let value = move |pixel| {
+                let distance = f64::from(pixel) - centre;
+                if squared { distance * distance } else { distance }
+            };
+            self.correlator.correlate(cpu, tile, value, filter, points)?;
         }
+        Ok(())
     }
 
-    /// Works out one channel's terms for the windows within `sides`.
-    fn settle(&self, scratch: &mut Scratch, channel: usize, range: Range, sides: [usize; 3]) {
-        let Scratch { values, windows, correlations: [covariances, means, squares], terms, .. } =
-            scratch;
-        let (tiling, weighing, centre, radius) =
-            (&self.tiling, &self.weighing, range.centre(), range.radius());
-        let (moments, terms) =
-            (windows.measure(values), &mut terms[channel * volume(tiling.windows)..]);
+    /// Works out one channel's terms for the tile's windows within `sides`.
+    fn settle(
+        &self,
+        cpu: &Cpu,
+        known: &Channel,
+        channel: usize,
+        sides: [usize; 3],
+        terms: &mut [[f32; 2]],
+    ) -> Result<()> {
+        let (weighing, centre, radius) =
+            (&self.weighing, known.range.centre(), known.range.radius());
         // The tile is a small image of its own, with no padding.
         let within = Search {
             frames: 1,
             channels: 1,
-            image: tiling.pixels,
+            image: self.tiling.pixels,
             lead: [0; 3],
-            scores: tiling.windows,
+            scores: sides,
             ..self.search
         };
         let tap = |pixel: usize| (self.channels[channel].0[pixel], self.pattern.weight(pixel));
+        let stored = |term: Term| [term.score, term.deviation];
 
-        for row in 0..sides[0] * sides[1] {
-            let at = unflatten(sides, row * sides[2]);
-            let (window, pixel) = (flatten(tiling.windows, at), flatten(tiling.pixels, at));
-            let terms = &mut terms[window..][..sides[2]];
-            let results = terms.iter_mut().zip(covariances[pixel..].iter().zip(&moments[window..]));
-            if self.weights.is_none() {
-                vectorised!(|_| for (term, (&covariance, &whole)) in results {
-                    *term = Term::transformed(covariance, whole, weighing.flatness, radius);
-                });
-            } else {
-                for ((term, (&covariance, &whole)), (&mean, &square)) in
-                    results.zip(means[pixel..].iter().zip(&squares[pixel..]))
-                {
-                    *term = Term::masked(
-                        covariance,
-                        Moments::around(centre, mean, square),
-                        whole,
-                        weighing.least_variance,
-                        radius,
-                    );
+        let [_, height, width] = sides;
+        let room = || {
+            let (workspace, length) = self.correlator.row_workspace();
+            (workspace, [(); 3].map(|()| vec![0.0; length]), vec![Moments::default(); width])
+        };
+        cpu.for_each_with(
+            terms.chunks_mut(ROWS * width).enumerate(),
+            room,
+            |(workspace, rows, wholes), (task, terms)| {
+                for (row, terms) in (task * ROWS..).zip(terms.chunks_mut(width)) {
+                    for (points, out) in known.correlations.iter().zip(&mut *rows) {
+                        self.correlator.finish_row(
+                            workspace,
+                            points,
+                            row / height,
+                            row % height,
+                            out,
+                        );
+                    }
+                    known.columns.row(row / height, row % height, wholes);
+                    let [covariances, means, squares] = &*rows;
+                    let results = terms.iter_mut().zip(covariances.iter().zip(&*wholes));
+                    if self.weights.is_none() {
+                        vectorised!(|_| for (term, (&covariance, &whole)) in results {
+                            *term = stored(Term::transformed(
+                                covariance,
+                                whole,
+                                weighing.flatness,
+                                radius,
+                            ));
+                        });
+                    } else {
+                        for ((term, (&covariance, &whole)), (&mean, &square)) in
+                            results.zip(means.iter().zip(squares))
+                        {
+                            let weighted = Moments::around(centre, mean, square);
+                            *term = stored(Term::masked(
+                                covariance,
+                                weighted,
+                                whole,
+                                weighing.least_variance,
+                                radius,
+                            ));
+                        }
+                    }
+                    for (window, term) in
+                        (row * width..).zip(terms).filter(|(_, [score, _])| score.is_nan())
+                    {
+                        *term = stored(exact_term(
+                            &within,
+                            weighing,
+                            window,
+                            |index| known.pixels[index].into(),
+                            tap,
+                        ));
+                    }
                 }
-            }
-            for (window, term) in (window..).zip(terms).filter(|(_, term)| term.is_unsettled()) {
-                *term = exact_term(&within, weighing, window, |index| values[index].into(), tap);
-            }
-        }
+            },
+        )
     }
 }

@@ -40,7 +40,8 @@ fn cost(length: usize) -> f64 {
 /// Fills the terms. With floats that are to be checked, it waits for the GPU.
 pub fn score<T: Pixel>(work: &Work<T>, taps: &mut Taps) -> Result<()> {
     let (gpu, search) = (work.gpu, work.job.search);
-    let tiling = tiling::cheapest(&search, usize::next_power_of_two, cost);
+    let tiling =
+        tiling::cheapest(&search, |pixels| volume(pixels).div_ceil(2).next_power_of_two(), cost);
     let (transforms, tiles) =
         (Transforms { gpu, search, tiling }, search.frames * volume(tiling.counts));
     let groups = tiles.div_ceil((GROUP_POINTS / tiling.length).clamp(1, GROUP_TILES));
