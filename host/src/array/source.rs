@@ -78,6 +78,13 @@ impl<'a> Source<'a> {
         Self { strided: self.strided.clone().with_channels_last(layout, true), ..*self }
     }
 
+    /// The same array, cut to at most its first `count` entries along `axis`.
+    pub(crate) fn first(&self, axis: usize, count: usize) -> Self {
+        let mut cut = self.clone();
+        cut.strided.shape[axis] = count.min(self.shape()[axis]);
+        cut
+    }
+
     /// The elements in row-major order as `T`, on the host.
     pub fn on_cpu<T: Element>(&self, cpu: &Cpu) -> Result<Cow<'a, [T]>> {
         if self.strided.is_ready(T::DTYPE, None) {
