@@ -1,12 +1,13 @@
 //! The level of the noise in an image.
 
 use crate::{
-    Axes, Device, Result,
+    Axes, Device, Operation, Result,
     array::{Layout, Pixel, Source},
     device::{Backend, Buffer, Cost, Cpu, Gpu},
+    sort::Sort,
 };
 use derive_setters::Setters;
-use kernels_gpu::noise::estimate::{MAX_AXES, Sampling, sample_differences};
+use kernels_gpu::noise::estimate::{MAX_AXES, Sampling, middle_values, sample_differences};
 
 /// The most differences that are looked at.
 const MOST_SAMPLES: usize = 1 << 20;
@@ -95,7 +96,19 @@ fn median_on_gpu<T: Pixel>(gpu: &Gpu, image: &Buffer<T>, sampling: Sampling) -> 
     let blocks = sampling.count.div_ceil(kernel.threads as usize);
     // SAFETY: the sampling was made for this image, and the grid and the buffer cover its count.
     unsafe { gpu.launch(kernel, blocks, (image.as_ptr(), magnitudes.as_mut_ptr(), sampling))? };
-    Ok(median(magnitudes.download()?))
+    let (shape, mut sorted) = ([sampling.count], gpu.allocate::<f32>(sampling.count)?);
+    Sort::new().run_into(
+        &gpu.clone().into(),
+        magnitudes.as_source(&shape),
+        sorted.as_target(&shape),
+    )?;
+    let mut middle = gpu.allocate(1)?;
+    // SAFETY: the sort puts NaN last, and the buffers have those sizes.
+    unsafe {
+        gpu.launch(middle_values(), 1, (sorted.as_ptr(), sorted.len(), middle.as_mut_ptr()))?
+    };
+    let [lower, upper] = middle.download()?[0];
+    Ok(upper.midpoint(lower))
 }
 
 /// The median of the values that are not NaN, or 0 if all are. None is negative.

@@ -61,3 +61,19 @@ pub unsafe fn sample_differences<T: Pixel>(
         };
     }
 }
+
+/// Writes the two middle values of those that are not NaN, or two zeros if all are.
+///
+/// # Safety
+/// `sorted` has `count` values in rising order, with NaN last, and `middle` has room for two.
+#[kernel(threads = 1)]
+pub unsafe fn middle_values(sorted: *const f32, count: usize, middle: *mut [f32; 2]) {
+    // SAFETY: the caller vouches for both arrays.
+    unsafe {
+        let sorted = core::slice::from_raw_parts(sorted, count);
+        *middle = match sorted.partition_point(|value| !value.is_nan()) {
+            0 => [0.0; 2],
+            numbers => [sorted[(numbers - 1) / 2], sorted[numbers / 2]],
+        };
+    }
+}
