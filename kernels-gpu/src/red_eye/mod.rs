@@ -1,1 +1,7 @@
-//! Red-eye removal.
+//! Finding red pupils and recolouring them. The search itself is `matching`'s.
+
+pub mod area;
+pub mod classic;
+pub mod colour;
+pub mod recolour;
+pub mod survey;

@@ -1,0 +1,111 @@
+//! A photograph where the work runs, so that each method is written once for both back ends.
+
+use super::{cpu::OnCpu, gpu::OnGpu};
+use crate::{
+    Device, DeviceArray, Element, Error, Result,
+    array::{Source, Target},
+    device::{Backend, Cost, zeroed},
+};
+use kernels_gpu::red_eye::{
+    area::Frame,
+    recolour::Patch,
+    survey::{Probe, Tally},
+};
+use ndarray::{Array, ArrayD, aview1};
+
+/// Up to here, `f32` holds every coordinate and half-coordinate exactly.
+const MAX_SIDE: usize = 1 << 22;
+
+/// The steps that touch a photograph's pixels.
+pub trait Photo {
+    fn backend(&self) -> Backend;
+
+    fn frame(&self) -> Frame;
+
+    /// The samples, for another operation to read.
+    fn source(&self) -> Source<'_>;
+
+    /// Fills `out` with each pixel's redness from 0 to 255, and says whether all colours are finite.
+    fn redness(&self, out: Target) -> Result<bool>;
+
+    /// The tally of each probe.
+    fn survey(&self, probes: &[Probe]) -> Result<Vec<Tally>>;
+
+    /// Fills `out` with the photograph, less the red in `patches`.
+    fn recolour(&self, patches: &[Patch], out: Target) -> Result<()>;
+
+    /// Fills `out` with the photograph, less the red in the box round each of the pixels `indices`.
+    fn paint_boxes(&self, indices: &Source, radius: u32, out: Target) -> Result<()>;
+}
+
+/// The shape of the photograph `name`, if it is one.
+pub fn frame(name: &'static str, array: &Source) -> Result<Frame> {
+    array.require_samples(name)?;
+    match *array.shape() {
+        [height, width, channels @ (3 | 4)] if height.max(width) <= MAX_SIDE => {
+            Ok(Frame { height, width, channels })
+        }
+        [_, _, 3 | 4] => Err(Error::shape(
+            name,
+            array.shape(),
+            format!("at most {MAX_SIDE} pixels on each side"),
+        )),
+        _ => {
+            Err(Error::shape(name, array.shape(), "RGB or RGBA, of shape (height, width, 3 or 4)"))
+        }
+    }
+}
+
+/// Brings `image` to where `device` runs a job of this `cost`.
+pub fn place<'a>(
+    device: &Device,
+    image: &Source<'a>,
+    out: Option<&Target>,
+    cost: Cost,
+) -> Result<Box<dyn Photo + 'a>> {
+    let frame = frame("image", image)?;
+    with_pixel!(image.dtype(), T => Ok(match device.backend(image, out, cost)? {
+        Backend::Cpu(cpu) => Box::new(OnCpu { samples: image.on_cpu::<T>(&cpu.unwatched())?, cpu, frame }),
+        Backend::Gpu(gpu) => Box::new(OnGpu { samples: image.on_gpu::<T>(&gpu)?, gpu, frame }),
+    }))
+}
+
+/// An intermediate array beside a photograph.
+pub enum Scratch<T: Element> {
+    Host(ArrayD<T>),
+    Device(DeviceArray<T>),
+}
+
+impl<T: Element> Scratch<T> {
+    pub fn new(photo: &dyn Photo, shape: &[usize]) -> Result<Self> {
+        Ok(match photo.backend() {
+            Backend::Gpu(gpu) => Self::Device(DeviceArray::new(&gpu, shape)?),
+            Backend::Cpu(_) => {
+                let array = Array::from_shape_vec(shape, zeroed(shape.iter().product())?);
+                Self::Host(array.expect("the vector has the shape's length"))
+            }
+        })
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        match self {
+            Self::Host(array) => array.into(),
+            Self::Device(array) => array.into(),
+        }
+    }
+
+    /// The same elements along one axis.
+    pub fn flattened(&self) -> Source<'_> {
+        match self {
+            Self::Host(array) => aview1(array.as_slice().expect("a new array is row-major")).into(),
+            Self::Device(array) => array.buffer().as_source(&[array.buffer().len()]),
+        }
+    }
+
+    pub fn target(&mut self) -> Target<'_> {
+        match self {
+            Self::Host(array) => array.into(),
+            Self::Device(array) => array.into(),
+        }
+    }
+}
