@@ -92,3 +92,14 @@ pub fn floor_to_i64(x: f64) -> i64 {
         _ => x.floor() as i64,
     }
 }
+
+/// Has `value` computed by this point. LLVM otherwise moves a computation down to its first use,
+/// past any branches, and keeps all of its operands in registers until then.
+#[inline(always)]
+pub fn settle(value: f32) {
+    core::cfg_select! {
+        // SAFETY: the assembly is a comment.
+        target_os = "cuda" => unsafe { core::arch::asm!("// settle {}", in(reg32) value, options(nomem, nostack)) },
+        _ => { let _ = value; }
+    }
+}

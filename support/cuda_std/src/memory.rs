@@ -167,6 +167,31 @@ pub unsafe fn copy_async<T: Copy>(to: *mut T, from: *const T) {
     }
 }
 
+/// [`copy_async`] to `bytes` past `base`. Copies with one base and constant `bytes` share a
+/// register for their address, which separate pointers do not.
+///
+/// # Safety
+/// As for [`copy_async`], at that address.
+#[inline(always)]
+pub unsafe fn copy_async_past<T: Copy>(base: *mut u8, bytes: u32, from: *const T) {
+    #[cfg(target_os = "cuda")]
+    if crate::ARCH >= 80 {
+        macro_rules! copy {
+            ($cache:literal) => { core::arch::asm!(
+                concat!(
+                    "{{ .reg .u64 w; .reg .u32 to; cvta.to.shared.u64 w, {}; cvt.u32.u64 to, w; add.u32 to, to, {}; ",
+                    "cp.async.", $cache, ".shared.global [to], [{}], {}; }}"
+                ),
+                in(reg64) base, in(reg32) bytes, in(reg64) from, const size_of::<T>(), options(nostack)
+            ) };
+        }
+        // SAFETY: the caller vouches for both addresses.
+        return unsafe { if size_of::<T>() == 16 { copy!("cg") } else { copy!("ca") } };
+    }
+    // SAFETY: the conditions are the caller's.
+    unsafe { copy_async(base.add(bytes as usize).cast(), from) }
+}
+
 /// Closes the current group of this thread's [`copy_async`] calls.
 #[inline(always)]
 pub fn copy_async_commit() {
