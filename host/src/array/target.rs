@@ -120,4 +120,42 @@ impl Target<'_> {
         unsafe { copy(&Cpu::default(), &dense, &self.strided)? };
         Ok(info)
     }
+
+    /// As [`fill_on_cpu`](Self::fill_on_cpu), but the slice starts with the array's values.
+    pub fn update_on_cpu<T: Element, R>(
+        self,
+        cpu: &Cpu,
+        work: impl FnOnce(&mut [T]) -> Result<R>,
+    ) -> Result<R> {
+        let own = self.strided.clone();
+        self.fill_on_cpu(cpu, |values: &mut [T]| {
+            let dense = Strided::dense(values.as_mut_ptr() as usize, T::DTYPE, &own.shape, None);
+            // SAFETY: `dense` describes the slice.
+            unsafe { copy_if_apart(cpu, &own, &dense)? };
+            work(values)
+        })
+    }
+
+    /// As [`fill_on_gpu`](Self::fill_on_gpu), but the buffer starts with the array's values.
+    pub fn update_on_gpu<T: Element, R>(
+        self,
+        gpu: &Gpu,
+        work: impl FnOnce(&mut Buffer<T>) -> Result<R>,
+    ) -> Result<R> {
+        let own = self.strided.clone();
+        self.fill_on_gpu(gpu, |buffer: &mut Buffer<T>| {
+            let address = buffer.as_mut_ptr() as usize;
+            let dense = Strided::dense(address, T::DTYPE, &own.shape, Some(gpu.clone()));
+            // SAFETY: `dense` describes the buffer.
+            unsafe { copy_if_apart(&Cpu::default(), &own, &dense)? };
+            work(buffer)
+        })
+    }
+}
+
+/// # Safety
+/// Both describe live memory of one shape, and `dense` is writable: `own` itself, or new memory.
+unsafe fn copy_if_apart(cpu: &Cpu, own: &Strided, dense: &Strided) -> Result<()> {
+    // SAFETY: the caller's conditions, with the arrays apart, are those of the copy.
+    if own.address == dense.address { Ok(()) } else { unsafe { copy(cpu, own, dense) } }
 }
