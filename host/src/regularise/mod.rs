@@ -1,1 +1,209 @@
 //! Iterative denoisers: total variation and diffusion.
+//!
+//! ```
+//! use oxel::{Device, Operation, ndarray::Array2, regularise::FgpTv};
+//!
+//! let halves = Array2::from_shape_fn((8, 8), |(y, _)| if y < 4 { 0.0_f32 } else { 1.0 });
+//! let (smooth, info) = FgpTv::new(0.4).run_with_info(&Device::auto(), &halves)?;
+//! assert!((smooth[[0, 0]] - 0.1).abs() < 1e-2 && info.converged);
+//! # Ok::<(), oxel::Error>(())
+//! ```
+
+mod cpu;
+mod gpu;
+mod job;
+mod methods;
+mod plan;
+mod variation;
+
+pub use methods::{Diffusion4, Fgp, FgpTv, FourthOrder, Pd, PdTv, Rof, RofTv};
+pub use variation::TotalVariation;
+
+use crate::{
+    Axes, DType, Device, Element, Error, Operation, Result,
+    array::{Layout, Source, Spec, Target},
+    error::{require, require_nonnegative},
+    operation::Checked,
+};
+use derive_setters::Setters;
+use job::Job;
+use kernels_gpu::regularise::cut::MAX_SIDE;
+
+/// An iterative denoiser of images and volumes: one of [`RofTv`], [`FgpTv`], [`PdTv`] and
+/// [`Diffusion4`]. `default()` sets its strength from the image's noise.
+///
+/// The result is `f32`, in the input's units. Each channel and each image of a batch is solved, and
+/// stops, on its own.
+#[derive(Clone, Debug, Setters)]
+#[non_exhaustive]
+pub struct Regulariser<'a, M> {
+    /// The parameters that only this method has.
+    #[setters(skip)]
+    pub method: M,
+    /// How strongly to smooth. Without one, the method chooses.
+    #[setters(strip_option, into)]
+    pub weight: Option<Weight<'a>>,
+    /// The most iterations that run.
+    pub iterations: u32,
+    /// Stop once an iteration's step is at most this share of the distance from the input, by
+    /// their 2-norms. It is tested every 12 iterations, and never if it is 0.
+    pub tolerance: f32,
+    /// The roles of the axes. Two or three must be spatial.
+    pub axes: Axes,
+    /// Whether to refuse arrays with NaN or infinite values, and maps with negative weights.
+    /// Without this and without a tolerance, a call on a GPU's data does not wait for the GPU.
+    pub check_finite: bool,
+    /// The most iterations in one pass over memory. It changes the speed, and never the result.
+    pub max_fused: u32,
+}
+
+/// How strongly a [`Regulariser`] smooths. An `f32` or a [`Source`] converts.
+#[derive(Clone, Debug)]
+pub enum Weight<'a> {
+    /// The same everywhere.
+    Uniform(f32),
+    /// One weight for each sample, in an array of the image's shape.
+    Map(Source<'a>),
+}
+
+impl From<f32> for Weight<'_> {
+    fn from(weight: f32) -> Self {
+        Self::Uniform(weight)
+    }
+}
+
+impl<'a> From<Source<'a>> for Weight<'a> {
+    fn from(map: Source<'a>) -> Self {
+        Self::Map(map)
+    }
+}
+
+/// What a run of a [`Regulariser`] did. Over channels and batches it gives the worst case.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Info {
+    /// The values used, by name: `weight` unless it was a map, `edge` and `step` where the method
+    /// has them, and `noise` if it was estimated.
+    pub values: Vec<(&'static str, f32)>,
+    /// The iterations that ran.
+    pub iterations: u32,
+    /// The last step measured, as a share of the distance from the input. Nothing is measured in a
+    /// call that does not wait for its result.
+    pub change: Option<f32>,
+    /// Whether the tolerance was met.
+    pub converged: bool,
+}
+
+impl Info {
+    /// The entry of [`values`](Self::values) called `name`.
+    pub fn value(&self, name: &str) -> Option<f32> {
+        self.values.iter().find(|(key, _)| *key == name).map(|&(_, value)| value)
+    }
+}
+
+/// What sets one [`Regulariser`] apart from the others.
+pub trait Method: Default {
+    /// The default of [`Regulariser::iterations`].
+    const ITERATIONS: u32;
+    /// The default of [`Regulariser::tolerance`].
+    const TOLERANCE: f32;
+
+    /// Checks the method's own parameters, for an image with `axes` spatial axes.
+    #[doc(hidden)]
+    fn check(&self, weight: Option<&Weight>, axes: usize) -> Result<()>;
+
+    /// Settles the defaults, and runs the method's scheme.
+    #[doc(hidden)]
+    fn solve(&self, job: Job) -> Result<Info>;
+}
+
+impl<M: Method> Default for Regulariser<'_, M> {
+    fn default() -> Self {
+        Self {
+            method: M::default(),
+            weight: None,
+            iterations: M::ITERATIONS,
+            tolerance: M::TOLERANCE,
+            axes: Axes::default(),
+            check_finite: true,
+            max_fused: u32::MAX,
+        }
+    }
+}
+
+impl<'a, M: Method> Regulariser<'a, M> {
+    /// The method with this weight, and its defaults otherwise.
+    pub fn new(weight: impl Into<Weight<'a>>) -> Self {
+        Self::default().weight(weight)
+    }
+}
+
+impl<M: Method> Operation for Regulariser<'_, M> {
+    type Output<T: Element> = f32;
+    type Info = Info;
+
+    fn output(&self, image: &Source) -> Result<Spec> {
+        let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
+        if layout.spatial.iter().any(|&side| side > MAX_SIDE) {
+            let expected = format!("an array with no side longer than {MAX_SIDE}");
+            return Err(Error::shape("image", image.shape(), expected));
+        }
+        match &self.weight {
+            Some(Weight::Uniform(weight)) => require_nonnegative("weight", *weight)?,
+            Some(Weight::Map(map)) if map.shape() != image.shape() => {
+                let expected =
+                    format!("a number, or a map of the image's shape, {:?}", image.shape());
+                return Err(Error::shape("weight", map.shape(), expected));
+            }
+            _ => {}
+        }
+        require_nonnegative("tolerance", self.tolerance)?;
+        require(self.max_fused > 0, "max_fused", self.max_fused, "at least 1")?;
+        self.method.check(self.weight.as_ref(), solved_axes(&layout).len())?;
+        Ok(Spec { dtype: DType::F32, shape: image.shape().to_vec() })
+    }
+
+    fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<Info> {
+        self.method.solve(Job::new(self, device, image, out, None)?)
+    }
+}
+
+impl FgpTv<'_> {
+    /// As [`run_into`](Operation::run_into), but starts from the dual variable `dual` and leaves the
+    /// last one there. A solver that calls this on slowly changing images needs few iterations.
+    ///
+    /// `dual` is `f32`, of the image's shape after one axis that counts the image's axes. Start
+    /// with zeros. The image has no channels and is no batch.
+    pub fn run_warm<'a, 'b, 'c>(
+        &self,
+        device: &Device,
+        image: impl Into<Source<'a>>,
+        out: impl Into<Target<'b>>,
+        dual: impl Into<Target<'c>>,
+    ) -> Result<Info> {
+        let (image, out, dual) = (image.into(), out.into(), dual.into());
+        out.require_shape(&self.output(&image)?.shape)?;
+        let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
+        if layout.spatial != image.shape() {
+            return Err(Error::argument(
+                "dual",
+                "given",
+                "left out with `channel_axis` or `batch`",
+            ));
+        }
+        let shape = [&[image.shape().len()], image.shape()].concat();
+        if dual.shape() != shape {
+            return Err(Error::shape("dual", dual.shape(), format!("of shape {shape:?}")));
+        } else if dual.dtype() != DType::F32 {
+            return Err(Error::argument("dual", dual.dtype(), DType::F32));
+        }
+        self.method.solve(Job::new(self, device, image, out, Some(dual))?)
+    }
+}
+
+/// The spatial axes that a scheme sees: a volume with an axis of length 1 is an image.
+fn solved_axes(layout: &Layout) -> Vec<usize> {
+    let sides = &layout.spatial;
+    let flat = sides.iter().position(|&side| side == 1 && sides.len() == 3);
+    (0..sides.len()).filter(|&axis| Some(axis) != flat).collect()
+}

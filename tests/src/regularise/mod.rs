@@ -1,1 +1,10 @@
-//! Iterative denoisers: total variation and diffusion.
+//! The iterative regularisers.
+
+mod answers;
+mod arguments;
+mod case;
+mod properties;
+mod reference;
+mod stopping;
+mod variation;
+mod warm;

@@ -1,0 +1,301 @@
+//! The CPU engine: the same march as on the GPU, over rings of planes that stay in a core's cache.
+
+mod program;
+mod stage;
+mod tile;
+
+pub use stage::{Compiled, Stages};
+
+use super::plan::{self, Arrays, Outline, Problem, Schedule, Shuttle, Start, Step};
+use crate::{
+    Result,
+    array::Source,
+    device::{Cpu, zeroed},
+    vectorised,
+};
+use kernels_gpu::regularise::{
+    cut::{Cut, Piece},
+    prepare,
+    scheme::{Field, Fields, MAX_FIELDS},
+    stopping::Verdict,
+};
+use ndarray::{ArrayView, ArrayView4, ArrayViewMut, ArrayViewMut5, Axis, Slice};
+use program::Program;
+use stage::{CAPACITY, VECTOR};
+use std::{
+    ops::Range,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+use tile::{Pass, Planes, Tile, Workspace, owned};
+
+/// How a pass is tiled: the halo that its fused iterations need, and the most columns of a tile.
+struct Tiling {
+    halo: usize,
+    columns: usize,
+    /// The most planes. More would leave too few tiles for many cores, and fewer repeat more halo.
+    planes: usize,
+}
+
+const IMAGE_TILING: Tiling = Tiling { halo: 12, columns: 704, planes: 256 };
+const VOLUME_TILING: Tiling = Tiling { halo: 4, columns: 96, planes: 128 };
+const VALUES_A_TASK: usize = 1 << 18;
+const SHAPED: &str = "the arrays have the problem's shape";
+
+/// Whether all `values` are finite and not below `least`.
+pub fn is_in_range(cpu: &Cpu, values: &[f32], least: f32) -> Result<bool> {
+    let is_fine = AtomicBool::new(true);
+    cpu.unwatched().for_each(values.chunks(VALUES_A_TASK), |values| {
+        let mut all = true;
+        vectorised!(|_| {
+            for &value in values {
+                all &= prepare::is_in_range(value, least);
+            }
+        });
+        is_fine.fetch_and(all, Relaxed);
+    })?;
+    Ok(is_fine.into_inner())
+}
+
+/// `values` as an array of `shape`.
+pub fn as_source<'a>(values: &'a [f32], shape: &[usize]) -> Source<'a> {
+    ArrayView::from_shape(shape, values).expect(SHAPED).into()
+}
+
+type Slices<'a> = Arrays<'a, [f32], [f32], [f32]>;
+
+/// Runs `scheme`, and gives the verdict on each image.
+pub fn solve(
+    cpu: &Cpu,
+    scheme: &dyn Stages,
+    problem: &Problem,
+    mut arrays: Slices,
+) -> Result<Vec<Verdict>> {
+    let outline = &scheme.outline();
+    let tiling = if problem.axes.len() == 2 { &IMAGE_TILING } else { &VOLUME_TILING };
+    let schedule = Schedule { problem, outline, fused: (tiling.halo / outline.reach) as u32 };
+    let ([depth, height, width], fields) = (problem.shape(), outline.state.count());
+    // Threads meet after each slab, so a slab must hold many tiles.
+    let has_slabs = height * width >= 64 * CAPACITY;
+    let shuttle = if has_slabs {
+        Shuttle::thrifty(depth, fields, tiling.halo)
+    } else {
+        Shuttle::whole(depth)
+    };
+    if let Some(dual) = &mut arrays.dual {
+        for (values, [_, side, inner]) in
+            dual.chunks_mut(problem.image_len()).zip(problem.dual_components())
+        {
+            values.chunks_mut(side * inner).for_each(|run| run[(side - 1) * inner..].fill(0.0));
+        }
+    }
+    let state_len = if schedule.stores() {
+        problem.images * shuttle.planes() * fields * height * width
+    } else {
+        0
+    };
+    schedule.run(&mut Engine {
+        cpu,
+        scheme,
+        problem,
+        outline,
+        tiling,
+        shuttle,
+        arrays,
+        state: zeroed(state_len)?,
+        verdicts: vec![Verdict::default(); problem.images],
+        workspaces: Mutex::default(),
+    })
+}
+
+struct Engine<'a> {
+    cpu: &'a Cpu,
+    scheme: &'a dyn Stages,
+    problem: &'a Problem,
+    outline: &'a Outline,
+    tiling: &'a Tiling,
+    shuttle: Shuttle,
+    arrays: Slices<'a>,
+    /// By image, plane, field, row and column. It is empty if no pass stores.
+    state: Vec<f32>,
+    verdicts: Vec<Verdict>,
+    workspaces: Mutex<Vec<Workspace>>,
+}
+
+impl Engine<'_> {
+    /// The pieces of each axis of `slab`. They depend on the shape alone, so that the stopping
+    /// rule's sums are the same on any number of threads.
+    fn pieces(&self, slab: Range<usize>) -> [Vec<Piece>; 3] {
+        let (&Tiling { halo, columns, planes }, [_, height, width]) =
+            (self.tiling, self.problem.shape());
+        let across = width.div_ceil(columns - 2 * halo);
+        let pitch = width.min(width.div_ceil(across) + 2 * halo).next_multiple_of(VECTOR);
+        let down = if height * pitch <= CAPACITY {
+            1
+        } else {
+            height.div_ceil(CAPACITY / pitch - 2 * halo)
+        };
+        [(slab.clone(), slab.len().div_ceil(planes)), (0..height, down), (0..width, across)].map(
+            |(range, count)| {
+                let cut = Cut::chunks(range, count, halo);
+                (0..cut.count)
+                    .map(|index| cut.piece(index))
+                    .filter(|piece| piece.start < piece.end)
+                    .collect()
+            },
+        )
+    }
+
+    /// The tiles of `slab` in each image that is still running, each with its image's number.
+    fn tiles(&mut self, step: &Step, slab: Range<usize>) -> Vec<(usize, Tile<'_>)> {
+        let (pieces, problem) = (self.pieces(slab.clone()), self.problem);
+        let [depth, height, width] = problem.shape();
+        let stack = |values| {
+            ArrayView4::from_shape(
+                [<[f32]>::len(values) / problem.image_len(), depth, height, width],
+                values,
+            )
+            .expect(SHAPED)
+        };
+        let whole = |values, index| Planes {
+            values: stack(values).index_axis_move(Axis(0), index),
+            first: 0,
+        };
+        let results = ArrayViewMut5::from_shape(
+            [problem.images, 1, depth, height, width],
+            self.arrays.result,
+        )
+        .expect(SHAPED);
+        let offsets = [step.index + 1, step.index].map(|index| self.shuttle.offset(index));
+        let fields = self.outline.state.count();
+        let plane_len = fields * height * width;
+        let by_plane = |len: usize| [len / plane_len, fields, height, width];
+        let mut states = self.state.chunks_mut(self.shuttle.planes() * plane_len);
+        let mut tiles = Vec::new();
+        for (image, mut result) in results.into_outer_iter_mut().enumerate() {
+            let state = states.next().map(|state| separate(state, plane_len, offsets, &slab));
+            if step.index > 0 && self.verdicts[image].stopped != 0 {
+                continue;
+            }
+            let (old, first, new) = state.unwrap_or_default();
+            let old = ArrayView::from_shape(by_plane(old.len()), old).expect(SHAPED);
+            let new = ArrayViewMut::from_shape(by_plane(new.len()), new)
+                .expect(SHAPED)
+                .permuted_axes([1, 0, 2, 3]);
+            let mut sources = [None; MAX_FIELDS];
+            sources[Field::INPUT.0] = Some(whole(self.arrays.input, image));
+            sources[Field::WEIGHT.0] = self.arrays.map.map(|map| whole(map, image));
+            for (index, field) in self.outline.state.iter().enumerate() {
+                sources[field.0] = match problem.start(field) {
+                    _ if step.index > 0 => {
+                        Some(Planes { values: old.index_axis_move(Axis(1), index), first })
+                    }
+                    Start::Zero => None,
+                    Start::Input => sources[Field::INPUT.0],
+                    Start::Dual(component) => {
+                        self.arrays.dual.as_deref().map(|dual| whole(dual, component))
+                    }
+                };
+            }
+            result.slice_axis_inplace(Axis(1), Slice::from(slab.clone()));
+            let (state, result) = (step.stores.then_some(new), step.reports.then_some(result));
+            let mut parts =
+                vec![Tile { pieces: [pieces[0][0]; 3], sources, state, result, sums: [0.0; 2] }];
+            for (axis, pieces) in pieces.iter().enumerate() {
+                parts = parts.into_iter().flat_map(|tile| split(tile, axis, pieces)).collect();
+            }
+            tiles.extend(parts.into_iter().map(|tile| (image, tile)));
+        }
+        tiles
+    }
+}
+
+/// Separates one image's state into what `slab` reads, whose plane 0 lies at plane `from`, and what
+/// it writes, whose plane 0 lies at `to`. The number between them is that of the first plane to read.
+fn separate<'a>(
+    state: &'a mut [f32],
+    plane_len: usize,
+    [from, to]: [usize; 2],
+    slab: &Range<usize>,
+) -> (&'a [f32], usize, &'a mut [f32]) {
+    let (below, rest) = state.split_at_mut((to + slab.start) * plane_len);
+    let (new, above) = rest.split_at_mut(slab.len() * plane_len);
+    if from < to {
+        (below, 0, new)
+    } else {
+        (&above[from.saturating_sub(slab.end) * plane_len..], slab.end.saturating_sub(from), new)
+    }
+}
+
+/// Cuts `tile` along `axis` into `pieces`.
+fn split<'a>(mut tile: Tile<'a>, axis: usize, pieces: &[Piece]) -> Vec<Tile<'a>> {
+    let mut parts = Vec::new();
+    for &piece in pieces {
+        let [state, result] = [&mut tile.state, &mut tile.result].map(|rest| {
+            let (head, tail) = rest.take()?.split_at(Axis(axis + 1), owned(piece).len());
+            *rest = Some(tail);
+            Some(head)
+        });
+        tile.pieces[axis] = piece;
+        parts.push(Tile { state, result, ..tile });
+    }
+    parts
+}
+
+impl plan::Engine for Engine<'_> {
+    fn pass(&mut self, step: &Step) -> Result<()> {
+        let Self { cpu, scheme, problem, outline, shuttle, .. } = *self;
+        let given = Fields::vector(Field::INPUT, 1 + usize::from(self.arrays.map.is_some()));
+        let program = &Program::new(&scheme.accesses(), given, outline.state, step.momenta.len());
+        let pass = Pass { scheme, program, step, shape: problem.shape(), reach: outline.reach };
+        let workspaces = std::mem::take(&mut self.workspaces);
+        let idle = || workspaces.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sums = vec![[0.0; 2]; problem.images];
+        for (turn, (_, slab)) in shuttle.slabs(step.index).enumerate() {
+            let mut tiles = self.tiles(step, slab);
+            let cpu = cpu
+                .stage(step.end() as usize - 1, problem.iterations as usize)
+                .stage(turn, shuttle.slab_count());
+            cpu.for_each(tiles.iter_mut(), |(_, tile)| {
+                let spare = idle().pop();
+                let mut workspace = spare.unwrap_or_else(|| Workspace::new(problem.weight));
+                pass.march(tile, &mut workspace);
+                idle().push(workspace);
+            })?;
+            for (image, tile) in tiles {
+                sums[image] = [0, 1].map(|norm| sums[image][norm] + tile.sums[norm]);
+            }
+        }
+        self.workspaces = workspaces;
+        if let Some(tolerance) = step.tolerance {
+            let running =
+                self.verdicts.iter_mut().zip(sums).filter(|(verdict, _)| verdict.stopped == 0);
+            running
+                .for_each(|(verdict, sums)| *verdict = Verdict::new(step.end(), sums, tolerance));
+        }
+        Ok(())
+    }
+
+    fn has_stopped(&mut self) -> Result<bool> {
+        Ok(self.verdicts.iter().all(|verdict| verdict.stopped != 0))
+    }
+
+    fn verdicts(&mut self) -> Result<Vec<Verdict>> {
+        Ok(self.verdicts.clone())
+    }
+
+    fn save_dual(&mut self, index: usize) -> Result<()> {
+        let Some(dual) = &mut self.arrays.dual else { return Ok(()) };
+        let (fields, len) = (self.outline.state, self.problem.image_len());
+        let plane_len = len / self.problem.shape()[0];
+        for (field, component) in self.problem.saved_fields() {
+            let first = self.shuttle.offset(index) * fields.count() + fields.rank(field);
+            let saved = self.state.chunks(plane_len).skip(first).step_by(fields.count());
+            let planes = dual[component * len..][..len].chunks_mut(plane_len);
+            planes.zip(saved).for_each(|(to, from)| to.copy_from_slice(from));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,277 @@
+//! The GPU engine's host side: it queues the passes, and seldom waits for them.
+
+mod geometry;
+mod state;
+
+use super::plan::{self, Arrays, Outline, Problem, Schedule, Start, Step};
+use crate::{
+    DType, Result,
+    array::{Source, Strided, Target},
+    device::{Buffer, Gpu, Pacer},
+};
+use cuda_std::warp::WARP_SIZE;
+use geometry::Geometry;
+use kernels_gpu::regularise::{
+    prepare::{find_out_of_range, zero_last_face},
+    scheme::{Field, Fields, MAX_FIELDS},
+    stopping::{Parts, Squares, Verdict, judge},
+    sweep::{MAX_FUSED, Pass, Tiling, Tuned, sweep},
+};
+use state::State;
+use std::ptr;
+
+/// The least work between two looks at the verdicts. A look drains the queue, whereas a pass that
+/// is queued after the stop only costs its launch.
+const LEAST_SECONDS_UNSEEN: f64 = 200e-6;
+
+/// A scheme's kernels, without its type.
+pub trait Sweeps {
+    fn outline(&self) -> Outline;
+
+    /// The tiling that marches, or that of patches.
+    fn tiling(&self, marches: bool, has_map: bool) -> Tiling;
+
+    /// # Safety
+    /// The arguments meet the conditions of [`sweep`], for an instance that exists.
+    unsafe fn launch(
+        &self,
+        gpu: &Gpu,
+        marches: bool,
+        has_map: bool,
+        blocks: usize,
+        pass: Pass,
+    ) -> Result<()>;
+}
+
+/// The scheme `S` on `D` axes.
+pub struct Compiled<S, const D: usize>(pub S);
+
+impl<S: Tuned<D>, const D: usize> Sweeps for Compiled<S, D> {
+    fn outline(&self) -> Outline {
+        Outline::of::<S, D>()
+    }
+
+    fn tiling(&self, marches: bool, has_map: bool) -> Tiling {
+        Tiling::of::<S, D>(marches, has_map)
+    }
+
+    unsafe fn launch(
+        &self,
+        gpu: &Gpu,
+        marches: bool,
+        has_map: bool,
+        blocks: usize,
+        pass: Pass,
+    ) -> Result<()> {
+        let kernel = match (marches, has_map) {
+            (false, _) => sweep::<S, D, false, false>(),
+            (true, false) => sweep::<S, D, true, false>(),
+            (true, true) => sweep::<S, D, true, true>(),
+        };
+        // SAFETY: the conditions are the caller's.
+        unsafe { gpu.launch(kernel, blocks, (self.0, pass)) }
+    }
+}
+
+/// Whether all `values` are finite and not below `least`. It waits for the GPU.
+pub fn is_in_range(gpu: &Gpu, values: &Buffer<f32>, least: f32) -> Result<bool> {
+    let (kernel, mut found) = (find_out_of_range(), gpu.zeroed::<u32>(1)?);
+    let blocks = values.len().div_ceil(4 * kernel.threads as usize);
+    // SAFETY: buffers are aligned, and the grid covers every four values.
+    unsafe {
+        gpu.launch(kernel, blocks, (values.as_ptr(), values.len(), least, found.as_mut_ptr()))?
+    };
+    Ok(found.download()? == [0])
+}
+
+/// `values` as an array of `shape`.
+pub fn as_source<'a>(values: &'a Buffer<f32>, shape: &[usize]) -> Source<'a> {
+    values.as_source(shape)
+}
+
+/// The arrays of a run, as pointers for kernels. Their lifetimes differ, as borrowed buffers' do.
+type Buffers<'a, 'i, 'r, 'd> = Arrays<'a, Buffer<'i, f32>, Buffer<'r, f32>, Buffer<'d, f32>>;
+
+/// Runs `scheme`, and gives the verdict on each image.
+pub fn solve(
+    gpu: &Gpu,
+    scheme: &dyn Sweeps,
+    problem: &Problem,
+    mut arrays: Buffers,
+) -> Result<Vec<Verdict>> {
+    let outline = &scheme.outline();
+    let schedule = |tiling: Tiling| Schedule { problem, outline, fused: tiling.fused as u32 };
+    let fit = |marches| {
+        let tiling = scheme.tiling(marches, arrays.map.is_some());
+        Geometry::new(tiling, &schedule(tiling), gpu.properties().multiprocessors)
+    };
+    let mut geometry = fit(true)?;
+    if problem.axes.len() == 2 && arrays.map.is_none() {
+        geometry = std::cmp::min_by(geometry, fit(false)?, |a, b| a.cost.total_cmp(&b.cost));
+    }
+    let schedule = schedule(geometry.tiling);
+    if let Some(dual) = &mut arrays.dual {
+        close_dual(gpu, problem, dual)?;
+    }
+    let per_block = geometry.tiling.threads() / WARP_SIZE as usize;
+    let (launches, per_launch) = (geometry.shuttle.slab_count(), geometry.blocks * per_block);
+    let mut squares = gpu.allocate::<Squares>(launches * per_launch)?;
+    schedule.run(&mut Engine {
+        gpu,
+        scheme,
+        problem,
+        fields: outline.state,
+        state: State::new(gpu, &schedule, geometry.shuttle)?,
+        parts: Parts {
+            squares: squares.as_mut_ptr(),
+            launches,
+            per_launch,
+            per_block,
+            deal: geometry.deal,
+        },
+        verdicts: gpu.zeroed(problem.images)?,
+        geometry,
+        arrays,
+        pacer: gpu.pacer(),
+        queued_seconds: 0.0,
+        seen_seconds: 0.0,
+    })
+}
+
+fn close_dual(gpu: &Gpu, problem: &Problem, dual: &mut Buffer<f32>) -> Result<()> {
+    for (component, [outer, side, inner]) in problem.dual_components().enumerate() {
+        let values = dual.as_mut_ptr().wrapping_add(component * problem.image_len());
+        let blocks = (outer * inner).div_ceil(zero_last_face().threads as usize);
+        // SAFETY: the component has that shape, and the grid covers its face.
+        unsafe { gpu.launch(zero_last_face(), blocks, (values, outer, side, inner))? };
+    }
+    Ok(())
+}
+
+struct Engine<'a, 'i, 'r, 'd> {
+    gpu: &'a Gpu,
+    scheme: &'a dyn Sweeps,
+    problem: &'a Problem,
+    fields: Fields,
+    geometry: Geometry,
+    arrays: Buffers<'a, 'i, 'r, 'd>,
+    state: State,
+    parts: Parts,
+    verdicts: Buffer<'static, [u32; 3]>,
+    pacer: Pacer<'a>,
+    /// An estimate of the work queued so far.
+    queued_seconds: f64,
+    /// The same at the last look at the verdicts.
+    seen_seconds: f64,
+}
+
+impl Engine<'_, '_, '_, '_> {
+    /// The arguments for the first slab of `step`, after any copy that it needs.
+    fn prepare(&mut self, step: &Step) -> Result<Pass> {
+        let (input, result) = (self.arrays.input.as_ptr(), self.arrays.result.as_mut_ptr());
+        let [depth, _, width] = self.problem.shape();
+        let dense = state::strides(self.problem, depth, width);
+        let is_first = step.index == 0;
+        let mut reads_result = !is_first && self.state.is_in_result(step.index - 1);
+        if reads_result && step.reports {
+            self.state.take_from(self.arrays.result)?;
+            reads_result = false;
+        }
+        let (mut sources, mut targets) = ([input; MAX_FIELDS], [result; MAX_FIELDS]);
+        sources[Field::WEIGHT.0] = self.arrays.map.map_or(input, Buffer::as_ptr);
+        let mut loaded = Fields::NONE;
+        for field in self.fields.iter() {
+            if !self.state.is_in_result(step.index) {
+                targets[field.0] = self.state.address(field, step.index);
+            }
+            sources[field.0] = match (self.problem.start(field), &self.arrays.dual) {
+                _ if reads_result => result,
+                _ if !is_first => self.state.address(field, step.index - 1),
+                (Start::Input, _) => input,
+                (Start::Dual(component), Some(dual)) => {
+                    dual.as_ptr().wrapping_add(component * dense.image as usize)
+                }
+                _ => continue,
+            };
+            loaded = loaded.and(Fields::scalar(field));
+        }
+        let mut momenta = [0.0; MAX_FUSED];
+        let Tiling { marches, fused, .. } = self.geometry.tiling;
+        let idle = if marches { fused - step.momenta.len() } else { 0 };
+        momenta[idle..][..step.momenta.len()].copy_from_slice(&step.momenta);
+        let may_have_stopped = !is_first && self.problem.tolerance > 0.0;
+        Ok(Pass {
+            shape: self.geometry.shape.map(|side| side as i32),
+            cuts: self.geometry.cuts(0..1),
+            deal: self.geometry.deal,
+            iterations: step.momenta.len() as i32,
+            momenta,
+            weight: self.problem.weight,
+            sources,
+            loaded,
+            targets,
+            stores: step.stores,
+            result,
+            reports: step.reports,
+            dense,
+            source: if is_first { dense } else { self.state.strides },
+            target: self.state.strides,
+            squares: ptr::null_mut(),
+            verdicts: if may_have_stopped { self.verdicts.as_ptr().cast() } else { ptr::null() },
+        })
+    }
+}
+
+impl plan::Engine for Engine<'_, '_, '_, '_> {
+    fn pass(&mut self, step: &Step) -> Result<()> {
+        let mut pass = self.prepare(step)?;
+        let Self { gpu, geometry, parts, problem, .. } = self;
+        for (number, slab) in geometry.shuttle.slabs(step.index) {
+            pass.cuts = geometry.cuts(slab);
+            if step.tolerance.is_some() {
+                pass.squares = parts.squares.wrapping_add(number * parts.per_launch);
+            }
+            let (marches, has_map) = (geometry.tiling.marches, self.arrays.map.is_some());
+            // SAFETY: the geometry was fitted to this tiling and these arrays, and the shuttle keeps
+            // what a slab writes apart from what it reads.
+            unsafe { self.scheme.launch(gpu, marches, has_map, geometry.blocks, pass)? };
+        }
+        if let Some(tolerance) = step.tolerance {
+            let verdicts = self.verdicts.as_mut_ptr().cast();
+            // SAFETY: there is a verdict for each image, and the launches above write the parts.
+            unsafe {
+                gpu.launch(judge(), problem.images, (*parts, verdicts, step.end(), tolerance))?
+            };
+        }
+        let seconds = problem.cost(step.end() - step.done).gpu_seconds;
+        self.queued_seconds += seconds;
+        self.pacer.queued(seconds, f64::from(step.end()) / f64::from(problem.iterations))
+    }
+
+    fn has_stopped(&mut self) -> Result<bool> {
+        // The gaps grow with the run, so that looks and idle launches both stay a small share of it.
+        if self.queued_seconds < self.seen_seconds * 1.5 + LEAST_SECONDS_UNSEEN {
+            return Ok(false);
+        }
+        self.seen_seconds = self.queued_seconds;
+        Ok(self.verdicts()?.iter().all(|verdict| verdict.stopped != 0))
+    }
+
+    fn verdicts(&mut self) -> Result<Vec<Verdict>> {
+        Ok(self.verdicts.download()?.into_iter().map(Verdict::from_words).collect())
+    }
+
+    fn save_dual(&mut self, index: usize) -> Result<()> {
+        let Some(dual) = &mut self.arrays.dual else { return Ok(()) };
+        let shape = self.problem.shape();
+        for (field, component) in self.problem.saved_fields() {
+            let address =
+                dual.as_mut_ptr().wrapping_add(component * self.problem.image_len()) as usize;
+            let strided = Strided::dense(address, DType::F32, &shape, Some(self.gpu.clone()));
+            // SAFETY: the component lies within the buffer, which is borrowed exclusively.
+            unsafe { Target::from_strided(strided, false) }
+                .assign(&self.state.view(field, index, shape))?;
+        }
+        Ok(())
+    }
+}

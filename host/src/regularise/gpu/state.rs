@@ -1,0 +1,86 @@
+//! The device memory that holds a scheme's state between passes.
+
+use super::super::plan::{Problem, Schedule, Shuttle};
+use crate::{
+    DType, Result,
+    array::{Source, Strided},
+    device::{Buffer, Gpu},
+};
+use kernels_gpu::regularise::{
+    scheme::{Field, Fields},
+    sweep::{QUAD, Strides},
+};
+
+/// The state of all images, in rows padded to whole quads.
+pub struct State {
+    buffer: Buffer<'static, f32>,
+    fields: Fields,
+    field_stride: usize,
+    shuttle: Shuttle,
+    pub strides: Strides,
+    /// If the result's memory stands in for a second copy: the parity of the passes that write it.
+    result_parity: Option<usize>,
+}
+
+/// The layout of a stack of the problem's images, with `planes` planes each and rows `pitch` apart.
+pub fn strides(problem: &Problem, planes: usize, pitch: usize) -> Strides {
+    let plane = problem.shape()[1] * pitch;
+    let [image, plane, row] = [planes * plane, plane, pitch].map(|samples| samples as isize);
+    Strides { image, plane, row, aligned: pitch.is_multiple_of(QUAD) }
+}
+
+impl State {
+    /// Allocates the state, unless no pass stores it.
+    pub fn new(gpu: &Gpu, schedule: &Schedule, shuttle: Shuttle) -> Result<Self> {
+        let Schedule { problem, outline, .. } = schedule;
+        let [depth, _, width] = problem.shape();
+        let result_parity = Self::result_parity(schedule);
+        let planes = if result_parity.is_some() { depth } else { shuttle.planes() };
+        let strides = strides(problem, planes, width.next_multiple_of(QUAD));
+        let field_stride = problem.images * strides.image as usize;
+        let buffer =
+            gpu.allocate(if schedule.stores() { outline.state.count() * field_stride } else { 0 })?;
+        Ok(Self { buffer, fields: outline.state, field_stride, shuttle, strides, result_parity })
+    }
+
+    /// A state that is only the iterate can alternate with the result, if each test finds it there.
+    pub fn result_parity(schedule: &Schedule) -> Option<usize> {
+        let Schedule { problem, outline, .. } = schedule;
+        let passes = schedule.passes(schedule.first_stretch()) as usize;
+        let fits = outline.state == Fields::scalar(Field::ITERATE)
+            && problem.shape()[2].is_multiple_of(QUAD);
+        let keeps_time = passes.is_multiple_of(2) || schedule.first_stretch() == problem.iterations;
+        (fits && keeps_time).then_some((passes - 1) % 2)
+    }
+
+    /// Whether pass number `index` leaves the state in the result's memory.
+    pub fn is_in_result(&self, index: usize) -> bool {
+        self.result_parity == Some(index % 2)
+    }
+
+    /// Where in this buffer pass number `index` leaves `field`.
+    pub fn address(&mut self, field: Field, index: usize) -> *mut f32 {
+        let planes = if self.result_parity.is_some() { 0 } else { self.shuttle.offset(index) };
+        let offset =
+            self.fields.rank(field) * self.field_stride + planes * self.strides.plane as usize;
+        self.buffer.as_mut_ptr().wrapping_add(offset)
+    }
+
+    /// Copies the iterate out of the result's memory, so that a pass may write there.
+    pub fn take_from(&mut self, result: &Buffer<f32>) -> Result<()> {
+        self.buffer.as_target(&[result.len()]).assign(&result.as_source(&[result.len()]))
+    }
+
+    /// The first image's `field` after pass number `index`, which stored it.
+    pub fn view(&mut self, field: Field, index: usize, shape: [usize; 3]) -> Source<'_> {
+        let strided = Strided {
+            address: self.address(field, index) as usize,
+            dtype: DType::F32,
+            shape: shape.to_vec(),
+            strides: vec![self.strides.plane, self.strides.row, 1],
+            gpu: Some(self.buffer.gpu().clone()),
+        };
+        // SAFETY: the description lies within the buffer, which stays borrowed.
+        unsafe { Source::from_strided(strided) }
+    }
+}

@@ -1,0 +1,228 @@
+//! One call of a regulariser, from its checked arguments to an engine.
+
+use super::{
+    Info, Regulariser, Weight, cpu, gpu,
+    plan::{Arrays, Problem},
+    solved_axes,
+};
+use crate::{
+    Axes, DType, Device, Error, Result,
+    array::{Layout, Source, Target},
+    device::Backend,
+    noise::EstimateNoise,
+};
+use kernels_gpu::regularise::{schemes::fgp::Fgp, stopping::Verdict, sweep::Tuned};
+use ndarray::Dimension;
+use std::borrow::Borrow;
+
+/// The contrast that schemes take as their unit when parameters follow the noise, in standard
+/// deviations. Their small constants then scale with the data.
+const UNIT_IN_SIGMAS: f32 = 30.0;
+
+/// The arguments of one call, for a [`Method`](super::Method) to complete and run.
+pub struct Job<'a> {
+    device: &'a Device,
+    image: Source<'a>,
+    out: Target<'a>,
+    dual: Option<Target<'a>>,
+    weight: Option<Weight<'a>>,
+    axes: Axes,
+    layout: Layout,
+    problem: Problem,
+    check_finite: bool,
+    floor: f32,
+    info: Info,
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn new<M>(
+        settings: &Regulariser<'a, M>,
+        device: &'a Device,
+        image: Source<'a>,
+        out: Target<'a>,
+        dual: Option<Target<'a>>,
+    ) -> Result<Self> {
+        let &Regulariser { iterations, tolerance, axes, check_finite, max_fused, .. } = settings;
+        let layout = axes.resolve("image", image.shape(), 2..=3)?;
+        let problem = Problem {
+            images: layout.frames * layout.channels,
+            axes: solved_axes(&layout),
+            spatial: layout.spatial.clone(),
+            weight: 0.0,
+            iterations,
+            tolerance,
+            measures_last: check_finite || tolerance > 0.0,
+            max_fused,
+            is_warm: dual.is_some(),
+        };
+        let (weight, floor, info) = (settings.weight.clone(), f32::NEG_INFINITY, Info::default());
+        Ok(Self {
+            device,
+            image,
+            out,
+            dual,
+            weight,
+            axes,
+            layout,
+            problem,
+            check_finite,
+            floor,
+            info,
+        })
+    }
+
+    /// The number of axes that the scheme sees.
+    pub(super) fn axes(&self) -> usize {
+        self.problem.axes.len()
+    }
+
+    pub(super) fn weight(&self) -> Option<&Weight<'a>> {
+        self.weight.as_ref()
+    }
+
+    /// Takes the weight from `choose` if none was given.
+    pub(super) fn default_weight(
+        &mut self,
+        choose: impl FnOnce(&mut Self) -> Result<f32>,
+    ) -> Result<()> {
+        if self.weight.is_none() {
+            self.weight = Some(choose(self)?.into());
+        }
+        if let Some(Weight::Uniform(weight)) = self.weight {
+            self.problem.weight = self.note("weight", weight);
+        }
+        Ok(())
+    }
+
+    /// Estimates the standard deviation of the noise.
+    pub(super) fn noise(&mut self) -> Result<f32> {
+        // A sample of the data is not worth an upload.
+        let device = if self.image.gpu().is_some() { self.device } else { &Device::cpu() };
+        let noise = EstimateNoise::new().axes(self.axes).run(device, self.image.clone())?;
+        Ok(self.note("noise", noise))
+    }
+
+    /// The contrast that a scheme's small constants refer to.
+    pub(super) fn unit(&self) -> f32 {
+        self.info.value("noise").map_or(1.0, |noise| UNIT_IN_SIGMAS * noise)
+    }
+
+    /// Sets and gives the least value of the result.
+    pub(super) fn floor(&mut self, nonnegative: bool) -> f32 {
+        if nonnegative {
+            self.floor = 0.0;
+        }
+        self.floor
+    }
+
+    /// Records a value that the run uses.
+    pub(super) fn note(&mut self, name: &'static str, value: f32) -> f32 {
+        self.info.values.push((name, value));
+        value
+    }
+
+    /// Fills the output, by `scheme` unless there is nothing to smooth.
+    pub(super) fn run<S: Tuned<2> + Tuned<3>>(mut self, scheme: S) -> Result<Info> {
+        let mut info = std::mem::take(&mut self.info);
+        let has_no_effect = [info.value("weight"), info.value("noise")].contains(&Some(0.0));
+        if has_no_effect || self.problem.iterations == 0 {
+            info.converged = has_no_effect && self.problem.tolerance > 0.0;
+            return self.return_input().map(|()| info);
+        }
+        let iterations = self.problem.iterations;
+        let verdicts = self.solve(scheme)?;
+        let measured = verdicts.iter().filter(|verdict| verdict.iterations > 0);
+        let ran =
+            |verdict: &Verdict| if verdict.stopped != 0 { verdict.iterations } else { iterations };
+        Ok(Info {
+            iterations: verdicts.iter().map(ran).max().unwrap_or(iterations),
+            change: measured.map(|verdict| verdict.change).max_by(f32::total_cmp),
+            converged: verdicts.iter().all(|verdict| verdict.stopped != 0),
+            ..info
+        })
+    }
+
+    /// Fills the output with the input, raised to the floor. One iteration of FGP with no weight
+    /// does that, and also zeroes a dual variable, as no weight requires.
+    fn return_input(mut self) -> Result<()> {
+        self.dual.take_if(|_| self.problem.iterations == 0);
+        let is_warm = self.dual.is_some();
+        self.problem = Problem {
+            weight: 0.0,
+            iterations: 1,
+            tolerance: 0.0,
+            measures_last: false,
+            is_warm,
+            ..self.problem
+        };
+        let scheme = Fgp::<true> { floor: self.floor };
+        self.solve(scheme).map(drop)
+    }
+
+    fn solve<S: Tuned<2> + Tuned<3>>(self, scheme: S) -> Result<Vec<Verdict>> {
+        if self.axes() == 2 {
+            self.solve_by(&cpu::Compiled::<S, 2>(scheme), &gpu::Compiled::<S, 2>(scheme))
+        } else {
+            self.solve_by(&cpu::Compiled::<S, 3>(scheme), &gpu::Compiled::<S, 3>(scheme))
+        }
+    }
+
+    fn solve_by(self, stages: &dyn cpu::Stages, sweeps: &dyn gpu::Sweeps) -> Result<Vec<Verdict>> {
+        let Self { ref image, ref layout, ref problem, check_finite, .. } = self;
+        let map = match &self.weight {
+            Some(Weight::Map(map)) => Some(map),
+            _ => None,
+        };
+        let backend =
+            self.device.backend(image, Some(&self.out), problem.cost(problem.iterations))?;
+        let out = self.out.planar(layout);
+        // Both back ends take the same steps, on arrays of their own kind.
+        macro_rules! solve {
+            ($on:ident, $engine:ident, $scheme:ident, $read:ident, $fill:ident, $update:ident) => {{
+                let read = |name, array: &Source<'a>, least| -> Result<_> {
+                    let values = array.planar(layout).$read::<f32>($on)?;
+                    let is_unsigned = matches!(array.dtype(), DType::U8 | DType::U16);
+                    if check_finite && !is_unsigned && !$engine::is_in_range($on, &values, least)? {
+                        refuse(name, array)?;
+                    }
+                    Ok(values)
+                };
+                let input = read("image", image, f32::MIN)?;
+                let map = map.map(|map| read("weight", map, 0.0)).transpose()?;
+                out.$fill($on, |result| {
+                    let arrays = Arrays {
+                        input: input.borrow(),
+                        map: map.as_ref().map(Borrow::borrow),
+                        result,
+                        dual: None,
+                    };
+                    let Some(dual) = self.dual else {
+                        return $engine::solve($on, $scheme, problem, arrays);
+                    };
+                    let shape = dual.shape().to_vec();
+                    dual.$update($on, |dual| {
+                        if check_finite && !$engine::is_in_range($on, dual, f32::MIN)? {
+                            $engine::as_source(dual, &shape).require_finite("dual")?;
+                        }
+                        $engine::solve($on, $scheme, problem, Arrays { dual: Some(dual), ..arrays })
+                    })
+                })
+            }};
+        }
+        match &backend {
+            Backend::Cpu(on) => solve!(on, cpu, stages, on_cpu, fill_on_cpu, update_on_cpu),
+            Backend::Gpu(on) => solve!(on, gpu, sweeps, on_gpu, fill_on_gpu, update_on_gpu),
+        }
+    }
+}
+
+/// Says where `array` is not finite, or else where it is negative.
+fn refuse(name: &'static str, array: &Source) -> Result<()> {
+    array.require_finite(name)?;
+    match array.to_array::<f32>()?.indexed_iter().find(|(_, value)| **value < 0.0) {
+        Some((at, value)) => {
+            Err(Error::argument(name, format!("{value} at {:?}", at.slice()), "at least 0"))
+        }
+        None => Ok(()),
+    }
+}

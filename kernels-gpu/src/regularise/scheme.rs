@@ -1,0 +1,225 @@
+//! What an iterative regulariser declares, so that every engine can run it.
+//!
+//! An iteration is a short list of stages. A stage computes some fields at one point from the
+//! fields at that point and at its two neighbours along each axis, and acts as if it covered the
+//! whole array before the next stage began. A diagonal or a longer reach takes a further stage.
+
+/// The most fields that a scheme may name, the three of [`Field`] included.
+pub const MAX_FIELDS: usize = 9;
+/// The most stages that an iteration may have.
+pub const MAX_STAGES: usize = 3;
+
+/// An iterative method on `D` axes, in array order.
+pub trait Scheme<const D: usize>: Copy + Sync + 'static {
+    /// The fields that one iteration hands to the next. [`Field::ITERATE`] starts as the input,
+    /// and the others as zero.
+    const STATE: Fields;
+    /// How many samples an iteration carries information along an axis.
+    const REACH: usize;
+    /// What each stage reads and writes. Exactly one writes [`Field::ITERATE`].
+    const STAGES: &'static [Stage<D>];
+
+    /// Runs stage number `stage` at one point. Mark it `#[inline(always)]`.
+    fn apply(&self, stage: usize, at: &mut impl Point<D>);
+
+    /// The result that an iterate stands for. If the iterate is the whole state, it must be the
+    /// result too: an engine may keep one in the other's memory.
+    #[inline(always)]
+    fn result(&self, iterate: f32) -> f32 {
+        iterate
+    }
+
+    /// [`Point::momentum`] for each iteration in turn, without end.
+    fn momenta() -> impl Iterator<Item = f32> {
+        core::iter::repeat(0.0)
+    }
+}
+
+/// One point of the array, as a stage sees it. Reads give the values from before the stage.
+pub trait Point<const D: usize> {
+    /// A field at this point.
+    fn get(&self, field: Field) -> f32;
+    /// A field one sample back along `axis`. The [`Stage`] must declare the read. At the first
+    /// sample the value is arbitrary, and may be NaN.
+    fn behind(&self, field: Field, axis: usize) -> f32;
+    /// A field one sample on along `axis`, on the terms of [`Point::behind`].
+    fn ahead(&self, field: Field, axis: usize) -> f32;
+    /// Whether this is the first sample along `axis`.
+    fn is_first(&self, axis: usize) -> bool;
+    /// Whether this is the last sample along `axis`.
+    fn is_last(&self, axis: usize) -> bool;
+    /// This iteration's value from [`Scheme::momenta`].
+    fn momentum(&self) -> f32;
+    /// Writes a field that the [`Stage`] declares.
+    fn set(&mut self, field: Field, value: f32);
+}
+
+/// One number at each point. A vector field is named by its first component.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field(pub usize);
+
+impl Field {
+    /// The noisy input, f.
+    pub const INPUT: Self = Self(0);
+    /// The weight, w: one number, or a map.
+    pub const WEIGHT: Self = Self(1);
+    /// The current estimate, u.
+    pub const ITERATE: Self = Self(2);
+
+    /// A scheme's own field. A vector takes three numbers in a row.
+    pub const fn own(number: usize) -> Self {
+        Self(3 + number)
+    }
+
+    /// The component of a vector field along `axis`.
+    #[inline(always)]
+    pub const fn along(self, axis: usize) -> Self {
+        Self(self.0 + axis)
+    }
+}
+
+/// A set of fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Fields(u32);
+
+impl Fields {
+    /// The empty set.
+    pub const NONE: Self = Self(0);
+
+    /// Every field.
+    pub const ALL: Self = Self::vector(Field(0), MAX_FIELDS);
+
+    /// The set of one scalar field.
+    pub const fn scalar(field: Field) -> Self {
+        Self::vector(field, 1)
+    }
+
+    /// The set of a vector field's components.
+    pub const fn vector(field: Field, components: usize) -> Self {
+        assert!(field.0 + components <= MAX_FIELDS, "raise MAX_FIELDS");
+        Self(((1 << components) - 1) << field.0)
+    }
+
+    /// The union of two sets.
+    #[inline(always)]
+    pub const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    /// The fields of this set that are not in `other`.
+    #[inline(always)]
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// Whether the set holds `field`.
+    #[inline(always)]
+    pub const fn has(self, field: Field) -> bool {
+        self.0 >> field.0 & 1 == 1
+    }
+
+    /// How many fields the set holds.
+    #[inline(always)]
+    pub const fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    /// How many fields of the set come before `field`.
+    #[inline(always)]
+    pub const fn rank(self, field: Field) -> usize {
+        Self(self.0 & ((1 << field.0) - 1)).count()
+    }
+
+    /// The fields of the set, in order.
+    pub fn iter(self) -> impl Iterator<Item = Field> + Clone {
+        (0..MAX_FIELDS).map(Field).filter(move |&field| self.has(field))
+    }
+}
+
+/// What one stage writes, and which neighbours it reads. It may read any field at the point itself,
+/// unless it says otherwise.
+#[derive(Clone, Copy, Debug)]
+pub struct Stage<const D: usize> {
+    /// The fields that it sets.
+    pub writes: Fields,
+    /// The fields that it promises not to read at the point itself.
+    pub ignores: Fields,
+    /// For each axis, the fields that it reads one sample back.
+    pub behind: [Fields; D],
+    /// For each axis, the fields that it reads one sample on.
+    pub ahead: [Fields; D],
+}
+
+impl<const D: usize> Stage<D> {
+    /// A stage that sets `writes` and reads no neighbours yet.
+    pub const fn writing(writes: Fields) -> Self {
+        Self { writes, ignores: Fields::NONE, behind: [Fields::NONE; D], ahead: [Fields::NONE; D] }
+    }
+
+    /// Promises not to read `fields`, so that an engine may load them later.
+    pub const fn ignoring(self, fields: Fields) -> Self {
+        Self { ignores: fields, ..self }
+    }
+
+    /// Also reads what the gradient of `field` needs.
+    pub const fn with_gradient(mut self, field: Field) -> Self {
+        let mut axis = 0;
+        while axis < D {
+            self.ahead[axis] = self.ahead[axis].and(Fields::scalar(field));
+            axis += 1;
+        }
+        self
+    }
+
+    /// Also reads what the divergence of the vector `field` needs.
+    pub const fn with_divergence(mut self, field: Field) -> Self {
+        let mut axis = 0;
+        while axis < D {
+            self.behind[axis] = self.behind[axis].and(Fields::scalar(field.along(axis)));
+            axis += 1;
+        }
+        self
+    }
+
+    /// Also reads `field` on both sides along each of `axes`.
+    pub const fn with_neighbours(mut self, field: Field, axes: core::ops::Range<usize>) -> Self {
+        let mut axis = axes.start;
+        while axis < axes.end && axis < D {
+            self.behind[axis] = self.behind[axis].and(Fields::scalar(field));
+            self.ahead[axis] = self.ahead[axis].and(Fields::scalar(field));
+            axis += 1;
+        }
+        self
+    }
+
+    /// The fields that it reads on either side along `axis`.
+    #[inline(always)]
+    pub const fn reads_along(&self, axis: usize) -> Fields {
+        self.behind[axis].and(self.ahead[axis])
+    }
+
+    /// How many planes it trails its input when an engine marches along the first axis.
+    #[inline(always)]
+    pub const fn lag(&self) -> usize {
+        (self.ahead[0].count() > 0) as usize
+    }
+}
+
+/// How many planes a run of stages trails its input.
+pub const fn lag<const D: usize>(stages: &[Stage<D>]) -> usize {
+    match stages {
+        [] => 0,
+        [first, rest @ ..] => first.lag() + lag(rest),
+    }
+}
+
+/// The fields of which a march needs each plane only once it has reached the next: nothing reads
+/// them before the first stage that looks ahead, and that reads them on its own plane alone.
+pub const fn needed_late<const D: usize>(stages: &[Stage<D>]) -> Fields {
+    match stages {
+        [] => Fields::NONE,
+        [first, ..] if first.lag() > 0 => Fields::ALL.without(first.reads_along(0)),
+        [first, rest @ ..] => needed_late(rest).without(Fields::ALL.without(first.ignores)),
+    }
+}

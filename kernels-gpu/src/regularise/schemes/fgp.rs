@@ -1,0 +1,53 @@
+//! Total variation by fast gradient projection on the dual (Beck and Teboulle).
+
+use crate::regularise::calculus::{add_divergence, ascend};
+use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
+use cuda_std::math::{fma, sqrt_f64};
+
+/// The dual variable, p.
+pub const DUAL: Field = Field::own(0);
+/// The dual variable carried on by its momentum, r.
+pub const EXTRAPOLATED: Field = Field::own(3);
+
+/// The constants of FGP-TV.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Fgp<const ISOTROPIC: bool> {
+    /// The least value of the result: zero, or minus infinity.
+    pub floor: f32,
+}
+
+impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Fgp<ISOTROPIC> {
+    const STATE: Fields = Fields::vector(DUAL, D).and(Fields::vector(EXTRAPOLATED, D));
+    const REACH: usize = 1;
+    const STAGES: &'static [Stage<D>] = &[
+        Stage::writing(Fields::scalar(Field::ITERATE))
+            .with_divergence(EXTRAPOLATED)
+            .ignoring(Fields::vector(DUAL, D).and(Fields::scalar(Field::WEIGHT))),
+        Stage::writing(<Self as Scheme<D>>::STATE).with_gradient(Field::ITERATE),
+    ];
+
+    #[inline(always)]
+    fn apply(&self, stage: usize, at: &mut impl Point<D>) {
+        if stage == 0 {
+            let primal = add_divergence(at.get(Field::INPUT), at, EXTRAPOLATED);
+            at.set(Field::ITERATE, primal.max(self.floor));
+        } else {
+            let dual = ascend::<D, ISOTROPIC>(at, EXTRAPOLATED, 1.0 / (4 * D) as f32);
+            for axis in 0..D {
+                let change = dual[axis] - at.get(DUAL.along(axis));
+                at.set(DUAL.along(axis), dual[axis]);
+                at.set(EXTRAPOLATED.along(axis), fma(at.momentum(), change, dual[axis]));
+            }
+        }
+    }
+
+    fn momenta() -> impl Iterator<Item = f32> {
+        let mut t = 1.0;
+        core::iter::repeat_with(move || {
+            let previous = t;
+            t = 0.5 + sqrt_f64(0.25 + t * t);
+            ((previous - 1.0) / t) as f32
+        })
+    }
+}

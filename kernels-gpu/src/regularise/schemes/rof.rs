@@ -1,0 +1,63 @@
+//! Total variation by explicit descent (Rudin, Osher and Fatemi).
+
+use crate::regularise::calculus::{add_divergence, forward};
+use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
+use cuda_std::math::{approx_rsqrt, fma};
+
+/// The unit normal of the iterate's level sets, each component on its own cell face.
+const NORMAL: Field = Field::own(0);
+
+/// The constants of ROF-TV.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Rof {
+    step: f32,
+    epsilon: f32,
+}
+
+impl Rof {
+    /// The scheme for a time step, on data whose typical contrast is `unit`.
+    pub fn new(step: f32, unit: f32) -> Self {
+        Self { step, epsilon: (1e-8 * unit * unit).max(f32::MIN_POSITIVE) }
+    }
+}
+
+impl<const D: usize> Scheme<D> for Rof {
+    const STATE: Fields = Fields::scalar(Field::ITERATE);
+    const REACH: usize = 1;
+    const STAGES: &'static [Stage<D>] = &[
+        Stage::writing(Fields::vector(NORMAL, D)).with_neighbours(Field::ITERATE, 0..D),
+        Stage::writing(Fields::scalar(Field::ITERATE)).with_divergence(NORMAL),
+    ];
+
+    #[inline(always)]
+    fn apply(&self, stage: usize, at: &mut impl Point<D>) {
+        if stage == 0 {
+            let (mut slope, mut limited) = ([0.0; D], [0.0; D]);
+            for axis in 0..D {
+                slope[axis] = forward(at, Field::ITERATE, axis);
+                limited[axis] = minmod(at, axis, slope[axis]);
+            }
+            for axis in 0..D {
+                let mut squares = fma(slope[axis], slope[axis], self.epsilon);
+                for offset in 1..D {
+                    let across = limited[(axis + offset) % D];
+                    squares = fma(across, across, squares);
+                }
+                at.set(NORMAL.along(axis), slope[axis] * approx_rsqrt(squares));
+            }
+        } else {
+            let iterate = at.get(Field::ITERATE);
+            let curvature = add_divergence(-0.0, at, NORMAL);
+            let descent = fma(at.get(Field::WEIGHT), curvature, at.get(Field::INPUT) - iterate);
+            at.set(Field::ITERATE, fma(self.step, descent, iterate));
+        }
+    }
+}
+
+/// The size of the smaller of the slopes on each side if their signs agree, else zero.
+#[inline(always)]
+fn minmod<const D: usize>(at: &impl Point<D>, axis: usize, ahead: f32) -> f32 {
+    let behind = at.get(Field::ITERATE) - at.behind(Field::ITERATE, axis);
+    if (ahead * behind > 0.0) & !at.is_first(axis) { ahead.abs().min(behind.abs()) } else { 0.0 }
+}

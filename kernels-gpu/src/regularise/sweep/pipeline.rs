@@ -1,0 +1,335 @@
+//! The march of one thread through the planes of its block.
+
+use super::pass::{MAX_FUSED, Pass, QUAD};
+use super::stencil::{Cell, Stencil, UNDECLARED};
+use super::tiling::{Tiling, Tuned};
+use super::{exchange, inbox::Inbox, site::Site};
+use crate::block::warp;
+use crate::regularise::scheme::{Field, Fields, MAX_FIELDS, MAX_STAGES, Stage, lag, needed_late};
+use crate::regularise::stopping::Squares;
+use cuda_std::bits::opaque;
+use cuda_std::math::settle;
+use cuda_std::memory::assume_global;
+use cuda_std::warp::{WARP_SIZE, lane_id};
+use cuda_std::{shared, thread};
+
+/// `for $index in 0..$count`. On the GPU it must unroll, or the windows go to local memory, and the
+/// body is too long for the compiler to choose that.
+macro_rules! unrolled {
+    ($index:ident in 0..$count:expr => $body:block) => {
+        const { assert!($count <= MAX_FUSED && MAX_FUSED == 6) };
+        core::cfg_select! {
+            target_os = "cuda" => { unrolled!($index, $count, $body, 0 1 2 3 4 5); }
+            _ => { for $index in 0..$count $body }
+        }
+    };
+    ($index:ident, $count:expr, $body:block, $($value:literal)*) => {$(
+        if const { $value < $count } {
+            let $index: usize = $value;
+            $body
+        }
+    )*};
+}
+
+/// One iteration's place in a pass.
+#[derive(Clone, Copy)]
+struct Turn {
+    momentum: f32,
+    /// Whether it hands the state on unchanged, as the first ones do in a short pass.
+    is_idle: bool,
+    is_first: bool,
+    is_last: bool,
+}
+
+/// The last two cells that entered a stage.
+#[derive(Clone, Copy)]
+struct Window {
+    older: Cell,
+    newer: Cell,
+}
+
+const EMPTY: Cell = [[0.0; QUAD]; MAX_FIELDS];
+const BLANK: Window = Window { older: EMPTY, newer: EMPTY };
+
+/// One thread's chain of stages. Its methods are for the whole block to call together, under the
+/// conditions of [`sweep`](super::sweep).
+pub struct Pipeline<'a, S, const D: usize, const MARCHES: bool, const MAP: bool> {
+    scheme: S,
+    site: Site<'a>,
+    tiles: *mut [f32; QUAD],
+    squares: Squares,
+}
+
+impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
+    Pipeline<'a, S, D, MARCHES, MAP>
+{
+    const TILING: Tiling = Tiling::of::<S, D>(MARCHES, MAP);
+    const GIVEN: Fields = Fields::vector(Field::INPUT, 1 + MAP as usize);
+    const LOADED: Fields = Self::GIVEN.and(S::STATE);
+    /// The fields that a march loads a plane late, which spares the registers to hold them back.
+    const LATE: Fields = needed_late(S::STAGES);
+    /// Shared memory has a tile for each field passed between rows, and then the inboxes.
+    const EXCHANGE_QUADS: usize = Self::TILING.exchange_quads(S::STAGES);
+    const INBOX_QUADS: usize =
+        if MARCHES { Self::LOADED.count() * Self::TILING.threads() } else { 0 };
+    pub const SHARED_BYTES: usize =
+        (Self::EXCHANGE_QUADS + Self::INBOX_QUADS) * size_of::<[f32; QUAD]>();
+    /// How many planes an iteration trails its input.
+    const LAG: i32 = if MARCHES { lag(S::STAGES) as i32 } else { 0 };
+
+    /// Does this thread's part of `pass`.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn run(scheme: S, pass: &'a Pass) {
+        // Address spaces are only inferred from before the first branch.
+        let tiles = shared::dynamic_shared_mem();
+        // SAFETY: the pointers are the launch's, and a block leaves as one or not at all.
+        unsafe {
+            for field in 0..MAX_FIELDS {
+                if Self::LOADED.has(Field(field)) {
+                    assume_global(pass.sources[field]);
+                    assume_global(pass.targets[field]);
+                }
+            }
+            assume_global(pass.result);
+            let site = Site::new(pass, &Self::TILING);
+            if !pass.verdicts.is_null() && (*pass.verdicts.add(site.image as usize)).stopped != 0 {
+                return;
+            }
+            let mut pipeline = Self { scheme, site, tiles, squares: Squares::default() };
+            if MARCHES {
+                pipeline.march()
+            } else {
+                pipeline.stay()
+            }
+            pipeline.hand_in_squares();
+        }
+    }
+
+    /// Iterates on a patch.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    unsafe fn stay(&mut self) {
+        let (pass, mut cell) = (self.site.pass, EMPTY);
+        let mut momenta = pass.momenta;
+        // SAFETY: the patch lies in plane 0.
+        unsafe {
+            self.site.load(&mut cell, 0, [Self::GIVEN, S::STATE, Fields::NONE]);
+            for iteration in 0..pass.iterations {
+                let turn = Turn {
+                    momentum: momenta[0],
+                    is_idle: false,
+                    is_first: iteration == 0,
+                    is_last: iteration + 1 == pass.iterations,
+                };
+                self.iterate(&mut [BLANK; MAX_STAGES], &mut cell, &mut 0, turn);
+                // An index that is not constant would move the whole pass to local memory.
+                for index in 1..MAX_FUSED {
+                    momenta[index - 1] = momenta[index];
+                }
+            }
+            self.site.store_state(&cell, 0, S::STATE);
+        }
+    }
+
+    /// Feeds each plane of the piece and its halo through all fused iterations.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    unsafe fn march(&mut self) {
+        let (pass, planes, fused) = (self.site.pass, self.site.planes, Self::TILING.fused);
+        let mut windows = [[BLANK; MAX_STAGES]; MAX_FUSED];
+        let end = planes.end + fused as i32 * Self::LAG;
+        // SAFETY: the inbox is this thread's, and loads keep to the piece and its halo.
+        unsafe {
+            let first = self.tiles.add(thread::thread_idx_x() as usize).add(Self::EXCHANGE_QUADS);
+            let mut inbox = Inbox::new(first, Self::TILING.threads(), Self::LOADED);
+            // The first turn only fills the inbox. LLVM would copy it, if it knew which that is.
+            for next in opaque(planes.origin as u32) as i32..end + 1 {
+                let (mut cell, mut plane) = (inbox.collect(), next - 1);
+                if next < end {
+                    self.site.load(&mut inbox, next, [Self::GIVEN, S::STATE, Self::LATE]);
+                }
+                unrolled!(index in 0..Self::TILING.fused => {
+                    let is_last = index + 1 == fused;
+                    let is_idle = !is_last && (pass.iterations as usize) < fused - index;
+                    let turn = Turn { momentum: pass.momenta[index], is_idle, is_first: index == 0, is_last };
+                    self.iterate(&mut windows[index], &mut cell, &mut plane, turn);
+                });
+                self.site.store_state(&cell, plane, S::STATE);
+            }
+        }
+    }
+
+    /// Feeds `cell`, which belongs to `plane`, to one iteration, and replaces both by what comes out.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    unsafe fn iterate(
+        &mut self,
+        windows: &mut [Window; MAX_STAGES],
+        cell: &mut Cell,
+        plane: &mut i32,
+        turn: Turn,
+    ) {
+        // SAFETY: the caller's conditions carry over.
+        unsafe {
+            self.stage::<0>(windows, cell, plane, turn);
+            self.stage::<1>(windows, cell, plane, turn);
+            self.stage::<2>(windows, cell, plane, turn);
+        }
+    }
+
+    /// [`iterate`](Self::iterate) for one stage.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    unsafe fn stage<const STAGE: usize>(
+        &mut self,
+        windows: &mut [Window; MAX_STAGES],
+        cell: &mut Cell,
+        plane: &mut i32,
+        turn: Turn,
+    ) {
+        if const { STAGE >= S::STAGES.len() } {
+            return;
+        }
+        let (stage, pass) = (&S::STAGES[STAGE], self.site.pass);
+        let (mut here, mut behind, mut ahead) = (*cell, [UNDECLARED; D], [UNDECLARED; D]);
+        let window = windows[STAGE];
+        if MARCHES && stage.lag() > 0 {
+            (behind[0], here, ahead[0]) = (window.older, window.newer, *cell);
+            *plane -= 1;
+            for field in 0..MAX_FIELDS {
+                if const { lag(Self::first_stages(STAGE)) == 0 }
+                    && turn.is_first
+                    && Self::LATE.has(Field(field))
+                {
+                    here[field] = cell[field];
+                }
+            }
+        } else if MARCHES {
+            behind[0] = window.newer;
+            if const { lag(Self::first_stages(STAGE + 2)) > lag(Self::first_stages(STAGE + 1)) } {
+                // The next stage holds the last plane back anyway: spare a second copy.
+                for field in 0..MAX_FIELDS {
+                    if !stage.writes.has(Field(field)) {
+                        behind[0][field] = windows[(STAGE + 1) % MAX_STAGES].newer[field];
+                    }
+                }
+            }
+        }
+        windows[STAGE] = Window { older: window.newer, newer: *cell };
+
+        let mut stencil = Stencil {
+            here,
+            behind,
+            ahead,
+            position: Self::on_axes([*plane, self.site.row, self.site.column]),
+            shape: Self::on_axes(pass.shape),
+            weight: (!MAP).then_some(pass.weight),
+            momentum: turn.momentum,
+        };
+        exchange::between_columns(&mut stencil, stage);
+        // SAFETY: the whole block is here. Each stage has tiles of its own, so another stage's
+        // barrier, or the one added below, lies between its reads and its next writes.
+        unsafe {
+            if let Some(axis) = Self::TILING.row_axis::<D>() {
+                let before = const { Self::TILING.exchange_quads(Self::first_stages(STAGE)) };
+                let tiles = self.tiles.add(before);
+                exchange::between_rows(&mut stencil, stage, axis, &Self::TILING, tiles);
+                if S::STAGES.len() == 1 {
+                    thread::sync_threads();
+                }
+            }
+        }
+        *cell = stencil.apply(&self.scheme, STAGE);
+        // Choosing costs less than a branch, which makes the compiler copy every window.
+        for field in 0..MAX_FIELDS {
+            for lane in 0..QUAD {
+                if S::STATE.has(Field(field)) && stage.writes.has(Field(field)) {
+                    cell[field][lane] =
+                        if turn.is_idle { here[field][lane] } else { cell[field][lane] };
+                }
+                if MARCHES && stage.writes.has(Field(field)) {
+                    settle(cell[field][lane]);
+                }
+            }
+        }
+        let is_wanted = turn.is_last & (pass.reports | !pass.squares.is_null());
+        if stage.writes.has(Field::ITERATE) && is_wanted & self.site.owns(*plane) {
+            // SAFETY: the quad is this thread's.
+            unsafe { self.report(&here, cell, *plane) };
+        }
+    }
+
+    /// Measures the last iteration and writes its result.
+    ///
+    /// # Safety
+    /// This thread owns its quad of `plane`.
+    #[inline(always)]
+    unsafe fn report(&mut self, before: &Cell, after: &Cell, plane: i32) {
+        let mut result = after[Field::ITERATE.0];
+        for lane in 0..QUAD {
+            if self.site.covers(lane) {
+                self.squares.add(
+                    before[Field::INPUT.0][lane],
+                    before[Field::ITERATE.0][lane],
+                    result[lane],
+                );
+            }
+            result[lane] = self.scheme.result(result[lane]);
+        }
+        if self.site.pass.reports {
+            // SAFETY: the caller's condition is the same.
+            unsafe { self.site.store_result(result, plane) };
+        }
+    }
+
+    /// Writes each warp's part of the norms.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    unsafe fn hand_in_squares(&mut self) {
+        let parts = self.site.pass.squares;
+        if !parts.is_null() {
+            let step = warp::reduce(self.squares.step, |a, b| a + b);
+            let distance = warp::reduce(self.squares.distance, |a, b| a + b);
+            if lane_id() == 0 {
+                // SAFETY: each warp has a place of its own.
+                unsafe {
+                    parts
+                        .add(thread::index_x() / WARP_SIZE as usize)
+                        .write(Squares { step, distance })
+                };
+            }
+        }
+    }
+
+    /// Picks the scheme's axes out of planes, rows and columns.
+    #[inline(always)]
+    fn on_axes([plane, row, column]: [i32; 3]) -> [i32; D] {
+        let mut axes = [row; D];
+        axes[D - 1] = column;
+        if MARCHES {
+            axes[0] = plane;
+        }
+        axes
+    }
+
+    /// The first `count` stages, or all if there are fewer.
+    const fn first_stages(count: usize) -> &'static [Stage<D>] {
+        match S::STAGES.split_at_checked(count) {
+            Some((first, _)) => first,
+            None => S::STAGES,
+        }
+    }
+}

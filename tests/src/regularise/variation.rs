@@ -1,0 +1,42 @@
+//! The total variation of an image.
+
+use super::{case::noise, reference::total_variation};
+use crate::support::compare::to_f64;
+use anyhow::{Result, ensure};
+use ndarray::{Axis, array};
+use oxel::{Axes, Device, regularise::TotalVariation};
+
+tests!(on Cpu, Gpu: matches_the_reference, adds_up_channels, measures_a_corner);
+
+fn require_near(got: f64, expected: f64) -> Result<()> {
+    ensure!((got - expected).abs() <= 1e-6 * expected, "{got} is not {expected}");
+    Ok(())
+}
+
+fn matches_the_reference(device: &Device) -> Result<()> {
+    for shape in
+        [&[1, 1][..], &[1, 2048], &[3, 2049], &[300, 1], &[37, 53], &[5, 7, 9], &[2, 1, 4100]]
+    {
+        let image = noise(shape, 1);
+        for isotropic in [true, false] {
+            let got = TotalVariation::new().isotropic(isotropic).run(device, &image)?;
+            require_near(got, total_variation(&to_f64(&image), isotropic))?;
+        }
+    }
+    Ok(())
+}
+
+fn adds_up_channels(device: &Device) -> Result<()> {
+    let image = noise(&[9, 13, 3], 2);
+    let expected = to_f64(&image)
+        .axis_iter(Axis(2))
+        .map(|channel| total_variation(&channel.to_owned(), true))
+        .sum();
+    require_near(TotalVariation::new().axes(Axes::CHANNELS_LAST).run(device, &image)?, expected)
+}
+
+fn measures_a_corner(device: &Device) -> Result<()> {
+    let image = array![[0_u8, 3], [4, 4]];
+    require_near(TotalVariation::new().run(device, &image)?, 5.0 + 1.0)?;
+    require_near(TotalVariation::new().isotropic(false).run(device, &image)?, 7.0 + 1.0)
+}
