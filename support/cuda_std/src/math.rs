@@ -51,6 +51,13 @@ pub fn int_to_f32(x: i32) -> f32 {
     instruction!("cvt.rn.f32.s32 {}, {};", (x) -> f32, x as f32)
 }
 
+/// `x` held within 0 and 1, or 0 for NaN. On the GPU it is free after an addition or a product.
+#[inline(always)]
+#[allow(clippy::manual_clamp)]
+pub fn saturate(x: f32) -> f32 {
+    instruction!("cvt.sat.f32.f32 {}, {};", (x) -> f32, x.max(0.0).min(1.0))
+}
+
 macro_rules! saturating {
     ($($name:ident -> $type:ident),*) => {$(
         #[doc = concat!("`x as ", stringify!($type), "`, in a form that vectorises on the host.")]
