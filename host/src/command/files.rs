@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use super::picture;
-use super::plan::{Destination, Job, require_distinct};
+use super::plan::{Destination, Job, may_be_many};
 use super::session::Session;
 use crate::io::{self, Channels, DEFAULT_JPEG_QUALITY, Existing, Format, Image, Problem};
 use crate::{Axes, ChannelAxis, DType, Device};
@@ -16,7 +16,7 @@ use crate::{Axes, ChannelAxis, DType, Device};
 pub struct Paths {
     /// The input files or folders, then the output: a file, or a folder for several
     #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 }
 
 /// How to understand the inputs.
@@ -86,13 +86,24 @@ impl Paths {
             _ => bail!("give an output after the input: a file, or a folder for several"),
         }
     }
+
+    /// The jobs, and where their results go. `format` is that of files written into a folder.
+    pub fn plan(&self, stack: bool, format: Option<Format>) -> Result<(Vec<Job>, Destination)> {
+        let (inputs, output) = self.split()?;
+        let jobs = Job::all(inputs, stack)?;
+        let destination = Destination::new(output, &jobs, may_be_many(inputs, stack), format)?;
+        Ok((jobs, destination))
+    }
 }
 
 impl Reading {
-    /// The jobs, and whether the inputs are of a kind that may hold many.
-    pub fn jobs(&self, inputs: &[PathBuf]) -> Result<(Vec<Job>, bool)> {
-        let many = !self.stack && (inputs.len() > 1 || inputs[0].is_dir());
-        Ok((Job::all(inputs, self.stack)?, many))
+    /// The arguments for an array that is like one frame of the inputs, as a template is.
+    pub fn of_one_frame(&self) -> Self {
+        let channel_axis = match self.channel_axis {
+            Some(ChannelAxis::At(axis @ 1..)) if self.batch => Some(ChannelAxis::At(axis - 1)),
+            other => other,
+        };
+        Self { channel_axis, alpha: self.alpha, ..Self::default() }
     }
 
     /// Gives a `.npy` array the channels that the arguments name, last like any picture's.
@@ -147,6 +158,11 @@ impl Reading {
 }
 
 impl Writing {
+    /// For a subcommand whose outputs' names alone say their format.
+    pub fn any_format(overwrite: bool) -> Self {
+        Self { overwrite, format: None, quality: DEFAULT_JPEG_QUALITY }
+    }
+
     /// The format that `output` will have. Fails, before any work is done, if it cannot be written.
     pub fn check(&self, output: &Path) -> Result<Format> {
         let format = Format::of_path(output).ok_or_else(|| Problem::UnknownExtension.at(output))?;
@@ -173,14 +189,9 @@ impl Writing {
 impl Files {
     /// Reads each input, applies `transform`, and writes the result.
     pub fn transform_each(&self, session: Session, transform: Transform) -> Result<()> {
-        let (inputs, output) = self.paths.split()?;
-        let (jobs, many) = self.reading.jobs(inputs)?;
-        let destination = Destination::new(output, many)?;
-        let output_of = |job: &Job| destination.path_for(job, self.writing.format);
-        require_distinct(&jobs, output_of)?;
-
+        let (jobs, destination) = self.paths.plan(self.reading.stack, self.writing.format)?;
         session.run_all(&jobs, &|job, turns| {
-            let output = output_of(job);
+            let output = destination.path_for(job);
             let format = self.writing.check(&output)?;
             let image = job.read()?;
             let was_unstated = image.channels == Channels::Unstated;
@@ -199,7 +210,7 @@ impl Files {
             let (result, note) = turns.take(|device| transform(device, image, axes))?;
             let result = self.reading.restore(result.into_dtype(dtype)?, was_unstated, &output);
             self.writing.write(&output, &result)?;
-            Ok(note.map_or(String::new(), |note| format!("{}: {note}\n", job.name.display())))
+            Ok(note.map_or(String::new(), |note| format!("{job}: {note}\n")))
         })
     }
 }

@@ -1,11 +1,20 @@
 //! The `oxel` command. It is a library function so that the Python package can install it too.
 
+mod denoise;
 mod devices;
 mod files;
+mod found;
+mod matching;
+mod names;
 mod noise;
 mod picture;
 mod plan;
+mod red_eye;
+mod resize;
 mod session;
+mod sfego;
+mod sort;
+mod warp;
 
 use std::ffi::OsString;
 
@@ -20,7 +29,12 @@ const INTERRUPTED: u8 = 130;
 
 const EXAMPLES: &str = "\
 Examples:
-  oxel noise clean.png noisy.png --sigma 10
+  oxel denoise scan.tif clean.tif --method fgp-tv --weight 0.08
+  oxel sfego photo.png bands/
+  oxel match scene.png part.png
+  oxel red-eye in.jpg out.jpg
+  oxel resize photos/ small/ --width 800
+  oxel warp in.png out.png --rotate 30
   oxel devices
 
 Files are PNG, JPEG, TIFF, WebP, BMP or .npy. `oxel COMMAND --help` says more.";
@@ -38,6 +52,15 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Denoise(denoise::Denoise),
+    Sfego(sfego::Sfego),
+    Match(matching::Match),
+    RedEye(red_eye::RedEye),
+    Sort(sort::Sort),
+    Resize(resize::Resize),
+    Downsample(resize::Downsample),
+    Warp(warp::Warp),
+    Align(warp::Align),
     Noise(noise::Noise),
     Devices(devices::Devices),
 }
@@ -78,6 +101,15 @@ fn parse(args: Vec<OsString>) -> Result<Arguments, clap::Error> {
 fn execute(arguments: Arguments) -> anyhow::Result<()> {
     let session = Session::new(arguments.device.parse()?);
     match arguments.command {
+        Command::Denoise(command) => command.run(session),
+        Command::Sfego(command) => command.run(session),
+        Command::Match(command) => command.run(session),
+        Command::RedEye(command) => command.run(session),
+        Command::Sort(command) => command.run(session),
+        Command::Resize(command) => command.run(session),
+        Command::Downsample(command) => command.run(session),
+        Command::Warp(command) => command.run(session),
+        Command::Align(command) => command.run(session),
         Command::Noise(command) => command.run(session),
         Command::Devices(command) => command.run(session),
     }

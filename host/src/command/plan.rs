@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::{Path, PathBuf, is_separator};
 
 use anyhow::{Result, bail};
@@ -49,7 +50,7 @@ impl Job {
     }
 
     /// The name of this job's result within a folder: the input's own, unless `format` is given.
-    pub fn file_name(&self, format: Option<Format>) -> PathBuf {
+    fn file_name(&self, format: Option<Format>) -> PathBuf {
         match format.or(self.slices.as_ref().map(|_| Format::Tiff)) {
             Some(format) => Path::new(self.stem()).with_added_extension(format.extension()),
             None => self.name.file_name().unwrap_or_default().into(),
@@ -57,36 +58,51 @@ impl Job {
     }
 }
 
+/// The name, with control characters spelled out so that it stays one line of text.
+impl fmt::Display for Job {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.name.to_string_lossy().chars().try_for_each(|c| match c.is_control() {
+            true => write!(formatter, "{}", c.escape_default()),
+            false => write!(formatter, "{c}"),
+        })
+    }
+}
+
+/// Whether `inputs` are of a kind that may hold many images, however many they hold today.
+pub fn may_be_many(inputs: &[PathBuf], stack: bool) -> bool {
+    !stack && (inputs.len() > 1 || inputs[0].is_dir())
+}
+
 /// Where results go.
 pub enum Destination {
     File(PathBuf),
-    Folder(PathBuf),
+    /// Under their inputs' names, with the extension of this format if there is one.
+    Folder(PathBuf, Option<Format>),
 }
 
 impl Destination {
-    /// What `output` names, given whether the inputs may be `many`.
-    pub fn new(output: &Path, many: bool) -> Result<Self> {
+    /// What `output` names. Fails unless each of the `jobs` gets a file of its own.
+    pub fn new(output: &Path, jobs: &[Job], many: bool, format: Option<Format>) -> Result<Self> {
         let last = output.as_os_str().as_encoded_bytes().last();
-        if output.is_dir() || last.is_some_and(|&last| is_separator(last.into())) {
-            return Ok(Self::Folder(output.to_owned()));
-        }
-        if !many {
+        let is_folder = output.is_dir() || last.is_some_and(|&last| is_separator(last.into()));
+        if !is_folder && !many {
             return Ok(Self::File(output.to_owned()));
         }
-        if output.exists() || Format::of_path(output).is_some() {
+        if !is_folder && (output.exists() || Format::of_path(output).is_some()) {
             bail!(
                 "{} names one file, but there are several results; name a folder, or pass --stack \
                  to read the inputs as one volume",
                 output.display()
             );
         }
-        Ok(Self::Folder(output.to_owned()))
+        let folder = Self::Folder(output.to_owned(), format);
+        require_distinct(jobs, |job| folder.path_for(job)).map(|()| folder)
     }
 
-    pub fn path_for(&self, job: &Job, format: Option<Format>) -> PathBuf {
+    pub fn path_for(&self, job: &Job) -> PathBuf {
         match self {
             Self::File(file) => file.clone(),
-            Self::Folder(folder) => folder.join(job.file_name(format)),
+            Self::Folder(folder, format) => folder.join(job.file_name(*format)),
         }
     }
 }
@@ -96,8 +112,7 @@ pub fn require_distinct(jobs: &[Job], output: impl Fn(&Job) -> PathBuf) -> Resul
     let mut owners = HashMap::new();
     for job in jobs {
         if let Some(other) = owners.insert(output(job), job) {
-            let (first, second, output) = (other.name.display(), job.name.display(), output(job));
-            bail!("{first} and {second} would both be written to {}", output.display());
+            bail!("{other} and {job} would both be written to {}", output(job).display());
         }
     }
     Ok(())

@@ -68,7 +68,7 @@ impl Session {
         let attempt = |job: &Job| {
             work(job, &turns).map_err(|error| match error.is::<FileError>() {
                 true => error,
-                false => error.context(job.name.display().to_string()),
+                false => error.context(job.to_string()),
             })
         };
         let outcome = match jobs {

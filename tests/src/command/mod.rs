@@ -1,6 +1,10 @@
 //! The `oxel` command, run as a process of its own.
 
+mod denoise;
 mod files;
+mod geometry;
+mod search;
+mod sfego;
 mod usage;
 
 use anyhow::{Result, ensure};

@@ -1,0 +1,177 @@
+//! `oxel match`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{ArgAction, Args};
+use ndarray::{ArrayD, Axis};
+
+use super::files::{Reading, Writing};
+use super::names::one_of;
+use super::plan::{Destination, Job, may_be_many};
+use super::session::{Session, Turns};
+use super::{found, picture};
+use crate::io::{self, Channels, Format, Image};
+use crate::matching::{Combine, FindMatches, MatchTemplate, Mode};
+use crate::{Operation, array::Source};
+
+const EXAMPLES: &str = "\
+Examples:
+  oxel match scene.png part.png
+  oxel match scene.png part.png --threshold 0.6 --count 5 --draw found.png --scores map.tif
+  oxel match frames/ part.png --subpixel --json
+
+A position is the template's top-left corner, or its centre with --mode same. The template's
+alpha is its mask. If only one of the two is in colour, it is made grey.";
+
+/// Finds a template in images or volumes, by normalised cross-correlation
+#[derive(Args)]
+#[command(after_help = EXAMPLES, override_usage = "oxel match [OPTIONS] <INPUT>... <TEMPLATE>")]
+pub struct Match {
+    /// The files or folders to search, then the template
+    #[arg(required = true, value_name = "PATH")]
+    files: Vec<PathBuf>,
+    /// The least score of a match, from -1 to 1
+    #[arg(long, default_value_t = FindMatches::new(MatchTemplate::new(ndarray::aview0(&0_u8))).threshold)]
+    threshold: f32,
+    /// The most matches in each image
+    #[arg(long)]
+    count: Option<usize>,
+    /// How far a match must be the best: one number, or (Z,)Y,X [default: half the template]
+    #[arg(long, value_name = "PIXELS", value_delimiter = ',', action = ArgAction::Set)]
+    min_distance: Option<Vec<usize>>,
+    /// Refine positions to a fraction of a pixel
+    #[arg(long)]
+    subpixel: bool,
+    /// Score the windows inside the image, or one centred on each pixel
+    #[arg(long, default_value_t, value_parser = one_of::<Mode>())]
+    mode: Mode,
+    /// How the channels make one score
+    #[arg(long, default_value_t, value_parser = one_of::<Combine>())]
+    combine: Combine,
+    /// An image or array that weights the template's pixels; 0 leaves one out
+    #[arg(long, value_name = "FILE")]
+    mask: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+    /// Print a line of JSON for each input instead of a table
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+    /// Write the picture with a box round each match: a file, or a folder for several
+    #[arg(long, value_name = "OUTPUT", help_heading = "Output")]
+    draw: Option<PathBuf>,
+    /// Write every window's score as f32: a .tif or .npy file, or a folder for several
+    #[arg(long, value_name = "OUTPUT", help_heading = "Output")]
+    scores: Option<PathBuf>,
+    /// Replace outputs that exist
+    #[arg(long, help_heading = "Output")]
+    overwrite: bool,
+}
+
+/// What all jobs share.
+struct Search {
+    template: Image,
+    mask: Option<ArrayD<f64>>,
+    drawings: Option<Destination>,
+    maps: Option<Destination>,
+    is_one_of_many: bool,
+}
+
+impl Match {
+    pub fn run(self, session: Session) -> Result<()> {
+        let (inputs, template) = self.files.split_at(self.files.len() - 1);
+        ensure!(!inputs.is_empty(), "give the template after the image to search");
+        let jobs = Job::all(inputs, self.reading.stack)?;
+        let many = may_be_many(inputs, self.reading.stack);
+        let destination = |path: &Option<PathBuf>, format| {
+            path.as_ref().map(|path| Destination::new(path, &jobs, many, Some(format))).transpose()
+        };
+        let (drawings, maps) =
+            (destination(&self.draw, Format::Png)?, destination(&self.scores, Format::Tiff)?);
+        if let (Some(drawings), Some(maps)) = (&drawings, &maps) {
+            ensure!(
+                drawings.path_for(&jobs[0]) != maps.path_for(&jobs[0]),
+                "--draw and --scores name one file"
+            );
+        }
+
+        let template = self.reading.of_one_frame().interpret(io::read(&template[0])?)?;
+        let mask = match &self.mask {
+            Some(path) => Some(read_mask(path)?),
+            None => alpha_mask(&template),
+        };
+        let template = picture::without_alpha(template);
+        let search = Search { template, mask, drawings, maps, is_one_of_many: many };
+        session.run_all(&jobs, &|job, turns| self.search(job, &search, turns))
+    }
+
+    fn search(&self, job: &Job, search: &Search, turns: &Turns) -> Result<String> {
+        let writing = Writing::any_format(self.overwrite);
+        let [drawing, map] =
+            [&search.drawings, &search.maps].map(|to| Some(to.as_ref()?.path_for(job)));
+        drawing.iter().chain(&map).try_for_each(|output| writing.check(output).map(drop))?;
+        let scene = picture::without_alpha(self.reading.interpret(job.read()?)?);
+        ensure!(
+            drawing.is_none() || scene.sides().len() == 2,
+            "--draw needs one picture, not a stack"
+        );
+
+        let (grey_scene, grey_template);
+        let (image, template) = match (scene.channels, search.template.channels) {
+            (Channels::Rgb, Channels::Grey) => {
+                grey_scene = picture::grey(scene.clone())?;
+                (&grey_scene, &search.template)
+            }
+            (Channels::Grey, Channels::Rgb) => {
+                grey_template = picture::grey(search.template.clone())?;
+                (&scene, &grey_template)
+            }
+            _ => (&scene, &search.template),
+        };
+        let finder = self.finder((&template.samples).into(), search.mask.clone(), image);
+        let matches = turns.take(|device| finder.run(device, &image.samples))?;
+
+        if let Some(output) = map {
+            let scores = turns.take(|device| finder.matching.run(device, &image.samples))?;
+            let pixel_size = image.pixel_size.clone();
+            writing.write(&output, &Image { pixel_size, ..Image::new(scores, Channels::Grey) })?;
+        }
+        if let Some(output) = drawing {
+            writing
+                .write(&output, &found::boxed(&scene, &matches, template.sides(), self.mode)?)?;
+        }
+        let rows = found::Rows::of_matches(&matches, self.reading.batch, self.subpixel);
+        Ok(rows.report(job, "matches", self.json, search.is_one_of_many))
+    }
+
+    fn finder<'a>(
+        &self,
+        template: Source<'a>,
+        mask: Option<ArrayD<f64>>,
+        image: &Image,
+    ) -> FindMatches<'a> {
+        let axes = self.reading.axes(image);
+        let matching = MatchTemplate { mask, ..MatchTemplate::new(template) };
+        FindMatches {
+            matching: matching.mode(self.mode).combine(self.combine).axes(axes),
+            threshold: self.threshold,
+            count: self.count,
+            min_distance: self.min_distance.clone(),
+        }
+    }
+}
+
+fn read_mask(path: &Path) -> Result<ArrayD<f64>> {
+    let mask = io::read(path)?;
+    match alpha_mask(&mask) {
+        Some(alpha) => Ok(alpha),
+        None => Ok(picture::grey(picture::without_alpha(mask))?.samples.into_typed()?),
+    }
+}
+
+/// The image's alpha, unless it is the same everywhere and so would change no score.
+fn alpha_mask(image: &Image) -> Option<ArrayD<f64>> {
+    let values = image.channels.has_alpha().then(|| image.to_f32())?;
+    let alpha = values.axis_iter(Axis(values.ndim() - 1)).next_back()?.mapv(f64::from);
+    alpha.iter().any(|weight| Some(weight) != alpha.first()).then_some(alpha)
+}

@@ -1,0 +1,145 @@
+//! `oxel sfego`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use super::files::{Paths, Reading, Writing};
+use super::picture;
+use super::plan::{Job, require_distinct};
+use super::session::{Session, Turns};
+use crate::DType;
+use crate::io::{Channels, Format, Image, Problem};
+use crate::sfego::{self, Scale, SfegoBands};
+
+const EXAMPLES: &str = "\
+Examples:
+  oxel sfego photo.png bands/
+  oxel sfego photo.png bands/ --colour --radius 12 --ratio 2
+  oxel sfego scan.tif bands/ --raw --scales table.txt
+
+The output is a folder. A band is named NAME_INDEX_RATIOxRADIUS, such as photo_0_0.25x4.png, and
+shows structure of about ratio x radius pixels. Volumes become TIFF stacks.";
+
+/// Splits an image or a volume into spatial-frequency bands
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Sfego {
+    #[command(flatten)]
+    paths: Paths,
+    /// Keep red, green and blue apart instead of making the picture grey
+    #[arg(long, alias = "color")]
+    colour: bool,
+    /// Write each band's own f32 values, not stretched to 0..255
+    #[arg(long)]
+    raw: bool,
+    /// A text file with one `ratio radius` pair a line [default: a table from fine to coarse]
+    #[arg(long, value_name = "FILE")]
+    scales: Option<PathBuf>,
+    /// Make only the band of this radius
+    #[arg(long, conflicts_with = "scales")]
+    radius: Option<usize>,
+    /// How many times to shrink the input for that band
+    #[arg(long, requires = "radius", conflicts_with = "scales", default_value_t = sfego::Sfego::new(1).ratio)]
+    ratio: f64,
+    /// Whether shrinking antialiases [default: only in volumes]
+    #[arg(long, value_name = "BOOL")]
+    antialias: Option<bool>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+impl Sfego {
+    pub fn run(self, session: Session) -> Result<()> {
+        let (inputs, folder) = self.paths.split()?;
+        let is_folder = folder.is_dir() || !(folder.exists() || Format::of_path(folder).is_some());
+        ensure!(is_folder, "{} names a file, but the bands need a folder", folder.display());
+        let jobs = Job::all(inputs, self.reading.stack)?;
+        require_distinct(&jobs, |job| named(folder, job, "_*"))?;
+
+        let table = self.scales.as_deref().map(read_scales).transpose()?;
+        let scales = table.or(self.radius.map(|radius| vec![Scale::new(self.ratio, radius)]));
+        let bands = SfegoBands { scales, antialias: self.antialias, ..SfegoBands::new() };
+        session.run_all(&jobs, &|job, turns| {
+            self.split(job, &bands, folder, turns).map(|()| String::new())
+        })
+    }
+
+    fn split(&self, job: &Job, bands: &SfegoBands, folder: &Path, turns: &Turns) -> Result<()> {
+        let image = picture::without_alpha(self.reading.interpret(job.read()?)?);
+        let image = if self.colour { image } else { picture::grey(image)? };
+        let bands = bands.clone().axes(self.reading.axes(&image));
+
+        let dtype = if self.raw { DType::F32 } else { DType::U8 };
+        let holds =
+            |format: Format| format.check_holds(dtype, image.samples.shape(), image.channels);
+        let usual = if holds(Format::Png).is_ok() { Format::Png } else { Format::Tiff };
+        let format = self.writing.format.unwrap_or(usual);
+        let mut outputs = Vec::new();
+        for (index, Scale { ratio, radius }) in
+            bands.scales_for(&(&image.samples).into())?.iter().enumerate()
+        {
+            let output =
+                named(folder, job, &format!("_{index}_{ratio}x{radius}.{}", format.extension()));
+            holds(self.writing.check(&output)?).map_err(|problem| problem.at(&output))?;
+            outputs.push(output);
+        }
+
+        for (output, samples) in
+            outputs.iter().zip(turns.take(|device| bands.run(device, &image.samples))?)
+        {
+            let samples = match self.raw {
+                true => samples,
+                false => {
+                    picture::stretched(samples.into_typed()?, image.channels != Channels::Grey)
+                        .into()
+                }
+            };
+            let band = Image {
+                pixel_size: image.pixel_size.clone(),
+                ..Image::new(samples, image.channels)
+            };
+            self.writing.write(output, &band)?;
+        }
+        Ok(())
+    }
+}
+
+fn named(folder: &Path, job: &Job, ending: &str) -> PathBuf {
+    let mut name = job.stem().to_owned();
+    name.push(ending);
+    folder.join(name)
+}
+
+fn read_scales(path: &Path) -> Result<Vec<Scale>> {
+    let text = std::fs::read_to_string(path).map_err(|error| Problem::System(error).at(path))?;
+    let mut scales = Vec::new();
+    for (index, line) in
+        text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).enumerate()
+    {
+        let place = || format!("{}, line {}, {line:?}", path.display(), index + 1);
+        scales.extend(parse_scale(line).with_context(place)?);
+    }
+    ensure!(!scales.is_empty(), "{} holds no `ratio radius` pair", path.display());
+    Ok(scales)
+}
+
+/// The scale on a line, or nothing for a blank line, a comment or the heading `ratio radius`.
+fn parse_scale(line: &str) -> Result<Option<Scale>> {
+    let line = line.split('#').next().unwrap_or_default().to_lowercase();
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"');
+    let fields: Vec<_> = line.split(is_separator).filter(|field| !field.is_empty()).collect();
+    let numbers: Result<Vec<f64>, _> = fields.iter().map(|field| field.parse()).collect();
+    match (&fields[..], numbers.as_deref()) {
+        ([] | ["ratio", "radius"], _) => Ok(None),
+        (_, Ok(&[ratio, radius])) if radius.fract() == 0.0 && radius >= 0.0 => {
+            Ok(Some(Scale::new(ratio, radius as usize)))
+        }
+        _ => {
+            bail!("expected a ratio with a decimal point and then a whole radius, such as `0.25 4`")
+        }
+    }
+}
