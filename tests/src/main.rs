@@ -4,6 +4,7 @@
 mod support;
 
 mod command;
+mod demos;
 mod device;
 mod io;
 

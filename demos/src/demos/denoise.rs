@@ -1,0 +1,91 @@
+//! The five denoisers side by side, each with its defaults.
+
+use anyhow::Result;
+use ndarray::ArrayD;
+use oxel::nlm::Nlm;
+use oxel::noise::AddNoise;
+use oxel::regularise::{Diffusion4, FgpTv, Info, PdTv, RofTv};
+use oxel::{Axes, Operation};
+
+use crate::gallery::{Panel, Section};
+use crate::pictures::{self, busiest, middle_slice, psnr, rounded, signed};
+use crate::scenes::phantom;
+use crate::studio::Studio;
+
+const SIGMA: f32 = 20.0;
+const PHANTOM_SIDE: usize = 512;
+/// Where the phantom's smallest discs are.
+const SMALL_DISCS: [usize; 2] = [416, 272];
+const DETAIL: [usize; 2] = [44, 112];
+const VOLUME_SIDE: usize = 96;
+
+pub fn image(studio: &Studio) -> Result<Section> {
+    let (clean, centre, what) = match studio.given() {
+        Some(picture) => (picture.mapv(f32::from), busiest(picture, DETAIL), "The picture"),
+        None => (phantom::slice(PHANTOM_SIDE), SMALL_DISCS, "A tomography phantom"),
+    };
+    let [height, width] = pictures::sides(&clean);
+    let panels = compare(studio, &clean, pictures::axes(&clean), ArrayD::clone)?;
+    Ok(Section {
+        name: "denoise",
+        title: "Denoising",
+        about: format!(
+            "{what}, {width} × {height}, with Gaussian noise of σ = {SIGMA}. No method is given a \
+             parameter: each sets its strength from the noise that it measures."
+        ),
+        command: "oxel denoise noisy.tif clean.tif --method fgp-tv",
+        columns: 4,
+        panels: panels.into_iter().map(|panel| panel.detail(centre, DETAIL)).collect(),
+    })
+}
+
+pub fn volume(studio: &Studio) -> Result<Section> {
+    Ok(Section {
+        name: "volume",
+        title: "Denoising a volume",
+        about: format!(
+            "The same methods in 3D, on a phantom of {VOLUME_SIDE}³ voxels. The pictures are its \
+             middle slice, and the figures are for the whole volume."
+        ),
+        command: "oxel denoise slices/ clean.tif --stack --method pd-tv",
+        columns: 4,
+        panels: compare(studio, &phantom::volume(VOLUME_SIDE), Axes::GREY, middle_slice)?,
+    })
+}
+
+/// `view` picks what to show of an array.
+fn compare(
+    studio: &Studio,
+    clean: &ArrayD<f32>,
+    axes: Axes,
+    view: fn(&ArrayD<f32>) -> ArrayD<f32>,
+) -> Result<Vec<Panel>> {
+    let noisy = AddNoise::new(SIGMA).seed(1).run(&studio.device, clean)?;
+    let panel = |title, values: &ArrayD<f32>| Panel::new(title, rounded(&view(values)));
+    let mut panels =
+        vec![panel("Original", clean), panel("Noisy", &noisy).psnr(psnr(&noisy, clean))];
+
+    let fgp = studio.time(&FgpTv::default().axes(axes), &noisy)?;
+    let removed = signed(&view(&(&noisy - &fgp.0)), 4.0 * SIGMA);
+    for (title, (result, info, timing)) in [
+        ("fgp_tv", fgp),
+        ("pd_tv", studio.time(&PdTv::default().axes(axes), &noisy)?),
+        ("rof_tv", studio.time(&RofTv::default().axes(axes), &noisy)?),
+        ("diffusion4", studio.time(&Diffusion4::default().axes(axes), &noisy)?),
+    ] {
+        panels.push(
+            panel(title, &result).psnr(psnr(&result, clean)).timing(timing).note(describe(&info)),
+        );
+    }
+    let (result, used, timing) = studio.time(&Nlm::new().axes(axes), &noisy)?;
+    let note = format!("h {:.1}, sigma {:.1}", used.h, used.sigma);
+    panels.push(panel("nlm", &result).psnr(psnr(&result, clean)).timing(timing).note(note));
+    panels.push(Panel::new("Removed by fgp_tv", removed).note("Ideally noise, and no structure"));
+    Ok(panels)
+}
+
+fn describe(info: &Info) -> String {
+    let value = |name| Some(format!("{name} {:.1}, ", info.value(name)?));
+    let values: String = ["weight", "edge"].into_iter().filter_map(value).collect();
+    format!("{values}{} iterations", info.iterations)
+}

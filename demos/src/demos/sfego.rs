@@ -1,0 +1,65 @@
+//! The default tables of SFEGO bands.
+
+use anyhow::Result;
+use ndarray::ArrayD;
+use oxel::Axes;
+use oxel::sfego::{Scale, Sfego};
+
+use crate::gallery::{Panel, Section};
+use crate::pictures::{grey, middle_slice, rounded, sides, signed};
+use crate::scenes::phantom;
+use crate::studio::Studio;
+
+const VOLUME_SIDE: usize = 64;
+
+pub fn image(studio: &Studio) -> Result<Section> {
+    let picture = grey(&studio.scene);
+    let [height, width] = sides(&picture);
+    let mut panels = bands(studio, &picture, &Scale::DEFAULT_2D, ArrayD::clone)?;
+    panels.insert(0, Panel::new("Original", picture));
+    Ok(Section {
+        name: "sfego",
+        title: "SFEGO bands",
+        about: format!(
+            "Each band of this {width} × {height} picture keeps the structure of about one size, \
+             from the finest texture to the broad lighting. Grey is 0, and bright features are white."
+        ),
+        command: "oxel sfego photo.png bands/",
+        columns: 3,
+        panels,
+    })
+}
+
+pub fn volume(studio: &Studio) -> Result<Section> {
+    let volume = rounded(&phantom::volume(VOLUME_SIDE));
+    let mut panels = bands(studio, &volume, &Scale::DEFAULT_3D, middle_slice)?;
+    panels.insert(0, Panel::new("Original", middle_slice(&volume)));
+    Ok(Section {
+        name: "sfego-volume",
+        title: "Bands of a volume",
+        about: format!("The middle slice of each band of a phantom of {VOLUME_SIDE}³ voxels."),
+        command: "oxel sfego scan.tif bands/",
+        columns: 4,
+        panels,
+    })
+}
+
+/// `view` picks what to show of a band.
+fn bands(
+    studio: &Studio,
+    image: &ArrayD<u8>,
+    scales: &[Scale],
+    view: fn(&ArrayD<f32>) -> ArrayD<f32>,
+) -> Result<Vec<Panel>> {
+    let panel = |&Scale { ratio, radius }: &Scale| {
+        let (band, (), timing) =
+            studio.time(&Sfego::new(radius).ratio(ratio).axes(Axes::GREY), image)?;
+        let shown = view(&band);
+        let reach = 3.5 * shown.pow2().mean().unwrap_or(0.0).sqrt();
+        let note = format!("ratio {ratio}, radius {radius}");
+        Ok(Panel::new(format!("Size {}", ratio * radius as f64), signed(&shown, reach))
+            .timing(timing)
+            .note(note))
+    };
+    scales.iter().map(panel).collect()
+}
