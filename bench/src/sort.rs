@@ -18,13 +18,13 @@ use rand::{
 const SIZES: [(&str, usize); 4] =
     [("220480", 220_480), ("2^20", 1 << 20), ("2^24", 1 << 24), ("2^28", 1 << 28)];
 
-/// For each size, in microseconds: the target, and CUB's time.
-const SORT: [(f64, f64); 4] = [(30.0, 46.7), (50.0, 65.5), (380.0, 457.0), (5200.0, 6396.0)];
-const PAIRS: [(f64, f64); 4] = [(38.0, 58.6), (60.0, 74.7), (520.0, 594.0), (7500.0, 8374.0)];
-const TOP_40: [(f64, f64); 4] = [(15.0, 19.1), (18.0, 27.9), (40.0, 71.3), (420.0, 737.0)];
+/// For each size, in milliseconds: the target, and CUB's time.
+const SORT: [(f64, f64); 4] = [(0.03, 0.0467), (0.05, 0.0655), (0.38, 0.457), (5.2, 6.396)];
+const PAIRS: [(f64, f64); 4] = [(0.038, 0.0586), (0.06, 0.0747), (0.52, 0.594), (7.5, 8.374)];
+const TOP_40: [(f64, f64); 4] = [(0.015, 0.0191), (0.018, 0.0279), (0.04, 0.0713), (0.42, 0.737)];
 
 /// CUB's top 10,000, which it leaves unsorted.
-const CUB_TOP_10000: [f64; 4] = [26.5, 36.3, 79.5, 742.0];
+const CUB_TOP_10000: [f64; 4] = [0.0265, 0.0363, 0.0795, 0.742];
 
 const PATTERNS: [&str; 5] = ["sorted", "reversed", "constant", "few-valued", "close"];
 
@@ -34,9 +34,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let row = |name: &str, bytes_a_key: usize| {
             Workload::new(format!("{name} {size}")).floor_bytes(bytes_a_key * len)
         };
-        let against = |row: Workload, (target, cub): (f64, f64)| {
-            row.target_ms(target / 1e3).rival_ms("CUB", cub / 1e3)
-        };
+        let against =
+            |row: Workload, (target, cub): (f64, f64)| row.target_ms(target).rival_ms("CUB", cub);
         bench.measure(against(row("sort u32", 36), SORT[column]), |bench| {
             time(bench, &Sort::new(), uniform::<u32>(len))
         });
@@ -46,7 +45,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         bench.measure(against(row("top_k 40 f32", 4), TOP_40[column]), |bench| {
             time_top_k(bench, 40, normal(len)?)
         });
-        let many = row("top_k 10000 f32", 4).rival_ms("CUB, unsorted", CUB_TOP_10000[column] / 1e3);
+        let many = row("top_k 10000 f32", 4).rival_ms("CUB, unsorted", CUB_TOP_10000[column]);
         bench.measure(many, |bench| time_top_k(bench, 10_000, normal(len)?));
     }
 

@@ -1,30 +1,28 @@
 //! The order, by the standard library's stable sort and the types' own comparisons.
 
+use crate::support::compare::to_f64;
 use anyhow::{Result, bail, ensure};
 use oxel::{AnyArray, with_array};
-use std::cmp::Ordering;
 
 /// The indices that sort `keys`.
 pub fn argsort(keys: &AnyArray, descending: bool) -> Vec<usize> {
-    with_array!(keys, keys => {
-        let keys: Vec<_> = keys.iter().collect();
-        argsort_by(keys.len(), descending, &|a, b| keys[a].partial_cmp(keys[b]))
-    })
+    match keys.dtype().is_float() {
+        true => argsort_values(to_f64(keys).into_iter().collect(), descending),
+        false => {
+            with_array!(keys, keys => argsort_values(keys.iter().map(|&key| key as i128).collect(), descending))
+        }
+    }
 }
 
-fn argsort_by(
-    len: usize,
-    descending: bool,
-    compare: &dyn Fn(usize, usize) -> Option<Ordering>,
-) -> Vec<usize> {
-    let is_nan = |index| compare(index, index).is_none();
-    let mut indices: Vec<_> = (0..len).collect();
-    indices.sort_by(|&a, &b| match compare(a, b) {
+fn argsort_values<T: PartialOrd>(keys: Vec<T>, descending: bool) -> Vec<usize> {
+    let is_nan = |key: &T| key.partial_cmp(key).is_none();
+    let mut indexed: Vec<_> = keys.into_iter().enumerate().collect();
+    indexed.sort_by(|(_, a), (_, b)| match a.partial_cmp(b) {
         Some(ordering) if descending => ordering.reverse(),
         Some(ordering) => ordering,
         None => is_nan(a).cmp(&is_nan(b)),
     });
-    indices
+    indexed.into_iter().map(|(index, _)| index).collect()
 }
 
 /// The bits of each element.
