@@ -11,21 +11,23 @@ use crate::{
 };
 use bytemuck::Pod;
 use kernels_gpu::sort::{KeyWord, Order, Word};
-use rayon::slice::ParallelSliceMut;
+use rdst::{RadixKey, RadixSort};
 
 /// The elements that one task packs or gathers.
 const TASK: usize = 1 << 16;
 
-/// Keys of up to this many bytes sort faster by counting than by comparing.
+/// For keys of up to this many bytes, a stable sort on one thread wins by skipping the indices.
 const NARROW: usize = 2;
 
 /// Top-k sieves the keys when there are more than this many for each one wanted.
 const SIEVE_RATIO: usize = 16;
 
 /// The bits of a key.
-trait Key: Element {
+trait Key: Element + Ord + RadixKey {
     /// What holds the ordinal.
     type Word: KeyWord + From<Self>;
+
+    fn narrow(word: Self::Word) -> Self;
 
     #[inline(always)]
     fn ordinal(self, order: Order) -> Self::Word {
@@ -37,13 +39,18 @@ macro_rules! keys {
     ($($key:ty => $word:ty),*) => {$(
         impl Key for $key {
             type Word = $word;
+
+            #[inline(always)]
+            fn narrow(word: $word) -> Self {
+                word as Self
+            }
         }
     )*};
 }
 keys!(u8 => u32, u16 => u32, u32 => u32, u64 => u64);
 
 /// An ordinal in the high half, and an index in the low half.
-trait Entry: Pod + Ord + Send + Sync {
+trait Entry: Pod + Ord + RadixKey + Send + Sync {
     fn new(ordinal: u64, index: usize) -> Self;
     fn ordinal(self) -> u64;
     fn index(self) -> usize;
@@ -81,10 +88,7 @@ macro_rules! with_entry {
 pub fn sort(cpu: &Cpu, keys: Source, order: Order, out: Target) -> Result<()> {
     with_bits!(keys.dtype(), K => {
         let keys = keys.on_cpu::<K>(cpu)?;
-        out.fill_on_cpu(cpu, |out| {
-            sort_keys(cpu, &keys, order, out);
-            Ok(())
-        })
+        out.fill_on_cpu(cpu, |out| sort_keys(cpu, &keys, order, out))
     })
 }
 
@@ -116,28 +120,34 @@ pub fn top_k(
     })
 }
 
-fn sort_keys<K: Key>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [K]) {
-    out.copy_from_slice(keys);
-    if size_of::<K>() <= NARROW {
-        return radsort::sort_by_key(out, |key| key.ordinal(order).widen() as u16);
+/// Sorts the ordinals, and turns them back into keys.
+fn sort_keys<K: Key>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [K]) -> Result<()> {
+    cpu.stage(0, 2).for_each(keys.chunks(TASK).zip(out.chunks_mut(TASK)), |(keys, out)| {
+        keys.iter().zip(out).for_each(|(key, out)| *out = K::narrow(key.ordinal(order)));
+    })?;
+    sort_integers(cpu, out);
+    // The zeros share one ordinal and the NaNs another, so their bits must come from the input.
+    let ties = [K::default().ordinal(order), K::Word::MAX].map(K::narrow).map(|tied| {
+        (
+            tied,
+            out.partition_point(|&other| other < tied)..out.partition_point(|&other| other <= tied),
+        )
+    });
+    cpu.stage(1, 2).for_each(out.chunks_mut(TASK), |out| {
+        out.iter_mut().for_each(|ordinal| *ordinal = K::narrow(order.key((*ordinal).into())));
+    })?;
+    for (tied, run) in ties.into_iter().filter(|_| order.is_float()) {
+        let originals = keys.iter().filter(|key| K::narrow(key.ordinal(order)) == tied);
+        out[run].iter_mut().zip(originals).for_each(|(out, key)| *out = *key);
     }
-    sort_by_key(cpu, out, |key| key.ordinal(order));
-    // Only among zeros and NaNs can the order of equal keys be seen.
-    for tied in [K::default().ordinal(order), K::Word::MAX] {
-        let start = out.partition_point(|key| key.ordinal(order) < tied);
-        let end = out.partition_point(|key| key.ordinal(order) <= tied);
-        for (out, key) in
-            out[start..end].iter_mut().zip(keys.iter().filter(|key| key.ordinal(order) == tied))
-        {
-            *out = *key;
-        }
-    }
+    Ok(())
 }
 
-fn sort_by_key<T: Send, O: Ord>(cpu: &Cpu, items: &mut [T], key: impl Fn(&T) -> O + Send + Sync) {
+fn sort_integers<T: RadixKey + Ord + Copy + Send + Sync>(cpu: &Cpu, integers: &mut [T]) {
     match cpu.threads() {
-        1 => items.sort_unstable_by_key(key),
-        _ => cpu.install(|| items.par_sort_unstable_by_key(key)),
+        // `rdst` would start rayon's global pool, even when told to use one thread.
+        1 => integers.sort_unstable(),
+        _ => cpu.install(|| integers.radix_sort_unstable()),
     }
 }
 
@@ -154,7 +164,7 @@ fn first_entries<E: Entry>(cpu: &Cpu, keys: &Source, order: Order, k: usize) -> 
         radsort::sort_by_key(&mut entries, |entry: &E| entry.ordinal() as u16);
         return Ok(entries);
     }
-    sort_by_key(cpu, &mut entries, |&entry| entry);
+    sort_integers(cpu, &mut entries);
     Ok(entries)
 }
 

@@ -38,6 +38,9 @@ pub trait KeyWord:
 
     /// The place of the float with these bits, once `flip` has set its sign for the direction.
     fn float_ordinal(self, flip: Self) -> Self;
+
+    /// The bits of a float with this ordinal.
+    fn float_key(self, flip: Self) -> Self;
 }
 
 macro_rules! words {
@@ -64,6 +67,12 @@ macro_rules! words {
                 let ordinal = (bits as $signed).unsigned_abs() | !bits & middle;
                 if <$float>::from_bits(self).is_nan() { Self::MAX } else { ordinal }
             }
+
+            #[inline(always)]
+            fn float_key(self, flip: Self) -> Self {
+                let middle = 1 << (Self::BITS - 1);
+                flip ^ if self < middle { self.wrapping_neg() } else { self - middle }
+            }
         }
     )*};
 }
@@ -76,7 +85,7 @@ words! {
 /// Maps keys to *ordinals*, whose rising order is the order wanted.
 ///
 /// Equal keys get equal ordinals, as do the two zeros, and every NaN gets the greatest. The map
-/// cannot be undone, so a sort moves the keys' own bits and maps them each time that it looks.
+/// cannot be undone, so the kernels move the keys' own bits and map them at each look.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Order {
@@ -106,6 +115,18 @@ impl Order {
     pub fn ordinal<K: KeyWord>(self, key: K) -> K {
         let flip = K::truncate(self.flip);
         if self.float { key.float_ordinal(flip) } else { key ^ flip }
+    }
+
+    /// A key with this ordinal. Only for zeros and NaNs is there more than one.
+    #[inline(always)]
+    pub fn key<K: KeyWord>(self, ordinal: K) -> K {
+        let flip = K::truncate(self.flip);
+        if self.float { ordinal.float_key(flip) } else { ordinal ^ flip }
+    }
+
+    /// Whether the keys are floats.
+    pub const fn is_float(self) -> bool {
+        self.float
     }
 
     /// The ordinal of each key.
