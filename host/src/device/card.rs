@@ -93,8 +93,9 @@ unsafe impl Send for Card {}
 // SAFETY: as above, and everything else is behind locks.
 unsafe impl Sync for Card {}
 
-pub(super) fn is_open(ordinal: usize) -> bool {
-    CARDS.lock().unwrap_or_else(PoisonError::into_inner).contains_key(&ordinal)
+/// The ordinals of the cards that are open.
+pub(super) fn opened() -> Vec<usize> {
+    CARDS.lock().unwrap_or_else(PoisonError::into_inner).keys().copied().collect()
 }
 
 impl Card {

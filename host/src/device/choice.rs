@@ -85,5 +85,9 @@ fn faster_gpu(cost: Cost, bytes: usize) -> Option<Gpu> {
     }
     let micros = (saving.min(START_UP_SECONDS) * 1e6).ceil() as u64;
     let forgone = (FORGONE_MICROS.fetch_add(micros, Relaxed) + micros) as f64 / 1e6;
-    if card::is_open(0) || forgone >= START_UP_SECONDS { Gpu::open(0).ok() } else { None }
+    if card::opened().contains(&0) || forgone >= START_UP_SECONDS {
+        Gpu::open(0).ok()
+    } else {
+        None
+    }
 }

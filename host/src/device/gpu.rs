@@ -2,7 +2,7 @@
 
 use super::{
     Progress, Properties,
-    card::{Card, call_on},
+    card::{self, Card, call_on},
 };
 use crate::Result;
 use cust::sys;
@@ -20,6 +20,11 @@ impl Gpu {
     /// The GPU numbered `ordinal`, on its default stream.
     pub fn open(ordinal: usize) -> Result<Self> {
         Ok(Self { card: Card::open(ordinal)?, stream: 0, progress: Progress::default() })
+    }
+
+    /// The GPUs that this process has opened so far. Asking does not start the driver.
+    pub fn opened() -> Vec<Self> {
+        card::opened().into_iter().filter_map(|ordinal| Self::open(ordinal).ok()).collect()
     }
 
     /// The same GPU on another library's stream.

@@ -2,7 +2,7 @@
 
 use super::{Event, Gpu};
 use crate::{Error, Result};
-use std::{collections::VecDeque, fmt, ops::ControlFlow, sync::Arc};
+use std::{collections::VecDeque, fmt, ops::ControlFlow, sync::Arc, time::Instant};
 
 type Watcher = dyn Fn(f64) -> ControlFlow<()> + Send + Sync;
 
@@ -42,6 +42,7 @@ impl fmt::Debug for Progress {
 pub struct Pacer<'a> {
     gpu: &'a Gpu,
     unmarked_seconds: f64,
+    last_mark: Instant,
     marks: VecDeque<(Event, f64)>,
 }
 
@@ -55,10 +56,12 @@ impl Pacer<'_> {
     /// calls stay asynchronous and the GPU never runs dry.
     pub fn queued(&mut self, seconds: f64, fraction: f64) -> Result<()> {
         self.unmarked_seconds += seconds;
-        if self.gpu.progress.watcher.is_none() || self.unmarked_seconds < Self::SECONDS_A_MARK {
+        // On a card far slower than the estimate, launches block and the clock shows it.
+        let unmarked = self.unmarked_seconds.max(self.last_mark.elapsed().as_secs_f64());
+        if self.gpu.progress.watcher.is_none() || unmarked < Self::SECONDS_A_MARK {
             return Ok(());
         }
-        self.unmarked_seconds = 0.0;
+        (self.unmarked_seconds, self.last_mark) = (0.0, Instant::now());
         self.marks.push_back((self.gpu.record()?, fraction));
         let is_far_ahead = self.marks.len() > Self::MARKS_AHEAD;
         let Some((event, reached)) = self.marks.pop_front_if(|_| is_far_ahead) else {
@@ -72,7 +75,12 @@ impl Pacer<'_> {
 impl Gpu {
     /// A pacer for a long run of launches.
     pub fn pacer(&self) -> Pacer<'_> {
-        Pacer { gpu: self, unmarked_seconds: 0.0, marks: VecDeque::new() }
+        Pacer {
+            gpu: self,
+            unmarked_seconds: 0.0,
+            last_mark: Instant::now(),
+            marks: VecDeque::new(),
+        }
     }
 
     /// This GPU for part `index` of `count` equal parts of a job, so that progress adds up.
