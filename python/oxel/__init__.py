@@ -1,0 +1,66 @@
+"""GPU image processing for NumPy, CuPy and PyTorch, which also runs fast on the CPU.
+
+Every operation returns the kind of array that it was given, and shares these arguments:
+
+- `device`: "auto", "cpu" or "cuda:N". Data on a GPU stays there, and "auto" sends host data to a
+  GPU when that is faster.
+- `out`: an array to fill and return, in place of a new one.
+- `channel_axis`: the axis of the channels, or None for none. It is never guessed.
+- `batch`: whether the first axis counts separate images.
+- `check_finite`: False skips the test for NaN, which makes a call on float data wait for the GPU.
+
+Shapes and coordinates are in array order, (z,) y, x. Values keep their scale.
+"""
+
+from . import _native
+from ._denoise import diffusion4, fgp_tv, nlm, pd_tv, rof_tv, total_variation
+from ._geometry import align, downsample, estimate_affine, pyramid, resize, warp_affine
+from ._matching import find_matches, match_template
+from ._native import CudaError, __version__
+from ._noise import add_noise, estimate_noise
+from ._red_eye import find_red_eyes, remove_red_eye
+from ._sfego import sfego, sfego_bands
+from ._sort import argsort, sort, sort_pairs, top_k
+from ._types import Info
+
+__all__ = [
+    "CudaError",
+    "Info",
+    "__version__",
+    "add_noise",
+    "align",
+    "argsort",
+    "devices",
+    "diffusion4",
+    "downsample",
+    "estimate_affine",
+    "estimate_noise",
+    "fgp_tv",
+    "find_matches",
+    "find_red_eyes",
+    "match_template",
+    "nlm",
+    "pd_tv",
+    "pyramid",
+    "release_memory",
+    "remove_red_eye",
+    "resize",
+    "rof_tv",
+    "sfego",
+    "sfego_bands",
+    "sort",
+    "sort_pairs",
+    "top_k",
+    "total_variation",
+    "warp_affine",
+]
+
+
+def devices() -> list[str]:
+    """The names of this machine's devices: "cpu", then "cuda:0" and so on. This starts CUDA."""
+    return ["cpu", *(f"cuda:{ordinal}" for ordinal in range(_native.gpu_count()))]
+
+
+def release_memory() -> None:
+    """Gives back the GPU memory that oxel keeps between calls, for other libraries to use."""
+    _native.release_memory()

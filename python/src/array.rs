@@ -1,0 +1,143 @@
+//! Borrows the memory of NumPy arrays directly, and of CuPy and PyTorch arrays by DLPack.
+
+use crate::errors::exception;
+use dlpark::{
+    ffi::{DLDataTypeCode, DLDeviceType},
+    python::{ImportedDlpack, from_dlpack},
+};
+use numpy::{
+    PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods, npyffi::NPY_ARRAY_WRITEABLE,
+};
+use oxel::{DType, array::Strided, device::Gpu};
+use pyo3::{
+    exceptions::{PyTypeError, PyValueError},
+    intern,
+    prelude::*,
+    sync::PyOnceLock,
+};
+
+/// Each type, with the letter of its kind and its name in NumPy.
+const TYPES: [(DType, u8, &str); 11] = [
+    (DType::U8, b'u', "uint8"),
+    (DType::U16, b'u', "uint16"),
+    (DType::U32, b'u', "uint32"),
+    (DType::U64, b'u', "uint64"),
+    (DType::I8, b'i', "int8"),
+    (DType::I16, b'i', "int16"),
+    (DType::I32, b'i', "int32"),
+    (DType::I64, b'i', "int64"),
+    (DType::F16, b'f', "float16"),
+    (DType::F32, b'f', "float32"),
+    (DType::F64, b'f', "float64"),
+];
+
+fn dtype_of(kind: u8, size: usize) -> Option<DType> {
+    TYPES
+        .iter()
+        .find(|&&(dtype, letter, _)| letter == kind && dtype.size() == size)
+        .map(|row| row.0)
+}
+
+pub fn dtype_name(dtype: DType) -> &'static str {
+    TYPES.iter().find(|row| row.0 == dtype).map_or("bfloat16", |row| row.2)
+}
+
+/// The package's `_arrays` module, which knows each library's ways.
+pub fn arrays(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    Ok(MODULE.get_or_try_init(py, || py.import("oxel._arrays").map(Bound::unbind))?.bind(py))
+}
+
+/// An array's memory, kept alive for as long as this value.
+pub struct Borrowed<'py> {
+    pub strided: Strided,
+    pub is_writable: bool,
+    _owner: Bound<'py, PyAny>,
+    _tensor: Option<ImportedDlpack>,
+}
+
+impl<'py> Borrowed<'py> {
+    /// Borrows the argument `name`, or a converted copy if oxel cannot read it as it lies.
+    pub fn new(name: &str, object: &Bound<'py, PyAny>) -> PyResult<Self> {
+        if let Some(borrowed) = Self::from_numpy(object) {
+            return Ok(borrowed);
+        }
+        let exported =
+            arrays(object.py())?.call_method1(intern!(object.py(), "export"), (name, object))?;
+        match Self::from_numpy(&exported) {
+            Some(borrowed) => Ok(borrowed),
+            None => Self::from_capsule(name, exported),
+        }
+    }
+
+    fn from_numpy(object: &Bound<'py, PyAny>) -> Option<Self> {
+        let array = object.cast::<PyUntypedArray>().ok()?;
+        let descriptor = array.dtype();
+        let dtype = dtype_of(descriptor.kind(), descriptor.itemsize())?;
+        if !array.is_aligned() || descriptor.is_native_byteorder() == Some(false) {
+            return None;
+        }
+        // SAFETY: the pointer is that of a live NumPy array.
+        let raw = unsafe { &*array.as_array_ptr() };
+        let strides = array.strides().iter().map(|bytes| bytes / dtype.size() as isize).collect();
+        let strided = Strided {
+            address: raw.fields.data as usize,
+            dtype,
+            shape: array.shape().to_vec(),
+            strides,
+            gpu: None,
+        };
+        Some(Self {
+            strided,
+            is_writable: raw.fields.flags & NPY_ARRAY_WRITEABLE != 0,
+            _owner: object.clone(),
+            _tensor: None,
+        })
+    }
+
+    /// `exported` is a DLPack capsule and the stream on which its data is ready.
+    fn from_capsule(name: &str, exported: Bound<'py, PyAny>) -> PyResult<Self> {
+        let (capsule, stream): (Bound<PyAny>, usize) = exported.extract()?;
+        let imported = from_dlpack(capsule.as_borrowed(), None, None)?;
+        let malformed = |fault| {
+            PyValueError::new_err(format!("`{name}` is not a valid DLPack tensor: {fault}"))
+        };
+        let tensor = imported.validate().map_err(malformed)?;
+        let (code, size) = (tensor.dtype().code, usize::from(tensor.dtype().bits / 8));
+        let dtype = match code {
+            DLDataTypeCode::INT => dtype_of(b'i', size),
+            DLDataTypeCode::UINT => dtype_of(b'u', size),
+            DLDataTypeCode::FLOAT => dtype_of(b'f', size),
+            DLDataTypeCode::BFLOAT => Some(DType::Bf16),
+            _ => None,
+        };
+        let dtype = dtype
+            .ok_or_else(|| PyTypeError::new_err(format!("`{name}` must hold real numbers")))?;
+        let gpu = match tensor.device().device_type {
+            DLDeviceType::CPU | DLDeviceType::CUDAHOST => None,
+            DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => {
+                let gpu = Gpu::open(tensor.device().device_id as usize).map_err(exception)?;
+                // SAFETY: this is the array's library's current stream, which outlives the call.
+                Some(unsafe { gpu.on_stream(stream) })
+            }
+            _ => {
+                return Err(PyTypeError::new_err(format!(
+                    "`{name}` must be on the host or on a CUDA GPU"
+                )));
+            }
+        };
+        let strided = Strided {
+            address: tensor.data_ptr() as usize + tensor.byte_offset() as usize,
+            dtype,
+            shape: tensor.shape().iter().map(|&side| side as usize).collect(),
+            strides: tensor
+                .strides_or_compact()
+                .map_err(malformed)?
+                .iter()
+                .map(|&stride| stride as isize)
+                .collect(),
+            gpu,
+        };
+        Ok(Self { strided, is_writable: true, _owner: exported, _tensor: Some(imported) })
+    }
+}

@@ -1,0 +1,232 @@
+//! One call from Python: its arguments by name, its arrays, and running it without the GIL.
+
+use crate::{
+    argument::{Argument, Keywords},
+    array::{Borrowed, arrays, dtype_name},
+    errors::exception,
+    signals::Signals,
+};
+use oxel::{
+    Device, Operation,
+    array::{Source, Spec, Strided, Target},
+    device::Gpu,
+};
+use pyo3::{
+    exceptions::{PyTypeError, PyValueError},
+    intern,
+    prelude::*,
+    types::{PyDict, PyTuple},
+};
+use std::cell::RefCell;
+
+pub type Object<'py> = Bound<'py, PyAny>;
+
+pub struct Call<'py> {
+    arguments: Bound<'py, PyDict>,
+    /// Every array that the call reads or writes, kept alive until it ends.
+    borrowed: RefCell<Vec<Borrowed<'py>>>,
+}
+
+/// The package's functions pass their `locals()`.
+impl<'py> FromPyObject<'_, 'py> for Call<'py> {
+    type Error = PyErr;
+
+    fn extract(locals: pyo3::Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self { arguments: locals.cast::<PyDict>()?.to_owned(), borrowed: RefCell::default() })
+    }
+}
+
+impl<'py> Call<'py> {
+    pub fn py(&self) -> Python<'py> {
+        self.arguments.py()
+    }
+
+    /// The argument `name`, or `None` if the function has no such argument.
+    pub fn object(&self, name: &str) -> PyResult<Object<'py>> {
+        Ok(self.arguments.get_item(name)?.unwrap_or_else(|| self.py().None().into_bound(self.py())))
+    }
+
+    pub fn get<T: Argument>(&self, name: &'static str) -> PyResult<T> {
+        T::from_python(name, &self.object(name)?)
+    }
+
+    /// Whether the function has an argument `name`.
+    pub fn has(&self, name: &str) -> PyResult<bool> {
+        self.arguments.contains(name)
+    }
+
+    /// `parameters`, with the call's arguments in place of their defaults.
+    pub fn configure<P: Keywords>(&self, mut parameters: P) -> PyResult<P> {
+        parameters.read("", self).map(|()| parameters)
+    }
+
+    /// The array argument `name`, to read.
+    pub fn source(&self, name: &str) -> PyResult<Source<'_>> {
+        let strided = self.keep(Borrowed::new(name, &self.object(name)?)?);
+        // SAFETY: the array lives as long as this call, and is ready on the stream that it names.
+        Ok(unsafe { Source::from_strided(strided) })
+    }
+
+    pub fn optional_source(&self, name: &str) -> PyResult<Option<Source<'_>>> {
+        (!self.object(name)?.is_none()).then(|| self.source(name)).transpose()
+    }
+
+    fn keep(&self, array: Borrowed<'py>) -> Strided {
+        let strided = array.strided.clone();
+        self.borrowed.borrow_mut().push(array);
+        strided
+    }
+
+    /// The array `object`, called `name`, to fill.
+    pub fn target(&self, name: &str, object: &Object<'py>) -> PyResult<Target<'_>> {
+        let array = Borrowed::new(name, object)?;
+        let Strided { shape, strides, .. } = &array.strided;
+        let repeats = !shape.contains(&0)
+            && shape.iter().zip(strides).any(|(&side, &stride)| side > 1 && stride == 0);
+        if !array.is_writable || repeats {
+            return Err(PyValueError::new_err(format!(
+                "`{name}` is read-only or broadcast, but must be writable"
+            )));
+        }
+        let shares_an_input =
+            self.borrowed.borrow().iter().any(|other| other.strided.overlaps(&array.strided));
+        // SAFETY: as in `source`. Inputs are borrowed first, so any overlap with one is known.
+        Ok(unsafe { Target::from_strided(self.keep(array), shares_an_input) })
+    }
+
+    /// Configures `operation` from the call's arguments, and runs it on the argument `input`.
+    pub fn apply(
+        &self,
+        operation: impl Operation<Info: Send> + Keywords + Sync,
+        input: &str,
+    ) -> PyResult<Object<'py>> {
+        Ok(self.run(&self.configure(operation)?, input)?.0)
+    }
+
+    /// Runs `operation` on the argument `input`, and gives its result and what it reports.
+    pub fn run<O>(&self, operation: &O, input: &str) -> PyResult<(Object<'py>, O::Info)>
+    where
+        O: Operation<Info: Send> + Sync,
+    {
+        let source = self.source(input)?;
+        self.run_one(input, operation.output(&source), |device, out| {
+            operation.run_into(device, source, out)
+        })
+    }
+
+    /// Has `work` fill the argument `out`, or else a new array of the kind of the argument `like`.
+    pub fn run_one<R: Send>(
+        &self,
+        like: &str,
+        spec: oxel::Result<Spec>,
+        work: impl FnOnce(&Device, Target) -> oxel::Result<R> + Send,
+    ) -> PyResult<(Object<'py>, R)> {
+        let out = Some(self.object("out")?).filter(|out| !out.is_none()).map(|out| vec![out]);
+        let work = |device: &Device, mut targets: Vec<Target>| work(device, targets.remove(0));
+        let (mut results, info) = self.fill(like, &[spec.map_err(exception)?], out, work)?;
+        Ok((results.remove(0), info))
+    }
+
+    /// As [`run_one`](Self::run_one), with an array for each of `specs`.
+    pub fn run_many(
+        &self,
+        like: &str,
+        specs: oxel::Result<Vec<Spec>>,
+        work: impl FnOnce(&Device, Vec<Target>) -> oxel::Result<()> + Send,
+    ) -> PyResult<Vec<Object<'py>>> {
+        let specs = specs.map_err(exception)?;
+        let not_a_list = |_| {
+            PyTypeError::new_err(format!("`out` must be a list or tuple of {} arrays", specs.len()))
+        };
+        let out: Option<Vec<Object>> = self.object("out")?.extract().map_err(not_a_list)?;
+        if let Some(count) = out.as_ref().map(Vec::len).filter(|&count| count != specs.len()) {
+            return Err(exception(oxel::Error::argument(
+                "out",
+                format!("{count} arrays"),
+                specs.len(),
+            )));
+        }
+        Ok(self.fill(like, &specs, out, work)?.0)
+    }
+
+    fn fill<R: Send>(
+        &self,
+        like: &str,
+        specs: &[Spec],
+        out: Option<Vec<Object<'py>>>,
+        work: impl FnOnce(&Device, Vec<Target>) -> oxel::Result<R> + Send,
+    ) -> PyResult<(Vec<Object<'py>>, R)> {
+        let (py, like) = (self.py(), self.object(like)?);
+        let new = |spec: &Spec| {
+            spec.checked_len().map_err(exception)?;
+            arrays(py)?.call_method1(
+                intern!(py, "empty"),
+                (&like, PyTuple::new(py, &spec.shape)?, dtype_name(spec.dtype)),
+            )
+        };
+        let filled: Vec<_> = match &out {
+            Some(out) => {
+                out.iter().map(|array| self.stand_in("out", array)).collect::<PyResult<_>>()
+            }
+            None => specs.iter().map(new).collect(),
+        }?;
+        let targets =
+            filled.iter().map(|array| self.target("out", array)).collect::<PyResult<_>>()?;
+        let info = self.detached(|device| work(device, targets))?;
+        let Some(out) = out else { return Ok((filled, info)) };
+        for (array, stand_in) in
+            out.iter().zip(&filled).filter(|(array, stand_in)| !array.is(stand_in))
+        {
+            array.set_item(py.Ellipsis(), stand_in)?;
+        }
+        Ok((out, info))
+    }
+
+    /// `array` itself if oxel can write to it as it lies, and else an array to fill in its place.
+    pub fn stand_in(&self, name: &str, array: &Object<'py>) -> PyResult<Object<'py>> {
+        arrays(self.py())?.call_method1(intern!(self.py(), "stand_in"), (name, array))
+    }
+
+    /// The host array `values` as the same kind of array as the argument `like`, in its place.
+    pub fn like(&self, like: &str, values: impl IntoPyObject<'py>) -> PyResult<Object<'py>> {
+        arrays(self.py())?.call_method1("from_numpy", (self.object(like)?, values))
+    }
+
+    /// Runs `work` on the call's device, without the GIL and until Ctrl-C.
+    pub fn detached<R: Send>(
+        &self,
+        work: impl FnOnce(&Device) -> oxel::Result<R> + Send,
+    ) -> PyResult<R> {
+        let name = self.object("device")?.str()?.to_string();
+        let (signals, unordered) = (Signals::default(), self.unordered_streams());
+        let watcher = signals.watcher(
+            Some(self.object("progress")?)
+                .filter(|callback| !callback.is_none())
+                .map(Bound::unbind),
+        );
+        let result = self.py().detach(|| {
+            let device = name.parse::<Device>()?.with_progress(watcher);
+            let synchronize = || unordered.iter().try_for_each(Gpu::synchronize);
+            synchronize()?;
+            let result = work(&device);
+            synchronize().and(result)
+        });
+        result.map_err(|error| signals.raised().unwrap_or_else(|| exception(error)))
+    }
+
+    /// Work on device arrays goes on their stream, and work on host arrays on the default one. If
+    /// that makes more than one, nothing orders them but waiting for them all.
+    fn unordered_streams(&self) -> Vec<Gpu> {
+        let borrowed = self.borrowed.borrow();
+        let holders = || borrowed.iter().map(|array| array.strided.gpu.as_ref());
+        let streams = || holders().map(|gpu| gpu.map_or(0, Gpu::stream));
+        if streams().min() == streams().max() {
+            return Vec::new();
+        }
+        // SAFETY: 0 is the default stream.
+        holders()
+            .flatten()
+            .flat_map(|gpu| [gpu.clone(), unsafe { gpu.clone().on_stream(0) }])
+            .collect()
+    }
+}

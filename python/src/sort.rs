@@ -1,0 +1,41 @@
+//! Sorting and top-k.
+
+use crate::call::{Call, Object};
+use oxel::sort::{Argsort, Sort, SortPairs, TopK};
+use pyo3::prelude::*;
+
+keywords! {
+    Sort: descending;
+    Argsort: descending;
+    SortPairs: descending;
+    TopK: k, descending;
+}
+
+pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
+    crate::export!(module; sort = Sort::new(), argsort = Argsort::new(), sort_pairs = SortPairs::new(), top_k = TopK::new(0),)
+}
+
+#[pyfunction]
+fn sort(call: Call<'_>) -> PyResult<Object<'_>> {
+    call.apply(Sort::new(), "keys")
+}
+
+#[pyfunction]
+fn argsort(call: Call<'_>) -> PyResult<Object<'_>> {
+    call.apply(Argsort::new(), "keys")
+}
+
+#[pyfunction]
+fn sort_pairs(call: Call<'_>) -> PyResult<Vec<Object<'_>>> {
+    let (sort, keys, values) =
+        (call.configure(SortPairs::new())?, call.source("keys")?, call.source("values")?);
+    call.run_many("keys", sort.outputs(&keys, &values), |device, out| {
+        sort.run_into(device, keys, values, out)
+    })
+}
+
+#[pyfunction]
+fn top_k(call: Call<'_>) -> PyResult<Vec<Object<'_>>> {
+    let (top, keys) = (call.configure(TopK::new(0))?, call.source("keys")?);
+    call.run_many("keys", top.outputs(&keys), |device, out| top.run_into(device, keys, out))
+}
