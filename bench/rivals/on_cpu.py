@@ -1,0 +1,94 @@
+"""The CPU back end beside scikit-image, OpenCV, Pillow and NumPy.
+
+OpenCV uses every core, as oxel does. The others have only one thread.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import oxel
+from table import Table, photo, race
+
+CPU = {"device": "cpu"}
+
+
+def corner(call: partial[Any], side: int) -> partial[Any]:
+    """`call`, giving only a corner of its result, which a small reference can check."""
+    return partial(lambda: (result := call())[(slice(side),) * result.ndim])
+
+
+def total_variation(*shape: int) -> tuple[str, str]:
+    from skimage.restoration import denoise_tv_chambolle
+
+    image, iterations = photo(*shape), 24
+    solve = partial(oxel.fgp_tv, weight=0.05, iterations=iterations, tolerance=0, **CPU)
+    # An iteration reaches one sample, so a crop with that margin has the same corner.
+    expected = corner(partial(solve, image[(slice(16 + iterations),) * len(shape)]), 16)()
+    theirs = partial(denoise_tv_chambolle, image, 0.05, eps=0, max_num_iter=iterations)
+    return race(corner(partial(solve, image), 16), {"scikit-image": theirs}, 1e-5, expected)
+
+
+def non_local_means(search: int, patch: int, *shape: int) -> tuple[str, str]:
+    from skimage.restoration import denoise_nl_means
+
+    image = photo(*shape)
+    solve = partial(oxel.nlm, h=0.05, search_radius=search, patch_radius=patch, **CPU)
+    expected = corner(partial(solve, image[(slice(16 + search + patch),) * len(shape)]), 16)()
+    theirs = partial(denoise_nl_means, image, 2 * patch + 1, search, 0.05)
+    return race(corner(partial(solve, image), 16), {"scikit-image": theirs}, 2e-5, expected)
+
+
+def correlate(dtype: str) -> tuple[str, str]:
+    import cv2
+
+    image = photo(2048, 2048, dtype=dtype)
+    template = image[40:73, 50:83].copy()
+    theirs = partial(cv2.matchTemplate, image, template, cv2.TM_CCOEFF_NORMED)
+    return race(partial(oxel.match_template, image, template, **CPU), {"OpenCV": theirs}, 1e-3)
+
+
+def argsort() -> tuple[str, str]:
+    keys = np.random.default_rng(0).standard_normal(1 << 22, np.float32)
+    return race(
+        partial(oxel.argsort, keys, **CPU), {"NumPy": partial(np.argsort, keys, kind="stable")}, 0
+    )
+
+
+def resize(name: str) -> tuple[str, str]:
+    from PIL import Image
+
+    image, shape = photo(4096, 4096, 3, dtype="uint8"), (1365, 1365)
+    theirs = partial(
+        Image.fromarray(image).resize, shape, Image.BILINEAR if name == "linear" else Image.LANCZOS
+    )
+    return race(
+        partial(oxel.resize, image, shape, filter=name, channel_axis=-1, **CPU),
+        {"Pillow": theirs},
+        1,
+    )
+
+
+def turn(*channels: int) -> tuple[str, str]:
+    import cv2
+
+    image = photo(4096, 4096, *channels, dtype="uint8")
+    matrix = cv2.getRotationMatrix2D((2047.5, 2047.5), 30, 1)
+    ours = partial(
+        oxel.warp_affine, image, matrix, order="xy", channel_axis=-1 if channels else None, **CPU
+    )
+    return race(ours, {"OpenCV": partial(cv2.warpAffine, image, matrix, (4096, 4096))}, 1)
+
+
+def run(table: Table) -> None:
+    table.row("cpu: fgp_tv 2048², 24 iterations", partial(total_variation, 2048, 2048))
+    table.row("cpu: fgp_tv 160³, 24 iterations", partial(total_variation, 160, 160, 160))
+    table.row("cpu: nlm 2048², radii 10 and 3", partial(non_local_means, 10, 3, 2048, 2048))
+    table.row("cpu: nlm 160³, radii 3 and 1", partial(non_local_means, 3, 1, 160, 160, 160))
+    for dtype in "uint8", "float32":
+        table.row(f"cpu: match_template {dtype} 2048², 33²", partial(correlate, dtype))
+    table.row("cpu: argsort f32 2^22", argsort)
+    for name in "linear", "lanczos":
+        table.row(f"cpu: resize RGB 4096² to 1365², {name}", partial(resize, name))
+    table.row("cpu: warp_affine grey 4096², 30°", turn)
+    table.row("cpu: warp_affine RGB 4096², 30°", partial(turn, 3))
