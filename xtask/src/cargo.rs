@@ -48,8 +48,29 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+/// Selecting the same packages every time gives their dependencies the same features, so the
+/// library is compiled once for all of them.
+pub const RELEASE: [&str; 6] = [
+    "--release",
+    "--package=oxel",
+    "--package=oxel-bench",
+    "--package=oxel-demos",
+    "--package=oxel-python",
+    "--package=oxel-tests",
+];
+
+/// Builds the target `name` for release, of those that `selector` picks, and gives its file.
+pub fn release(name: &str, selector: &[&str]) -> Result<PathBuf> {
+    build(name, &[&RELEASE, selector].concat())
+}
+
+/// Builds the program `name` for release, and gives its path.
+pub fn program(name: &str) -> Result<PathBuf> {
+    release(name, &["--bin", name])
+}
+
 /// Builds with these arguments, and gives the program or shared library of the target `name`.
-pub fn build(name: &str, arguments: &[&str]) -> Result<PathBuf> {
+fn build(name: &str, arguments: &[&str]) -> Result<PathBuf> {
     let messages =
         output(cargo("build").arg("--message-format=json-render-diagnostics").args(arguments))?;
     let messages = messages.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;

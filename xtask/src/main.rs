@@ -2,12 +2,14 @@
 
 mod bundle;
 mod cargo;
+mod dist;
 mod ptx;
 mod ptxas;
+mod python;
 mod test;
 
 use anyhow::Result;
-use cargo::{cargo, run};
+use cargo::run;
 use clap::Parser;
 use std::{ffi::OsString, process::Command};
 
@@ -22,7 +24,7 @@ enum Task {
     },
     /// Runs every test, on the CPU and on a GPU: the real one if there is one, else the emulator
     Test {
-        /// Runs only the Rust tests whose names contain one of these
+        /// Runs only the Rust tests whose names contain one of these; `python` runs the Python tests
         filters: Vec<OsString>,
     },
     /// Compiles the kernels to the checked-in PTX
@@ -38,22 +40,30 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Times the Python package beside the rivals that your `python3` has, in one process
+    #[command(disable_help_flag = true)]
+    Rivals {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Makes target/bundle, which runs the tests, demos and benchmarks on a machine without Rust
     Bundle,
+    /// Builds the wheel, the source distribution and an archive of the command in target/dist
+    Dist,
 }
 
 fn main() -> Result<()> {
-    let run_package = |package, arguments| {
-        run(cargo("run").args(["--release", "--package", package, "--"]).args(arguments))
-    };
+    let run_program = |name, arguments| run(Command::new(cargo::program(name)?).args(arguments));
     match Task::parse() {
-        Task::Run { arguments } => run_package("oxel-demos", arguments),
+        Task::Run { arguments } => run_program("oxel-demos", arguments),
         Task::Test { filters } => test::test(&filters),
         Task::Ptx(options) => ptx::ptx(&options),
         Task::Emulate { command } => run(Command::new(&command[0])
             .args(&command[1..])
             .env("OXEL_CUDA_DRIVER", cargo::emulator()?)),
-        Task::Bench { arguments } => run_package("oxel-bench", arguments),
+        Task::Bench { arguments } => run_program("oxel-bench", arguments),
+        Task::Rivals { arguments } => python::rivals(&arguments),
         Task::Bundle => bundle::bundle(),
+        Task::Dist => dist::dist(),
     }
 }

@@ -140,3 +140,17 @@ fn the_checked_in_ptx_was_built_from_these_sources() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn collectives_at_an_edge_are_not_duplicated() -> Result<()> {
+    for (file, instruction) in [
+        ("edge_barrier.sm_75.ptx", "\nbar.sync"),
+        ("edge_shuffle.sm_75.ptx", "\nshfl.sync"),
+        ("edge_product.sm_80.ptx", "\nmma.sync"),
+    ] {
+        let found =
+            fs::read_to_string(folder().join("probe").join(file))?.matches(instruction).count();
+        ensure!(found == 1, "{file} has {found} of {instruction:?}");
+    }
+    Ok(())
+}

@@ -6,13 +6,7 @@
 //!
 //! Fresh memory is poisoned. A launch fails, and says why on standard error, if it panics, writes
 //! just outside an allocation or its shared memory, or has a collective that some threads skip.
-//!
-//! | Variable | Meaning | Default |
-//! |---|---|---|
-//! | `OXEL_EMULATOR_CAPABILITY` | the card to pose as; below 80 it has 64 KB of shared memory | 90 |
-//! | `OXEL_EMULATOR_MEMORY` | its memory, in bytes | 4 GB |
-//! | `OXEL_EMULATOR_SEED` | the seed of the order of turns | 0 |
-//! | `OXEL_EMULATOR_FAIL_CALL` | the allocation, copy or launch that fails, counting from 1 | none |
+//! docs/architecture.md lists the variables that set it up.
 
 mod block;
 mod card;

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs oxel's checks on this machine's GPU, and fails if there is no real one.
+#
+#   ./run [tests] [python] [demos] [bench] [rivals] [memcheck] [racecheck] [synccheck]
+#
+# The default is tests, demos and bench. `python` and `rivals` need the packages that they import,
+# and the last three need NVIDIA's compute-sanitizer.
+set -euo pipefail
+cd "$(dirname "$0")"
+export OXEL_TEST_GPU=real PYTHONPATH=$PWD/python
+./oxel-tests --list >/dev/null
+
+[ $# -gt 0 ] || set -- tests demos bench
+for step in "$@"; do
+  case $step in
+    tests) (cd tests && ../oxel-tests) ;;
+    python) python3 -m pytest --quiet python/tests ;;
+    demos) ./oxel-demos demos --device cuda:0 --out demos ;;
+    bench) ./oxel-bench --device cuda:0 ;;
+    rivals) python3 bench/rivals ;;
+    memcheck | racecheck | synccheck)
+      (cd tests && compute-sanitizer --tool "$step" --error-exitcode 1 ../oxel-tests --quiet ::gpu)
+      ;;
+    *) echo "unknown step: $step" >&2 && exit 2 ;;
+  esac
+done
