@@ -53,7 +53,10 @@ type Sink<'a> = BufWriter<&'a mut File>;
 /// Reads an image, a volume or an array. The contents decide the format, not the name.
 pub fn read(path: impl AsRef<Path>) -> Result<Image, FileError> {
     let path = path.as_ref();
-    decode(path).map_err(|problem| problem.at(path))
+    // The codecs are other people's code on anyone's bytes, and one bad file must not end a batch.
+    let decoded = std::panic::catch_unwind(|| decode(path));
+    let crashed = |_| Err(Problem::undecodable("it makes the decoder crash"));
+    decoded.unwrap_or_else(crashed).map_err(|problem| problem.at(path))
 }
 
 /// Writes `image` in the format that the extension of `path` names.
