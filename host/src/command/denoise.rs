@@ -32,7 +32,7 @@ used are printed.";
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Denoise {
-    /// The denoiser
+    /// The denoiser; fgp-tv suits flat regions with sharp edges, and nlm texture
     #[arg(long, default_value = "fgp-tv")]
     method: Name,
     #[command(flatten)]

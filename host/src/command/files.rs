@@ -15,7 +15,7 @@ use crate::{Axes, ChannelAxis, DType, Device};
 #[derive(Args)]
 pub struct Paths {
     /// The input files or folders, then the output: a file, or a folder for several
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required = true, value_name = "PATH", help_heading = None)]
     pub paths: Vec<PathBuf>,
 }
 

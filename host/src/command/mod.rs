@@ -41,7 +41,7 @@ Files are PNG, JPEG, TIFF, WebP, BMP or .npy. `oxel COMMAND --help` says more.";
 
 /// Denoises, decomposes, matches, sorts and warps images and volumes, on the GPU or the CPU.
 #[derive(Parser)]
-#[command(name = "oxel", bin_name = "oxel", version, after_help = EXAMPLES)]
+#[command(name = "oxel", bin_name = "oxel", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

@@ -129,7 +129,9 @@ fn read_scales(path: &Path) -> Result<Vec<Scale>> {
 
 /// The scale on a line, or nothing for a blank line, a comment or the heading `ratio radius`.
 fn parse_scale(line: &str) -> Result<Option<Scale>> {
-    let line = line.split('#').next().unwrap_or_default().to_lowercase();
+    // A comment needs its space, or a spreadsheet's `#N/A` would drop a band without a word.
+    let line = format!("{} ", line.to_lowercase());
+    let line = line.split("# ").next().unwrap_or_default();
     let is_separator = |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"');
     let fields: Vec<_> = line.split(is_separator).filter(|field| !field.is_empty()).collect();
     let numbers: Result<Vec<f64>, _> = fields.iter().map(|field| field.parse()).collect();
@@ -138,8 +140,9 @@ fn parse_scale(line: &str) -> Result<Option<Scale>> {
         (_, Ok(&[ratio, radius])) if radius.fract() == 0.0 && radius >= 0.0 => {
             Ok(Some(Scale::new(ratio, radius as usize)))
         }
-        _ => {
-            bail!("expected a ratio with a decimal point and then a whole radius, such as `0.25 4`")
-        }
+        _ => bail!(
+            "expected a ratio with a decimal point and then a whole radius, such as `0.25 4`, or a \
+             comment after `# `"
+        ),
     }
 }

@@ -24,8 +24,10 @@ Examples:
 each slice. A matrix moves the picture: what is at the point p appears at A p + b.";
 
 const ALIGN_EXAMPLE: &str = "\
-Example, which puts two eyes level in a 128 x 128 picture:
-  oxel align in.jpg out.png --order xy --landmarks 310,225,402,240 --targets 44,52,84,52 --width 128 --height 128";
+Example, which puts two eyes level and 40 pixels apart:
+  oxel align in.jpg out.png --order xy --landmarks 310,225,402,240 --targets 44,52,84,52
+
+The result has the input's size, unless --width and --height say otherwise.";
 
 /// Turns, scales, shifts and shears
 #[derive(Args)]

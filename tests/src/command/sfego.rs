@@ -83,6 +83,7 @@ fn tables_are_read_as_people_type_them(device: &Device) -> Result<()> {
     }
     for (table, reason) in [
         ("1 2\n0,5 2\n", "table.txt, line 2, \"0,5 2\""),
+        ("#N/A,4\n1,2\n", "line 1"),
         ("1 2.5\n", "whole radius"),
         ("radius ratio\n2 1\n", "line 1"),
         ("\n", "holds no"),
