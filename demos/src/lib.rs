@@ -49,6 +49,9 @@ fn usual_folder() -> PathBuf {
 /// Runs the demos that `options` name, tells `log` of each result, and writes the page.
 pub fn run(options: &Options, log: &mut dyn Write) -> Result<Vec<Section>> {
     let studio = Studio::new(options.device.as_deref(), options.image.as_deref())?;
+    if let Some(reason) = &studio.why_no_gpu {
+        writeln!(log, "No GPU: {reason}.")?;
+    }
     writeln!(log, "{}", studio.introduction())?;
     let folder = &options.out;
     std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;

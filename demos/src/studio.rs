@@ -20,7 +20,7 @@ pub struct Studio {
     pub device: Device,
     gpu: Option<Gpu>,
     /// Why the CPU is used, where it was not asked for.
-    why_no_gpu: Option<String>,
+    pub why_no_gpu: Option<String>,
     /// The user's picture, and a sentence about it.
     given: Option<(Picture, String)>,
     /// The given picture, or else a drawn one with much texture.
@@ -35,6 +35,9 @@ pub struct Timing {
     /// From the host to a GPU and back.
     pub with_transfers: Option<Duration>,
 }
+
+/// A result, what its run reported, and how long it took.
+type Timed<T, Info> = (ArrayD<T>, Info, Timing);
 
 impl Studio {
     pub fn new(device: Option<&str>, image: Option<&Path>) -> Result<Self> {
@@ -64,9 +67,10 @@ impl Studio {
             Some(gpu) => format!("Running on the GPU: {} ({gpu}).", gpu.properties().name),
             None => format!("Running on the CPU, with {} threads.", Cpu::default().threads()),
         };
-        let reason = self.why_no_gpu.as_ref().map(|reason| format!("\nThere is no GPU: {reason}"));
-        let picture = self.given.as_ref().map(|(_, about)| format!("\n{about}"));
-        [Some(place), picture, reason].into_iter().flatten().collect()
+        match &self.given {
+            Some((_, about)) => format!("{place}\n{about}"),
+            None => place,
+        }
     }
 
     /// Runs `operation` on `input`, and times it.
@@ -74,7 +78,7 @@ impl Studio {
         &self,
         operation: &O,
         input: &ArrayD<T>,
-    ) -> Result<(ArrayD<O::Output<T>>, O::Info, Timing)> {
+    ) -> Result<Timed<O::Output<T>, O::Info>> {
         let start = Instant::now();
         let (mut result, info) = operation.run_with_info(&self.device, input)?;
         let first = start.elapsed();

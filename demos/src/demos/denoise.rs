@@ -17,7 +17,6 @@ const PHANTOM_SIDE: usize = 512;
 /// Where the phantom's smallest discs are.
 const SMALL_DISCS: [usize; 2] = [416, 272];
 const DETAIL: [usize; 2] = [44, 112];
-const VOLUME_SIDE: usize = 96;
 
 pub fn image(studio: &Studio) -> Result<Section> {
     let (clean, centre, what) = match studio.given() {
@@ -40,16 +39,18 @@ pub fn image(studio: &Studio) -> Result<Section> {
 }
 
 pub fn volume(studio: &Studio) -> Result<Section> {
+    // The CPU gets a smaller one, to keep the wait short.
+    let side = if studio.has_gpu() { 160 } else { 80 };
     Ok(Section {
         name: "volume",
         title: "Denoising a volume",
         about: format!(
-            "The same methods in 3D, on a phantom of {VOLUME_SIDE}³ voxels. The pictures are its \
+            "The same methods in 3D, on a phantom of {side}³ voxels. The pictures are its \
              middle slice, and the figures are for the whole volume."
         ),
         command: "oxel denoise slices/ clean.tif --stack --method pd-tv",
         columns: 4,
-        panels: compare(studio, &phantom::volume(VOLUME_SIDE), Axes::GREY, middle_slice)?,
+        panels: compare(studio, &phantom::volume(side), Axes::GREY, middle_slice)?,
     })
 }
 

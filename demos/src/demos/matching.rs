@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ndarray::{Axis, aview1, s};
 use oxel::Operation;
-use oxel::matching::{FindMatches, MatchTemplate};
+use oxel::matching::{FindMatches, MatchTemplate, Mode};
 use oxel::noise::AddNoise;
 
 use crate::gallery::{Panel, Section};
@@ -12,6 +12,7 @@ use crate::scenes::harbour;
 use crate::studio::Studio;
 
 const TEMPLATE: [usize; 2] = [31, 23];
+const DETAIL: [usize; 2] = [96, 216];
 const SIGMA: f32 = 8.0;
 
 pub fn find(studio: &Studio) -> Result<Section> {
@@ -21,7 +22,7 @@ pub fn find(studio: &Studio) -> Result<Section> {
     let searched = AddNoise::new(SIGMA).seed(2).run(&studio.device, &lit_from_the_left(scene))?;
 
     let matching = MatchTemplate::new(&template).axes(axes(scene));
-    let (scores, (), timing) = studio.time(&matching, &searched)?;
+    let (scores, (), timing) = studio.time(&matching.clone().mode(Mode::Same), &searched)?;
     let finder = FindMatches::new(matching);
     let matches = finder.run(&studio.device, &searched)?;
     let mut found = in_colour(&searched);
@@ -35,6 +36,12 @@ pub fn find(studio: &Studio) -> Result<Section> {
     frame(&mut original, corner, [255, 60, 200]);
 
     let count = format!("{} with a score of {} or more", matches.scores.len(), finder.threshold);
+    let scores = rounded(&scores.mapv(|score| 255.0 * score));
+    let panels = [
+        Panel::new("Template", original).note("Framed in the original"),
+        Panel::new("Scores", scores).timing(timing).note(format!("{width} × {height}; white is 1")),
+        Panel::new("Matches", found).note(count),
+    ];
     Ok(Section {
         name: "match",
         title: "Template matching",
@@ -45,13 +52,7 @@ pub fn find(studio: &Studio) -> Result<Section> {
         ),
         command: "oxel match scene.png part.png --draw found.png",
         columns: 3,
-        panels: vec![
-            Panel::new("Template", original).note("Framed in the original"),
-            Panel::new("Scores", rounded(&scores.mapv(|score| 255.0 * score.max(0.0).powi(2))))
-                .timing(timing)
-                .note(format!("Every window of {width} × {height}; white is a perfect match")),
-            Panel::new("Matches", found).note(count),
-        ],
+        panels: panels.map(|panel| panel.detail(centre, DETAIL)).into(),
     })
 }
 

@@ -20,7 +20,7 @@ pub fn remove(studio: &Studio) -> Result<Section> {
     };
     let mut panels: Vec<_> = compare(studio, "", &portrait, &template)?.map(rate).into();
     if let Some(photo) = studio.given().filter(|picture| picture.ndim() == 3) {
-        panels.extend(compare(studio, "Your picture, ", photo, &template)?);
+        panels.extend(compare(studio, "given picture, ", photo, &template)?);
     }
     Ok(Section {
         name: "red-eye",

@@ -10,7 +10,8 @@ use crate::pictures::{grey, middle_slice, rounded, sides, signed};
 use crate::scenes::phantom;
 use crate::studio::Studio;
 
-const VOLUME_SIDE: usize = 64;
+/// The coarser bands of the default table are wider than the phantom's features.
+const VOLUME_BANDS: usize = 4;
 
 pub fn image(studio: &Studio) -> Result<Section> {
     let picture = grey(&studio.scene);
@@ -31,15 +32,17 @@ pub fn image(studio: &Studio) -> Result<Section> {
 }
 
 pub fn volume(studio: &Studio) -> Result<Section> {
-    let volume = rounded(&phantom::volume(VOLUME_SIDE));
-    let mut panels = bands(studio, &volume, &Scale::DEFAULT_3D, middle_slice)?;
+    // The CPU gets a smaller one, to keep the wait short.
+    let side = if studio.has_gpu() { 160 } else { 64 };
+    let volume = rounded(&phantom::volume(side));
+    let mut panels = bands(studio, &volume, &Scale::DEFAULT_3D[..VOLUME_BANDS], middle_slice)?;
     panels.insert(0, Panel::new("Original", middle_slice(&volume)));
     Ok(Section {
         name: "sfego-volume",
         title: "Bands of a volume",
-        about: format!("The middle slice of each band of a phantom of {VOLUME_SIDE}³ voxels."),
+        about: format!("The middle slice of the finest bands of a phantom of {side}³ voxels."),
         command: "oxel sfego scan.tif bands/",
-        columns: 4,
+        columns: 1 + VOLUME_BANDS,
         panels,
     })
 }

@@ -7,11 +7,12 @@ use oxel::{Axes, Operation};
 use strum::VariantNames;
 
 use crate::gallery::{Panel, Section};
-use crate::pictures::{axes, crop, psnr, sides};
+use crate::pictures::{axes, busiest, crop, psnr, sides};
 use crate::scenes::face;
 use crate::studio::Studio;
 
 const TURNS: usize = 12;
+const STRIP: [usize; 2] = [32, 96];
 
 pub fn filters(studio: &Studio) -> Result<Section> {
     let scene = &studio.scene;
@@ -20,17 +21,17 @@ pub fn filters(studio: &Studio) -> Result<Section> {
     let [height, width] = sides(scene);
     let (centre, square) = ([height / 2, width / 2], [height.min(width) * 6 / 10; 2]);
     let truth = crop(scene, centre, square);
-    let spot = crate::pictures::busiest(&truth, [40, 80]);
+    let spot = busiest(&truth, STRIP);
 
     let mut panels = vec![Panel::new("Original", scene.clone())];
-    panels[0].detail = Some(crop(&truth, spot, [28, 84]));
+    panels[0].detail = Some(crop(&truth, spot, STRIP));
     for name in WarpFilter::VARIANTS {
         let warp = WarpAffine::new(turn).filter(name.parse()?).axes(axes(scene));
         let (once, (), timing) = studio.time(&warp, scene)?;
         let round =
             (1..TURNS).try_fold(once.clone(), |picture, _| warp.run(&studio.device, &picture))?;
         let round = crop(&round, centre, square);
-        let detail = Some(crop(&round, spot, [28, 84]));
+        let detail = Some(crop(&round, spot, STRIP));
         panels.push(Panel {
             detail,
             ..Panel::new(name, once).psnr(psnr(&round, &truth)).timing(timing)
@@ -41,7 +42,7 @@ pub fn filters(studio: &Studio) -> Result<Section> {
         title: "Warping",
         about: format!(
             "One turn by {}° with each filter. The strip and the PSNR show the middle of the picture \
-             after {TURNS} such turns, which bring it back upright with {TURNS} times the loss.",
+             after {TURNS} such turns, which bring it back upright and add up their losses.",
             360 / TURNS
         ),
         command: "oxel warp in.png out.png --rotate 30 --filter cubic",
