@@ -12,6 +12,7 @@ mod gpu;
 mod host_memory;
 mod launch;
 mod progress;
+mod range;
 mod timing;
 mod transfer;
 
@@ -25,6 +26,7 @@ pub use gpu::Gpu;
 pub use host_memory::zeroed;
 pub use launch::Grid;
 pub use progress::Pacer;
+pub use range::RangeCheck;
 
 use crate::{Error, Result};
 use progress::Progress;
