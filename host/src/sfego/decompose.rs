@@ -9,9 +9,13 @@ use crate::{
 };
 use kernels_gpu::sfego::sum::Summable;
 use ndarray::{ArrayD, ArrayView};
+use std::cell::Cell;
 
 /// A resize counts as one part in this many of a band's progress.
 const RESIZE_PARTS: usize = 1 << 20;
+
+/// Fails if the input is not finite. A GPU asks once it has other work queued, and so never idles.
+pub type BeforeWriting<'a> = &'a dyn Fn() -> Result<()>;
 
 /// One band at the working resolution, of dense planes that follow one another.
 #[derive(Clone, Copy, Debug)]
@@ -76,19 +80,21 @@ impl<T: Element> Scratch<T> {
 pub fn run(plan: &Plan, device: &Device, image: Source, out: Vec<Target>) -> Result<()> {
     let planar = image.planar(&plan.layout);
     let require_finite = |is_finite| if is_finite { Ok(()) } else { image.require_finite("image") };
+    // A resize may skip pixels, so the check is a pass of its own.
     let checks = plan.check_finite && image.dtype().pixel() == f32::DTYPE;
     with_pixel!(image.dtype(), T => match device.backend(&image, out.first(), cost(plan))? {
         Backend::Cpu(cpu) => {
             let values = planar.on_cpu::<T>(&cpu)?;
             require_finite(!checks || cpu::all_finite(&values))?;
             let dense = ArrayView::from_shape(planar.shape(), &values).expect("the shape is theirs");
-            bands::<T>(plan, &cpu.into(), dense.into(), out)
+            bands::<T>(plan, &cpu.into(), dense.into(), out, &|| Ok(()))
         }
         Backend::Gpu(gpu) => {
             let values = planar.on_gpu::<T>(&gpu)?;
             let dense = values.as_source(planar.shape());
-            require_finite(!checks || gpu::all_finite(&gpu, &dense.on_gpu(&gpu)?)?)?;
-            bands::<T>(plan, &gpu.into(), dense, out)
+            let check = Cell::new(checks.then(|| dense.on_gpu(&gpu)?.check_range(f32::MIN)).transpose()?);
+            let before_writing = || check.take().map_or(Ok(()), |check| require_finite(check.passes()?));
+            bands::<T>(plan, &gpu.into(), dense, out, &before_writing)
         }
     })
 }
@@ -111,6 +117,7 @@ fn bands<T: Summable + Element>(
     device: &Device,
     image: Source,
     out: Vec<Target>,
+    before_writing: BeforeWriting,
 ) -> Result<()> {
     let Layout { ref spatial, channel_axis, batch, .. } = plan.layout;
     let channel_axis = channel_axis.map_or(ChannelAxis::None, |_| ChannelAxis::At(batch.into()));
@@ -123,7 +130,7 @@ fn bands<T: Summable + Element>(
         let sides = scale.working_sides(spatial);
         let job = Job::new(&sides, scale.radius);
         if sides == *spatial {
-            band::<T>(&device, job, cost, image.clone(), out)?;
+            band::<T>(&device, job, cost, image.clone(), out, before_writing)?;
             continue;
         }
         let shape = [&image.shape()[..image.shape().len() - sides.len()], &sides].concat();
@@ -138,7 +145,7 @@ fn bands<T: Summable + Element>(
             }
         };
         let mut coarse = Scratch::<f32>::beside(&image, &shape)?;
-        band::<T>(&device, job, cost, working.source(), coarse.target())?;
+        band::<T>(&device, job, cost, working.source(), coarse.target(), before_writing)?;
         resize(spatial).antialias(false).run_into(&after, coarse.source(), out)?;
         kept = Some(working);
     }
@@ -151,13 +158,14 @@ fn band<T: Summable + Element>(
     cost: Cost,
     image: Source,
     out: Target,
+    before_writing: BeforeWriting,
 ) -> Result<()> {
     match device.backend(&image, None, cost)? {
         Backend::Cpu(on) => {
             out.fill_on_cpu(&on, |out| cpu::bands(&on, job, &image.on_cpu::<T>(&on)?, out))
         }
-        Backend::Gpu(on) => {
-            out.fill_on_gpu(&on, |out| gpu::bands(&on, job, &image.on_gpu::<T>(&on)?, out))
-        }
+        Backend::Gpu(on) => out.fill_on_gpu(&on, |out| {
+            gpu::bands(&on, job, &image.on_gpu::<T>(&on)?, out, before_writing)
+        }),
     }
 }

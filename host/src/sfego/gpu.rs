@@ -1,7 +1,7 @@
 //! The launches of one band.
 
 use super::{
-    decompose::Job,
+    decompose::{BeforeWriting, Job},
     tables::{Ball, Columns, Ring},
 };
 use crate::{
@@ -9,13 +9,16 @@ use crate::{
     device::{Buffer, Gpu, Grid, Pacer},
     error::require,
 };
+use cuda_std::launch::{Arguments, Kernel};
 use kernels_gpu::sfego::{
-    byte_vote, finite, integral, magnitude,
+    byte_vote::{self, sfego_byte_vote},
+    integral::{self, sfego_direct_integral, sfego_integral},
+    magnitude::{self, sfego_magnitude},
     place::Tiling,
-    row_sums, search,
+    search::{self, sfego_search},
     sum::Summable,
-    tile::{Tiles, with_margin},
-    vote,
+    tile::Tiles,
+    vote::{self, sfego_vote},
 };
 
 /// Tiles are launched in batches of about this length, so that a call can be cancelled.
@@ -27,21 +30,13 @@ const OVERFLOW_TILES: usize = 8;
 /// A tile's number has 32 bits.
 const MOST_TILES: usize = u32::MAX as usize;
 
-/// Waits for the GPU.
-pub fn all_finite(gpu: &Gpu, values: &Buffer<f32>) -> Result<bool> {
-    let (kernel, mut flag) = (finite::sfego_flag_not_finite(), gpu.zeroed::<u32>(1)?);
-    let blocks = values.len().div_ceil(finite::PER_THREAD * kernel.threads as usize);
-    // SAFETY: the grid covers the values, of which there is at least one.
-    unsafe { gpu.launch(kernel, blocks, (values.as_ptr(), values.len(), flag.as_mut_ptr()))? };
-    Ok(flag.download()? == [0])
-}
-
 /// Fills `out` with the band of each plane of `image`.
 pub fn bands<T: Summable + Element>(
     gpu: &Gpu,
     job: Job,
     image: &Buffer<T>,
     out: &mut Buffer<f32>,
+    before_writing: BeforeWriting,
 ) -> Result<()> {
     let planes = image.len() / job.plane_len();
     let mut run = Run { gpu, job, pacer: gpu.pacer(), plane: 0, planes };
@@ -53,9 +48,12 @@ pub fn bands<T: Summable + Element>(
             let band = out.as_mut_ptr().wrapping_add(plane * job.plane_len());
             if job.rank == 2 {
                 let steps = run.vote(image)?;
-                run.integral(&run.magnitude(image, &steps)?, band)?;
+                let field = run.magnitude(image, &steps)?;
+                before_writing()?;
+                run.integral(&field, band)?;
             } else {
                 let field = run.search(image)?;
+                before_writing()?;
                 run.integral(&field, band)?;
             }
         }
@@ -73,42 +71,39 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Calls `launch` on batches of tiles, whose copy in memory is `core` with a margin.
-    fn in_batches(
+    /// Launches the first of `kernels` on every `tile`, or the second if shared memory cannot hold
+    /// the `bytes` of a tile's copy. Only the gradient's `is_slow` pass counts as progress.
+    unsafe fn on_tiles<A: Arguments>(
         &mut self,
-        tile: [usize; 3],
-        core: [usize; 3],
-        launch: impl Fn(Grid, Tiles, bool) -> Result<()>,
+        kernels: [Kernel<A>; 2],
+        (tile, bytes): ([usize; 3], usize),
+        is_slow: bool,
+        arguments: impl Fn(Tiles) -> A,
     ) -> Result<()> {
-        let (Job { sides, rank, radius }, card) = (self.job, self.gpu.properties());
-        let (tiling, words) =
-            (Tiling::new(sides, tile), with_margin(core, rank, radius).iter().product::<usize>());
-        let count = tiling.count();
-        require(
-            count <= MOST_TILES,
-            "image",
-            sides,
-            &format!("a shape of at most {MOST_TILES} tiles of {tile:?}"),
-        )?;
+        let (Job { sides, radius, .. }, card) = (self.job, self.gpu.properties());
+        let tiling = Tiling::new(sides, tile);
+        let (count, is_shared) = (tiling.count(), bytes <= card.shared_per_block);
+        require(count <= MOST_TILES, "image", sides, "a shape of fewer than 2^32 tiles")?;
         let tile_seconds =
             self.job.pixel_cost().gpu_seconds * tile.iter().product::<usize>() as f64;
-        let is_shared = 4 * words <= card.shared_per_block;
-        let batch = match is_shared {
-            true => (BATCH_SECONDS / tile_seconds) as usize,
-            false => count.min(OVERFLOW_TILES * card.multiprocessors),
+        let (kernel, shared, batch) = match is_shared {
+            true => (kernels[0], bytes, (BATCH_SECONDS / tile_seconds) as usize),
+            false => (kernels[1], 0, count.min(OVERFLOW_TILES * card.multiprocessors)),
         };
-        let mut overflow = (!is_shared).then(|| self.gpu.allocate(batch * words)).transpose()?;
+        let mut overflow = (!is_shared).then(|| self.gpu.allocate(batch * bytes)).transpose()?;
         let overflow = overflow.as_mut().map_or(std::ptr::null_mut(), Buffer::as_mut_ptr);
         for first in (0..count).step_by(batch) {
             let blocks = batch.min(count - first);
-            let grid = Grid::from(blocks).shared(if is_shared { 4 * words } else { 0 });
-            launch(
-                grid,
-                Tiles { tiling, first: first as u32, radius: radius as u32, overflow },
-                is_shared,
-            )?;
-            let planes_done = self.plane as f64 + (first + blocks) as f64 / count as f64;
-            self.pacer.queued(blocks as f64 * tile_seconds, planes_done / self.planes as f64)?;
+            let tiles = Tiles { tiling, first: first as u32, radius: radius as u32, overflow };
+            // SAFETY: each block has its room, and the caller vouches for the other arguments.
+            unsafe {
+                self.gpu.launch(kernel, Grid::from(blocks).shared(shared), arguments(tiles))?
+            };
+            if is_slow {
+                let planes_done = self.plane as f64 + (first + blocks) as f64 / count as f64;
+                self.pacer
+                    .queued(blocks as f64 * tile_seconds, planes_done / self.planes as f64)?;
+            }
         }
         Ok(())
     }
@@ -122,65 +117,47 @@ impl Run<'_> {
         let rounds = gpu.cached(&[radius], || ring.rounds.clone())?;
         let mut steps = gpu.allocate(self.job.plane_len())?;
         let (out, rounds, quarter) = (steps.as_mut_ptr(), rounds.as_ptr(), ring.disc.quarter);
-        let is_bytes = T::DTYPE == DType::U8;
-        let tile = if is_bytes { byte_vote::TILE } else { vote::TILE };
-        self.in_batches(tile, vote::TILE, |grid, tiles, is_shared| {
-            // SAFETY: the arrays are planes of the tiling, and the table is its radius's.
-            unsafe {
-                if is_bytes {
-                    let kernels = [
-                        byte_vote::sfego_byte_vote::<false>(),
-                        byte_vote::sfego_byte_vote::<true>(),
-                    ];
-                    gpu.launch(
-                        kernels[usize::from(is_shared)],
-                        grid,
-                        (image.cast(), out, tiles, rounds, quarter),
-                    )
-                } else {
-                    let kernels = [vote::sfego_vote::<T, false>(), vote::sfego_vote::<T, true>()];
-                    gpu.launch(
-                        kernels[usize::from(is_shared)],
-                        grid,
-                        (image, out, tiles, rounds, quarter),
-                    )
-                }
+        let bytes = vote::patch(radius).bytes::<f32>() + size_of_val(&ring.rounds[..]);
+        // SAFETY: the arrays are planes of the job, and the table is its radius's.
+        unsafe {
+            if T::DTYPE == DType::U8 {
+                let kernels = [sfego_byte_vote::<true>(), sfego_byte_vote::<false>()];
+                let arguments = |tiles| (image.cast(), out, tiles, rounds, quarter);
+                self.on_tiles(kernels, (byte_vote::TILE, bytes), true, arguments)?;
+            } else {
+                let kernels = [sfego_vote::<T, true>(), sfego_vote::<T, false>()];
+                let arguments = |tiles| (image, out, tiles, rounds, quarter);
+                self.on_tiles(kernels, (vote::TILE, bytes), true, arguments)?;
             }
-        })?;
+        }
         Ok(steps)
     }
 
     unsafe fn magnitude<T: Summable>(
-        &self,
+        &mut self,
         image: *const T,
         steps: &Buffer<u16>,
     ) -> Result<Buffer<'static, [f32; 2]>> {
-        let (gpu, Job { sides: sides @ [_, height, width], radius, .. }) = (self.gpu, self.job);
+        let (gpu, radius) = (self.gpu, self.job.radius);
         let ring = Ring::of(radius);
         let directions = gpu.cached(&[radius], || ring.directions.clone())?;
         let cuts = gpu.cached(&[radius], || ring.cuts.clone())?;
-        let reaches = gpu.cached(&[radius], || ring.reaches.clone())?;
+        let rims = gpu.cached(&[radius], || ring.rims.clone())?;
         let tables = magnitude::Tables {
             directions: directions.as_ptr(),
             cuts: cuts.as_ptr(),
-            reaches: reaches.as_ptr(),
+            rims: rims.as_ptr(),
         };
-        let (mut sums, mut field) =
-            (gpu.allocate(height * (width + 1))?, gpu.allocate(steps.len())?);
-        let (row_sums, tiling) =
-            (row_sums::sfego_row_sums::<T>(), Tiling::new(sides, magnitude::TILE));
-        let row_blocks = height.div_ceil(row_sums.threads as usize / 32);
-        // SAFETY: the sums have one more column than the planes, and the steps are this radius's.
-        unsafe {
-            gpu.launch(row_sums, row_blocks, (image, sums.as_mut_ptr(), height, width))?;
-            let arguments =
-                (sums.as_ptr(), steps.as_ptr(), field.as_mut_ptr(), tiling, ring.disc, tables);
-            gpu.launch(magnitude::sfego_magnitude::<T::RowSum>(), tiling.count(), arguments)?;
-        }
+        let mut field = gpu.allocate(steps.len())?;
+        let (out, bytes) = (field.as_mut_ptr(), magnitude::patch(radius).bytes::<T::RowSum>());
+        let kernels = [sfego_magnitude::<T, true>(), sfego_magnitude::<T, false>()];
+        let arguments = |tiles| (image, steps.as_ptr(), out, tiles, ring.disc, tables);
+        // SAFETY: the arrays are planes of the job, and the steps and tables are its radius's.
+        unsafe { self.on_tiles(kernels, (magnitude::TILE, bytes), false, arguments)? };
         Ok(field)
     }
 
-    unsafe fn search<T: Summable>(
+    unsafe fn search<T: Summable + Element>(
         &mut self,
         volume: *const T,
     ) -> Result<Buffer<'static, [f32; 4]>> {
@@ -193,41 +170,58 @@ impl Run<'_> {
         let censuses = gpu.cached(&[radius, depth, height, width], move || ball.censuses(small))?;
         let tables = search::Tables {
             stops: stops.as_ptr(),
-            stop_count: stops.len(),
+            stop_count: stops.len() as u32,
+            opening: ball.opening,
             moves: moves.as_ptr(),
             censuses: censuses.as_ptr(),
             units: units.as_ptr(),
         };
         let mut field = gpu.allocate(self.job.plane_len())?;
-        let kernels = [search::sfego_search::<T, false>(), search::sfego_search::<T, true>()];
-        let out = field.as_mut_ptr();
-        self.in_batches(search::TILE, search::TILE, |grid, tiles, is_shared| {
-            // SAFETY: the arrays are planes of the tiling, and the tables are for its sides and radius.
-            unsafe {
-                gpu.launch(kernels[usize::from(is_shared)], grid, (volume, out, tiles, tables))
-            }
-        })?;
+        let (words, kernels) = match T::DTYPE {
+            DType::U8 => (2, [sfego_search::<T, 2, true>(), sfego_search::<T, 2, false>()]),
+            _ => (4, [sfego_search::<T, 4, true>(), sfego_search::<T, 4, false>()]),
+        };
+        let (out, bytes) = (field.as_mut_ptr(), search::patch(radius, words).bytes::<i32>());
+        // SAFETY: the arrays are planes of the job, and the tables are for its sides and radius.
+        unsafe {
+            self.on_tiles(kernels, (search::TILE, bytes), true, |tiles| {
+                (volume, out, tiles, tables)
+            })?
+        };
         Ok(field)
     }
 
     unsafe fn integral<const N: usize>(
-        &self,
+        &mut self,
         field: &Buffer<[f32; N]>,
         band: *mut f32,
     ) -> Result<()> {
         let (gpu, Job { sides, rank, radius }) = (self.gpu, self.job);
-        let (table, tiling) = (Columns::of(rank, radius), Tiling::new(sides, integral::TILE));
+        let table = Columns::of(rank, radius);
         let columns = gpu.cached(&[rank, radius], || table.columns.clone())?;
         let weights = gpu.cached(&[rank, radius], || table.weights.clone())?;
-        let arguments = (
-            field.as_ptr(),
-            band,
-            tiling,
-            columns.as_ptr(),
-            columns.len() as u32,
-            weights.as_ptr(),
-        );
-        // SAFETY: both arrays are planes of the tiling, and the columns index their own weights.
-        unsafe { gpu.launch(integral::sfego_integral::<N>(), tiling.count(), arguments) }
+        let tables = integral::Tables {
+            columns: columns.as_ptr(),
+            column_count: columns.len() as u32,
+            weights: weights.as_ptr(),
+            pair_count: weights.len() as u32,
+        };
+        let table_bytes = size_of_val(&table.columns[..]) + size_of_val(&table.weights[..]);
+        let (field, bytes) =
+            (field.as_ptr(), integral::patch(radius).bytes::<[f32; 2]>() + table_bytes);
+        // SAFETY: the arrays are planes of the job, and the tables are its radius's.
+        unsafe {
+            if N == 2 && bytes <= gpu.properties().shared_per_block {
+                let arguments = |tiles| (field.cast(), band, tiles, tables);
+                self.on_tiles([sfego_integral(); 2], (integral::TILE, bytes), false, arguments)
+            } else {
+                let tiling = Tiling::new(sides, integral::DIRECT_TILE);
+                gpu.launch(
+                    sfego_direct_integral::<N>(),
+                    tiling.count(),
+                    (field, band, tiling, tables),
+                )
+            }
+        }
     }
 }

@@ -11,18 +11,17 @@
 //! | 0 to 5 | the steps since it took the lead, so that the earliest wins a tie |
 
 use super::{
-    tile::{ROWS, THREADS, Tiles},
+    tile::{THREADS, Tiles, WARPS, thread_position},
     vote::{self, Round, WORDS},
 };
 use cuda_std::{
     bits::byte_perm,
     half::{fma_f16x2, fma_relu_f16x2, fma_saturate_f16x2, neg_f16x2},
     kernel,
-    memory::load_wide,
 };
 
-/// The pixels of a tile. A word holds one of its upper half and the one [`ROWS`] below it.
-pub const TILE: [usize; 3] = [1, 2 * ROWS, 32 * WORDS];
+/// The pixels of a tile. A word holds one of its upper half and the one [`WARPS`] rows below it.
+pub const TILE: [usize; 3] = [1, 2 * WARPS, 32 * WORDS];
 
 /// The most steps that the age in a key can count.
 const STRETCH: u32 = 63;
@@ -70,7 +69,7 @@ fn halves(word: u32) -> [i32; 2] {
 #[inline(always)]
 fn winners(
     quarter: u32,
-    round: impl Fn(u32) -> Round,
+    mut next_round: impl FnMut() -> Round,
     at: impl Fn(i32) -> [u32; WORDS],
 ) -> [[u32; WORDS]; 2] {
     const ONE: u32 = both(0x3c00);
@@ -80,7 +79,8 @@ fn winners(
             fma_relu_f16x2(levels[p], ONE, neg_f16x2(centres[p]))
         })
     };
-    let (mut leaving, mut offsets) = (round(0).map(|offset| excesses(at(offset))), round(1));
+    let (mut leaving, mut offsets) =
+        (next_round().map(|offset| excesses(at(offset))), next_round());
     // Between stretches, a lead's total is counted from its quarter's latest total.
     let mut leads = [[[-2 * AGEING; 2]; WORDS]; 4];
     leads[0] = at(offsets[1]).map(|levels| keys(0, levels));
@@ -89,29 +89,25 @@ fn winners(
     while start < quarter {
         let end = quarter.min(start + STRETCH);
         let mut recent = [[0; WORDS]; 4];
-        let mut take_step = |step: u32| {
-            let levels = offsets.map(&at);
-            let next = levels.map(excesses);
-            offsets = round(step + 2);
-            for j in 0..4 {
-                for p in 0..WORDS {
-                    recent[j][p] = add_vote(recent[j][p], leaving[j][p], next[(j + 2) % 4][p]);
-                    let challengers = keys(recent[j][p], levels[(j + 1) % 4][p]);
-                    for half in 0..2 {
-                        leads[j][p][half] = challengers[half].max(leads[j][p][half] + AGEING);
+        vote::in_pairs(
+            start..end,
+            #[inline(always)]
+            |_| {
+                let levels = offsets.map(&at);
+                let next = levels.map(excesses);
+                offsets = next_round();
+                for j in 0..4 {
+                    for p in 0..WORDS {
+                        recent[j][p] = add_vote(recent[j][p], leaving[j][p], next[(j + 2) % 4][p]);
+                        let challengers = keys(recent[j][p], levels[(j + 1) % 4][p]);
+                        for half in 0..2 {
+                            leads[j][p][half] = challengers[half].max(leads[j][p][half] + AGEING);
+                        }
                     }
                 }
-            }
-            leaving = next;
-        };
-        // Two steps a turn, so that `leaving` changes registers without being copied.
-        for pair in 0..(end - start) / 2 {
-            take_step(start + 2 * pair);
-            take_step(start + 2 * pair + 1);
-        }
-        if (end - start) % 2 == 1 {
-            take_step(end - 1);
-        }
+                leaving = next;
+            },
+        );
         for j in 0..4 {
             for p in 0..WORDS {
                 totals[j][p] += recent[j][p];
@@ -153,14 +149,15 @@ pub unsafe fn sfego_byte_vote<const SHARED: bool>(
 ) {
     // SAFETY: indices are inside the image, and the table's offsets stay inside the margin.
     unsafe {
-        let room = tiles.room::<u32, SHARED>(vote::TILE, 2);
-        room.fill(|origin, [z, y, x]| {
+        let room = tiles.room::<u32, SHARED>(vote::patch(tiles.radius as usize));
+        let (origin, [row, lane]) = (tiles.place(), thread_position());
+        let next_round = vote::in_turn::<_, SHARED>(&room, rounds, quarter);
+        room.fill::<1, 3>(|[z, y, x]| {
             let half = |y| origin.index([z, y, x]).map_or(0, |index| level(*image.add(index)));
-            half(y + ROWS as i32) << 16 | half(y)
+            half(y + WARPS as i32) << 16 | half(y)
         });
-        let at = |offset| room.words(offset, 32);
-        let [upper, lower] = winners(quarter, |k| load_wide(rounds.add(k as usize)), at);
+        let [upper, lower] = winners(quarter, next_round, room.reader([0, row, lane], 32));
         vote::store(steps, &tiles, 0, upper);
-        vote::store(steps, &tiles, ROWS, lower);
+        vote::store(steps, &tiles, WARPS, lower);
     }
 }

@@ -6,20 +6,37 @@
 
 use super::{
     place::{Place, Tiling},
-    tile::thread_position,
+    tile::{Patch, THREADS, Tiles, WARPS, copy_table, thread_position},
 };
-use cuda_std::{kernel, math::fma, memory::load_wide, thread};
+use cuda_std::{
+    kernel,
+    math::fma,
+    memory::{assume_global, load_wide},
+    thread,
+};
 
 /// The outputs along y that one thread sums. Tuned on an H100.
 const RUN: usize = 16;
 
-const WARPS: usize = 4;
+/// The pixels of a block that reads the field where it lies.
+pub const DIRECT_TILE: [usize; 3] = [1, RUN * DIRECT_WARPS, 32];
 
-/// The pixels of a block.
-pub const TILE: [usize; 3] = [1, RUN * WARPS, 32];
+const DIRECT_WARPS: usize = 4;
+
+/// The pixels of a block that first copies the field of an image to shared memory.
+pub const TILE: [usize; 3] = [1, RUN * WARPS / 2, 64];
+
+/// That copy. It is transposed, so that a column's rows lie at constant distances, and its odd
+/// pitch puts the columns in different banks.
+#[inline(always)]
+pub fn patch(radius: usize) -> Patch {
+    let dense = Patch::dense(TILE, 2, radius);
+    let pitch = dense.sides[1] + 1;
+    Patch { strides: [0, 1, pitch], len: (pitch * dense.sides[2]) as usize, ..dense }
+}
 
 /// The neighbours at (z, -reach..=reach, x), and those opposite them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Column {
     /// The offset along z.
@@ -31,9 +48,6 @@ pub struct Column {
     /// Where its [`Weight`]s start, in pairs. The first of the first pair is not used.
     pub first_pair: u32,
 }
-
-// SAFETY: the fields are plain numbers, and leave no gaps.
-unsafe impl bytemuck::NoUninit for Column {}
 
 /// What the two numbers of a folded row are multiplied by.
 pub type Weight = [f32; 2];
@@ -89,31 +103,110 @@ fn add_column(
     }
 }
 
-/// Writes the band of a `field` of gradients.
+/// The tables of one radius, on the GPU.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Tables {
+    /// One of each pair of opposite columns.
+    pub columns: *const Column,
+    /// The weights that they index.
+    pub weights: *const [Weight; 2],
+    /// The number of columns.
+    pub column_count: u32,
+    /// The number of pairs of weights.
+    pub pair_count: u32,
+}
+
+impl Tables {
+    /// Sums the run of outputs from `place` down. `rows_of` a column folds its rows in turn.
+    ///
+    /// # Safety
+    /// The tables are whole, and `band` is the array of `place`.
+    #[inline(always)]
+    unsafe fn write_run<F: FnMut() -> [f32; 2]>(
+        self,
+        band: *mut f32,
+        place: &Place,
+        rows_of: impl Fn(Column) -> F,
+    ) {
+        if place.index([0; 3]).is_none() {
+            return;
+        }
+        let mut sums = [0.0; RUN];
+        // SAFETY: the caller vouches for the tables, and each index is inside the band.
+        unsafe {
+            for index in 0..self.column_count as usize {
+                let column = load_wide(self.columns.add(index));
+                let pairs = self.weights.add(column.first_pair as usize);
+                add_column(
+                    &mut sums,
+                    column.reach,
+                    |pair| load_wide(pairs.add(pair as usize)),
+                    rows_of(column),
+                );
+            }
+            for i in 0..RUN {
+                if let Some(index) = place.index([0, i as i32, 0]) {
+                    *band.add(index) = sums[i];
+                }
+            }
+        }
+    }
+}
+
+/// Writes the band of an image's `field` of gradients.
 ///
 /// # Safety
-/// `field` and `band` have the sides of `tiling`, and there is a block for each [`TILE`]. There are
-/// `column_count` columns, which index `weights`.
-#[kernel(threads = 32 * WARPS, blocks = if N == 2 { 4 } else { 2 }, each(N = [2, 4]))]
-pub unsafe fn sfego_integral<const N: usize>(
+/// Both have the sides of the tiling, whose tile is [`TILE`]. The tables are for the tiles' radius,
+/// and shared memory holds them and its [`patch`].
+#[kernel(threads = THREADS, blocks = 3)]
+pub unsafe fn sfego_integral(field: *const [f32; 2], band: *mut f32, tiles: Tiles, tables: Tables) {
+    let ([warp, lane], origin) = (thread_position(), tiles.place());
+    let (y, x) = (warp / 2 * RUN as i32, warp % 2 * 32 + lane);
+    // SAFETY: indices are inside the field, and the columns stay inside the patch.
+    unsafe {
+        assume_global(tables.columns);
+        assume_global(tables.weights);
+        let room = tiles.room::<[f32; 2], true>(patch(tiles.radius as usize));
+        let columns = room.end::<Column>();
+        let weights = columns.add(tables.column_count as usize).cast();
+        copy_table(tables.columns, columns, tables.column_count);
+        copy_table(tables.weights, weights, tables.pair_count);
+        let tables = Tables { columns, weights, ..tables };
+        room.fill::<3, 3>(|offset| {
+            origin.index(offset).map_or([0.0; 2], |index| load_wide(field.add(index)))
+        });
+        tables.write_run(band, &origin.moved([0, y, x]), |column| {
+            let mut rows = [x + column.x, x - column.x].map(|x| room.at([0, y - column.reach, x]));
+            move || {
+                let folded = column.fold(load_wide(rows[0]), load_wide(rows[1]));
+                rows = rows.map(|row| row.add(1));
+                folded
+            }
+        });
+    }
+}
+
+/// Writes the band of any `field`, for a ball or a disc whose copy would not fit shared memory.
+///
+/// # Safety
+/// Both have the sides of `tiling`, and there is a block for each [`DIRECT_TILE`].
+#[kernel(threads = 32 * DIRECT_WARPS, blocks = 2, each(N = [2, 4]))]
+pub unsafe fn sfego_direct_integral<const N: usize>(
     field: *const [f32; N],
     band: *mut f32,
     tiling: Tiling,
-    columns: *const Column,
-    column_count: u32,
-    weights: *const [Weight; 2],
+    tables: Tables,
 ) {
     let ([z, top, left], [warp, lane]) = (tiling.origin(thread::block_idx_x()), thread_position());
-    let (y, x, [_, height, width]) =
-        (top + warp as usize * RUN, left + lane as usize, tiling.sides);
-    let place = Place::new(tiling.sides, [z, y, x]);
-    let Some(first) = place.index([0; 3]) else { return };
-    let ([above, below], row_bytes) = (place.room[1], (width * size_of::<[f32; N]>()) as u32);
-    let mut sums = [0.0; RUN];
+    let place = Place::new(tiling.sides, [z, top + warp as usize * RUN, left + lane as usize]);
+    let ([above, below], row_bytes) =
+        (place.room[1], (tiling.sides[2] * size_of::<[f32; N]>()) as u32);
     // SAFETY: a gradient is read only where its column and its row are inside the field.
     unsafe {
-        for index in 0..column_count as usize {
-            let column: Column = load_wide(columns.add(index));
+        assume_global(tables.columns);
+        assume_global(tables.weights);
+        tables.write_run(band, &place, |column| {
             let sides = [1, -1].map(|sign| {
                 let top = place.index([sign * column.z, above, sign * column.x]);
                 (field.add(top.unwrap_or(0)), top.map_or(0, |_| (below - above) as u32))
@@ -121,27 +214,17 @@ pub unsafe fn sfego_integral<const N: usize>(
             // Rows count from the top of the room. As they may wrap, the compiler forms each
             // address with one multiply-add instead of keeping a pointer for every turn.
             let mut row = (-column.reach - above) as u32;
-            let next_row =
-                || {
-                    let offset = row as usize * row_bytes as usize;
-                    let [own, opposite] = sides.map(|(top, rows)| {
-                        if row < rows { load_wide(top.byte_add(offset)) } else { [0.0; N] }
-                    });
-                    row = row.wrapping_add(1);
-                    column.fold(own, opposite)
-                };
-            let pairs = weights.add(column.first_pair as usize);
-            add_column(
-                &mut sums,
-                column.reach,
-                |pair| load_wide(pairs.add(pair as usize)),
-                next_row,
-            );
-        }
-        for i in 0..RUN {
-            if y + i < height {
-                *band.add(first + i * width) = sums[i];
+            move || {
+                let offset = row as usize * row_bytes as usize;
+                let [own, opposite] =
+                    sides.map(
+                        |(top, rows)| {
+                            if row < rows { load_wide(top.byte_add(offset)) } else { [0.0; N] }
+                        },
+                    );
+                row = row.wrapping_add(1);
+                column.fold(own, opposite)
             }
-        }
+        });
     }
 }

@@ -1,14 +1,13 @@
 //! SFEGO: a coarse gradient at every pixel, and then its integral over the same disc or ball.
 //!
-//! An image takes [`row_sums`], [`vote`] or [`byte_vote`], [`magnitude`] and [`integral`]. A volume
-//! takes [`search`] and [`integral`]. Every array is one dense channel whose sides are (z, y, x).
+//! An image takes [`vote`] or [`byte_vote`], then [`magnitude`] and [`integral`]. A volume takes
+//! [`search`] and [`integral`]. Every array is one dense channel whose sides are (z, y, x).
 
 pub mod byte_vote;
-pub mod finite;
 pub mod integral;
 pub mod magnitude;
 pub mod place;
-pub mod row_sums;
+
 pub mod search;
 pub mod sum;
 pub mod tile;

@@ -2,8 +2,8 @@
 
 use core::num::NonZeroU32;
 
-/// The longest side of a working image: the offset to a neighbour in its slice then fits 32 bits.
-pub const MOST_SIDE: usize = 1 << 24;
+/// The longest side of a working image: the bytes of a row of gradients then fit 32 bits.
+pub const MOST_SIDE: usize = 1 << 27;
 
 /// No kernel looks further from a [`Place`] than this.
 const HORIZON: isize = 1 << 10;
@@ -12,7 +12,8 @@ const HORIZON: isize = 1 << 10;
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
     index: isize,
-    strides: [isize; 2],
+    slice: isize,
+    row: i32,
     /// Along each axis, the first offset inside the array and the first beyond it.
     pub room: [[i32; 2]; 3],
 }
@@ -21,13 +22,23 @@ impl Place {
     /// The position `at` in an array of `sides`.
     #[inline(always)]
     pub fn new(sides: [usize; 3], at: [usize; 3]) -> Self {
-        let strides = [(sides[1] * sides[2]) as isize, sides[2] as isize];
-        let index = at[0] as isize * strides[0] + at[1] as isize * strides[1] + at[2] as isize;
+        let index = ((at[0] * sides[1] + at[1]) * sides[2] + at[2]) as isize;
         let room = |axis: usize| {
             let (side, at) = (sides[axis] as isize, at[axis] as isize);
             [-at.min(HORIZON) as i32, (side - at).min(HORIZON) as i32]
         };
-        Self { index, strides, room: [room(0), room(1), room(2)] }
+        let (slice, row) = ((sides[1] * sides[2]) as isize, sides[2] as i32);
+        Self { index, slice, row, room: [room(0), room(1), room(2)] }
+    }
+
+    /// The place at `offset` from this one, which is within a tile.
+    #[inline(always)]
+    pub fn moved(&self, offset @ [z, y, x]: [i32; 3]) -> Self {
+        let index =
+            self.index + z as isize * self.slice + y as isize * self.row as isize + x as isize;
+        let room =
+            |axis: usize| [self.room[axis][0] - offset[axis], self.room[axis][1] - offset[axis]];
+        Self { index, room: [room(0), room(1), room(2)], ..*self }
     }
 
     /// Whether `offset` along `axis` is inside the array.
@@ -39,10 +50,9 @@ impl Place {
 
     /// The index of the element at `offset`, if that is inside the array.
     #[inline(always)]
-    pub fn index(&self, [z, y, x]: [i32; 3]) -> Option<usize> {
-        let index = self.index + z as isize * self.strides[0] + x as isize;
+    pub fn index(&self, offset @ [z, y, x]: [i32; 3]) -> Option<usize> {
         let is_inside = self.has(0, z) & self.has(1, y) & self.has(2, x);
-        is_inside.then_some((index + y as isize * self.strides[1]) as usize)
+        is_inside.then_some(self.moved(offset).index as usize)
     }
 }
 

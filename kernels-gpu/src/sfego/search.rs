@@ -1,13 +1,13 @@
 //! The search for a voxel's direction in 3D.
 //!
 //! The candidates are visited along a path of small turns, each together with its opposite. From
-//! one stop to the next only a thin wedge of neighbours changes sides, so the sums of the two half
-//! balls are updated and never made afresh. They are exact, and hold differences from the centre.
+//! one stop to the next only a thin wedge of neighbours changes sides, so the exact sums of the two
+//! half balls are updated and never made afresh. The neighbours in a stop's dividing plane stay in
+//! whichever sum they were in, and are taken off for that stop alone.
 
 use super::{
-    place::Place,
     sum::{FixedPoint, Group, Sum, Summable},
-    tile::{ROWS, THREADS, Tiles, thread_position},
+    tile::{Patch, THREADS, Tiles, WARPS, thread_position},
 };
 use cuda_std::{
     kernel,
@@ -16,33 +16,38 @@ use cuda_std::{
 };
 
 /// The voxels of a tile. Each thread takes one in every slice.
-pub const TILE: [usize; 3] = [4, ROWS, 32];
+pub const TILE: [usize; 3] = [4, WARPS, 32];
+
+/// The copy of a tile in which a thread's voxels make up this many `words`.
+/// Bytes go two to a word, half the tile's depth apart.
+#[inline(always)]
+pub fn patch(radius: usize, words: usize) -> Patch {
+    Patch::dense([words, TILE[1], TILE[2]], 3, radius)
+}
 
 /// A score is an exact fraction that is rounded twice, so equal ones may differ by this share.
 const ROUNDING: f32 = 2.5 * f32::EPSILON;
 
-/// Two offsets in a tile; each stands for its opposite too. The offset 0 fills an empty place.
+/// The offsets in a tile, 16 bits each, of two neighbours in the front sum, whose opposites are in
+/// the back sum. The centre fills up a list of odd length.
 ///
-/// In a *swap*, the first joins the front half from the dividing plane and the second leaves it for
-/// that plane. In a *flip*, both cross from the back half to the front.
-pub type Move = [i32; 2];
+/// A table lists the whole front sum, then the lists of each [`Stop`], and has one to spare.
+pub type Move = i32;
 
-/// A candidate and its opposite. The table of moves has one to spare, as the search reads ahead.
-#[derive(Clone, Copy, Debug)]
+/// A candidate and its opposite.
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Stop {
     /// The candidate's offset in a tile.
     pub tip: i32,
-    /// The neighbours in each half, away from the volume's faces.
-    pub half: i32,
-    /// The swaps that lead here from the stop before, and the flips that follow them.
-    pub moves: [u16; 2],
+    /// The moves in its three lists: those that change sides to get here, those in its plane that
+    /// stay, and those in its plane that then change sides.
+    pub moves: [u16; 3],
+    /// How often the fillers leave the centre in each half's sum.
+    pub centres: i16,
     /// The places of the candidate and of its opposite in the order that breaks ties.
     pub ranks: [u16; 2],
 }
-
-// SAFETY: the fields are plain numbers, and leave no gaps.
-unsafe impl bytemuck::NoUninit for Stop {}
 
 /// For the front and back halves, 16 bits each: twice the neighbours inside the volume, plus 1 if
 /// the half's own candidate is among them.
@@ -72,54 +77,91 @@ pub fn gradient(score: f32, fixed: FixedPoint, unit: [f32; 4]) -> [f32; 4] {
     unit.map(|component| component * score * fixed.unit)
 }
 
+/// The values of the `P` voxels in `words`, or their sums.
+#[inline(always)]
+fn unpack<const WORDS: usize, const P: usize>(words: [i32; WORDS]) -> [i32; P] {
+    let mut values = [0; P];
+    for p in 0..P {
+        let word = words[p % WORDS];
+        values[p] = if P == WORDS { word } else { word >> (p / WORDS * 16) & 0xffff };
+    }
+    values
+}
+
+/// The sums of a list of `count` moves, and of its opposites.
+#[inline(always)]
+fn list_sums<S: Sum + From<i32>, const WORDS: usize, const P: usize>(
+    mut count: u32,
+    next_move: &mut impl FnMut() -> Move,
+    at: &impl Fn(i32) -> [i32; WORDS],
+) -> [[S; P]; 2] {
+    // The moves that a word can add up: 16 bits hold 256 bytes, and 32 bits two of fixed point.
+    let stretch = if size_of::<S>() == 4 { 128 } else { 1 };
+    let mut sums = [[S::default(); P]; 2];
+    while count > 0 {
+        let mut words = [[0; WORDS]; 2];
+        for _ in 0..count.min(stretch) {
+            let both = next_move();
+            let (a, b) = (both << 16 >> 16, both >> 16);
+            let loaded = [[at(a), at(b)], [at(-a), at(-b)]];
+            for side in 0..2 {
+                for i in 0..WORDS {
+                    words[side][i] =
+                        words[side][i].plus(loaded[side][0][i]).plus(loaded[side][1][i]);
+                }
+            }
+        }
+        for side in 0..2 {
+            let values = unpack::<WORDS, P>(words[side]);
+            for p in 0..P {
+                sums[side][p] = sums[side][p].plus(values[p].into());
+            }
+        }
+        count -= count.min(stretch);
+    }
+    sums
+}
+
 /// Finds the best score of `P` voxels, and the rank of the first candidate to reach it.
 ///
-/// `at` reads their neighbours at an offset, with 0 for those outside the volume, and
-/// `census` their counts at the stop with the given index.
+/// The first list of `moves` has `opening` of them. `at` reads the neighbours at an offset, with 0
+/// for those outside the volume, and `census` their counts at the stop with the given index.
 #[inline(always)]
-pub fn search<S: Sum + From<i32>, const P: usize>(
+pub fn search<S: Sum + From<i32>, const WORDS: usize, const P: usize>(
     stops: impl Iterator<Item = Stop>,
-    moves: impl Fn(u32) -> Move,
+    (moves, opening): (impl Fn(u32) -> Move, u32),
     census: impl Fn(usize) -> [Census; P],
-    at: impl Fn(i32) -> [i32; P],
+    at: impl Fn(i32) -> [i32; WORDS],
 ) -> ([f32; P], [u32; P]) {
     let (mut scores, mut ranks) = ([f32::NEG_INFINITY; P], [0; P]);
-    let [mut front, mut back, mut flipped] = [[S::default(); P]; 3];
-    let (mut next, mut made, centres) = (moves(0), 0, at(0));
-    let mut take_move = || {
+    let (mut next, mut made, centres) = (moves(0), 0, unpack::<WORDS, P>(at(0)));
+    let next_move = &mut || {
         made += 1;
-        let [first, second] = core::mem::replace(&mut next, moves(made));
-        [at(first), at(-first), at(second), at(-second)]
+        core::mem::replace(&mut next, moves(made))
     };
+    let [mut front, mut back] = list_sums::<S, WORDS, P>(opening, next_move, &at);
     for (index, stop) in stops.enumerate() {
         let censuses = census(index);
-        for _ in 0..u32::from(stop.moves[0]) {
-            let [joins, joins_back, leaves, leaves_back] = take_move();
-            for p in 0..P {
-                front[p] = front[p].plus(joins[p].minus(leaves[p]).into());
-                back[p] = back[p].plus(joins_back[p].minus(leaves_back[p]).into());
-            }
-        }
-        for _ in 0..u32::from(stop.moves[1]) {
-            let [first, first_back, second, second_back] = take_move();
-            for p in 0..P {
-                let change = first[p].minus(first_back[p]).plus(second[p].minus(second_back[p]));
-                flipped[p] = flipped[p].plus(change.into());
-            }
-        }
-        let (front_tips, back_tips) = (at(stop.tip), at(-stop.tip));
+        let crossing = list_sums::<S, WORDS, P>(stop.moves[0].into(), next_move, &at);
+        let staying = list_sums::<S, WORDS, P>(stop.moves[1].into(), next_move, &at);
+        let turning = list_sums::<S, WORDS, P>(stop.moves[2].into(), next_move, &at);
+        let tips: [[i32; P]; 2] = [unpack(at(stop.tip)), unpack(at(-stop.tip))];
         for p in 0..P {
-            let split = |sum: S, tip: i32, census: Census| {
+            // Each side's whole half, and that half without its candidate.
+            let groups = |side: usize, sum: S| {
+                let census = censuses[p] >> (16 * side) & 0xffff;
                 let (count, has_tip) = ((census >> 1) as i32, (census & 1) as i32);
-                // The sum has had the centre taken off for the missing neighbours too.
-                let whole =
-                    Group { sum: sum.plus(S::from(centres[p]).times(stop.half - count)), count };
-                let tip =
-                    Group { sum: tip.minus(centres[p]).times(has_tip).into(), count: has_tip };
-                (whole, whole.minus(tip))
+                let centres_in_sum = S::from(centres[p]).times(count + i32::from(stop.centres));
+                let sum = sum.minus(staying[side][p]).minus(turning[side][p]).minus(centres_in_sum);
+                let tip = tips[side][p].minus(centres[p]).times(has_tip).into();
+                (Group { sum, count }, Group { sum: sum.minus(tip), count: count - has_tip })
             };
-            let ahead = split(front[p].plus(flipped[p]), front_tips[p], censuses[p] & 0xffff);
-            let behind = split(back[p].minus(flipped[p]), back_tips[p], censuses[p] >> 16);
+            let [before, after] =
+                [crossing[0][p].minus(crossing[1][p]), turning[0][p].minus(turning[1][p])];
+            let (ahead, behind) =
+                (groups(0, front[p].minus(before)), groups(1, back[p].plus(before)));
+            (front[p], back[p]) =
+                (front[p].minus(before.plus(after)), back[p].plus(before.plus(after)));
             let mut offer = |score: f32, rank: u32| {
                 let (lead, doubt) = (score - scores[p], score.abs() * ROUNDING);
                 let wins = (lead > doubt) | ((lead >= -doubt) & (rank < ranks[p]));
@@ -140,7 +182,9 @@ pub struct Tables {
     /// The path.
     pub stops: *const Stop,
     /// The length of the path.
-    pub stop_count: usize,
+    pub stop_count: u32,
+    /// The moves in the first list.
+    pub opening: u32,
     /// The moves of all stops, in order.
     pub moves: *const Move,
     /// For each stop, a volume of [`census_sides`].
@@ -151,9 +195,9 @@ pub struct Tables {
 
 /// The largest exponent in this block's tile and margin. The whole block must make the call.
 #[inline(always)]
-fn largest_exponent(tiles: &Tiles, read: impl Fn(&Place, [i32; 3]) -> f32) -> u32 {
+fn largest_exponent(patch: &Patch, read: impl Fn([i32; 3]) -> f32) -> u32 {
     let (mut own, mut largest) = (0, 0);
-    tiles.visit(TILE, 3, read, |_, value| own = FixedPoint::exponent(value).max(own));
+    patch.visit::<_, 3, 2>(read, |_, value| own = FixedPoint::exponent(value).max(own));
     // Bisecting by barriers needs no shared memory, of which a tile may leave none.
     for bit in (0..8).rev() {
         let reached = thread::sync_threads_count((own >= largest | 1 << bit).into());
@@ -167,8 +211,9 @@ fn largest_exponent(tiles: &Tiles, read: impl Fn(&Place, [i32; 3]) -> f32) -> u3
 /// # Safety
 /// `volume` and `field` have the sides of the tiling, whose tile is [`TILE`]. The tables are for
 /// those sides and the tiles' radius. There is room as [`Tiles::room`] asks.
-#[kernel(threads = THREADS, blocks = if T::IS_INTEGER { 3 } else { 2 }, each(T = [u8, u16, f32], SHARED = [true, false]))]
-pub unsafe fn sfego_search<T: Summable, const SHARED: bool>(
+#[kernel(threads = THREADS, blocks = 2, each(T = [u8], WORDS = [2], SHARED = [true, false]),
+ each(T = [u16, f32], WORDS = [4], SHARED = [true, false]))]
+pub unsafe fn sfego_search<T: Summable, const WORDS: usize, const SHARED: bool>(
     volume: *const T,
     field: *mut [f32; 4],
     tiles: Tiles,
@@ -182,26 +227,27 @@ pub unsafe fn sfego_search<T: Summable, const SHARED: bool>(
         assume_global(tables.moves);
         assume_global(tables.censuses);
         assume_global(tables.units);
-        let room = tiles.room::<i32, SHARED>(TILE, 3);
-        let read = |origin: &Place, offset| {
-            origin.index(offset).map_or(0.0, |index| (*volume.add(index)).to_f32())
-        };
+        let (room, origin) = (tiles.room::<i32, SHARED>(patch(radius, WORDS)), tiles.place());
+        let read = |offset| origin.index(offset).map_or(0.0, |index| (*volume.add(index)).to_f32());
         let fixed = FixedPoint::new::<T>(
             #[inline(always)]
-            || largest_exponent(&tiles, read),
+            || largest_exponent(&room.patch, read),
         );
-        room.fill(|origin, offset| fixed.word(read(origin, offset)));
+        room.fill::<3, 2>(|[z, y, x]| {
+            let word = |z| fixed.word(read([z, y, x]));
+            if WORDS < TILE[0] { word(z + WORDS as i32) << 16 | word(z) } else { word(z) }
+        });
         let census_len: usize = census_sides(sides, radius).iter().product();
         let census_indices: [u32; TILE[0]] = core::array::from_fn(|p| {
             census_index(sides, radius, [z + p, y + row as usize, x + lane as usize])
         });
-        let (scores, ranks) = search::<T::BallSum, { TILE[0] }>(
-            (0..tables.stop_count).map(|index| load_wide(tables.stops.add(index))),
-            |index| load_wide(tables.moves.add(index as usize)),
+        let (scores, ranks) = search::<T::BallSum, WORDS, { TILE[0] }>(
+            (0..tables.stop_count as usize).map(|index| load_wide(tables.stops.add(index))),
+            (|index| *tables.moves.add(index as usize), tables.opening),
             |stop| census_indices.map(|own| *tables.censuses.add(stop * census_len + own as usize)),
-            |offset| room.words(offset, room.slice),
+            room.reader([0, row, lane], room.patch.strides[0]),
         );
-        let origin = Place::new(sides, [z, y, x]);
+
         for p in 0..TILE[0] {
             if let Some(index) = origin.index([p as i32, row, lane]) {
                 let unit = load_wide(tables.units.add(ranks[p] as usize));

@@ -1,10 +1,9 @@
 //! The numbers that pixels are added up in, and the difference of two means.
 
 use crate::Pixel;
-use cuda_std::warp::WarpShuffleValue;
 
 /// A running total. Integers wrap, so a difference is exact whenever it fits.
-pub trait Sum: WarpShuffleValue + bytemuck::Zeroable + Default + Send + Sync + 'static {
+pub trait Sum: Copy + Default + Send + Sync + 'static {
     /// `self + other`.
     fn plus(self, other: Self) -> Self;
     /// `self - other`.
@@ -46,7 +45,7 @@ sums! {
 
 /// A pixel type, and what its values are added up in.
 pub trait Summable: Pixel {
-    /// For sums along a whole row, of which only differences matter.
+    /// For running sums along a tile's row.
     type RowSum: Sum + From<Self>;
     /// For exact sums over half a ball of [`FixedPoint`] words.
     type BallSum: Sum + From<i32>;
@@ -67,7 +66,7 @@ impl Summable for f32 {
     type BallSum = i64;
 }
 
-/// How the voxels of one tile become integers, of which any four can be added.
+/// How the voxels of one tile become integers, of which two can be added.
 ///
 /// Float sums would drift along the search's path, and part candidates that tie. Integers keep
 /// their values, and floats 29 bits below the largest in the tile.
@@ -100,7 +99,7 @@ impl FixedPoint {
 }
 
 /// Some of a pixel's neighbours: their sum and their number.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Group<S> {
     /// The sum of their values.
     pub sum: S,
@@ -109,18 +108,6 @@ pub struct Group<S> {
 }
 
 impl<S: Sum> Group<S> {
-    /// This group and `other` together.
-    #[inline(always)]
-    pub fn plus(self, other: Self) -> Self {
-        Self { sum: self.sum.plus(other.sum), count: self.count + other.count }
-    }
-
-    /// This group without `other`.
-    #[inline(always)]
-    pub fn minus(self, other: Self) -> Self {
-        Self { sum: self.sum.minus(other.sum), count: self.count - other.count }
-    }
-
     /// The mean of this group less the mean of `other`, where both hold differences from the centre
     /// pixel. An empty group then has the centre's value.
     #[inline(always)]

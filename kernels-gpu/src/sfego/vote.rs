@@ -3,18 +3,22 @@
 //! Its result is the step at which the lead was last taken. The GPU runs the four quarters of the
 //! ring side by side: the four values that one round loads are then all that the round needs.
 
-use super::{
-    place::Place,
-    tile::{ROWS, THREADS, Tiles, thread_position},
-};
+use super::tile::{Patch, Room, THREADS, Tiles, WARPS, copy_table, thread_position};
 use crate::Pixel;
-use cuda_std::{kernel, memory::load_wide};
+use core::ops::Range;
+use cuda_std::{kernel, math::fma, memory::load_wide};
 
 /// The words of a tile's row that each thread votes for, a warp's width apart.
 pub const WORDS: usize = 2;
 
 /// The pixels of a tile.
-pub const TILE: [usize; 3] = [1, ROWS, 32 * WORDS];
+pub const TILE: [usize; 3] = [1, WARPS, 32 * WORDS];
+
+/// The copy of a tile.
+#[inline(always)]
+pub fn patch(radius: usize) -> Patch {
+    Patch::dense(TILE, 2, radius)
+}
 
 /// The value of a neighbour outside the image.
 pub const MISSING: f32 = f32::NEG_INFINITY;
@@ -41,7 +45,9 @@ impl Voter {
     /// The total after a step at which this neighbour leaves the near half and `entering` joins it.
     #[inline(always)]
     pub fn vote(self, entering: Self, total: f32) -> f32 {
-        if self.value > entering.value { total - self.weight } else { total + entering.weight }
+        // Arithmetic in place of a choice, which would run at half the rate.
+        let falls = if self.value > entering.value { 1.0 } else { 0.0 };
+        fma(falls, -self.weight - entering.weight, total + entering.weight)
     }
 }
 
@@ -76,11 +82,25 @@ impl Standing {
     }
 }
 
+/// Takes `steps` two at a time, so that what one hands to the next changes registers uncopied.
+#[inline(always)]
+pub(super) fn in_pairs(steps: Range<u32>, mut take: impl FnMut(u32)) {
+    let mut step = steps.start;
+    while step + 1 < steps.end {
+        take(step);
+        take(step + 1);
+        step += 2;
+    }
+    if step < steps.end {
+        take(step);
+    }
+}
+
 /// The winning step for each of the pixels whose neighbours `at` reads.
 #[inline(always)]
 fn winners(
     quarter: u32,
-    round: impl Fn(u32) -> Round,
+    mut next_round: impl FnMut() -> Round,
     at: impl Fn(i32) -> [f32; WORDS],
 ) -> [u32; WORDS] {
     let centres = at(0);
@@ -88,22 +108,26 @@ fn winners(
         let values = at(offset);
         core::array::from_fn::<_, WORDS, _>(|p| Voter::new(values[p], centres[p]))
     };
-    let (mut leaving, mut offsets) = (round(0).map(voters), round(1));
+    let (mut leaving, mut offsets) = (next_round().map(voters), next_round());
     let mut totals = [[0.0; WORDS]; 4];
     let mut leads = [[Standing { total: f32::MIN, value: MISSING, step: 0 }; WORDS]; 4];
     leads[0] = at(offsets[1]).map(Standing::opening);
-    for step in 0..quarter {
-        let next = offsets.map(voters);
-        offsets = round(step + 2);
-        for j in 0..4 {
-            for p in 0..WORDS {
-                totals[j][p] = leaving[j][p].vote(next[(j + 2) % 4][p], totals[j][p]);
-                let value = next[(j + 1) % 4][p].value;
-                leads[j][p] = leads[j][p].or(Standing { total: totals[j][p], value, step });
+    in_pairs(
+        0..quarter,
+        #[inline(always)]
+        |step| {
+            let next = offsets.map(voters);
+            offsets = next_round();
+            for j in 0..4 {
+                for p in 0..WORDS {
+                    totals[j][p] = leaving[j][p].vote(next[(j + 2) % 4][p], totals[j][p]);
+                    let value = next[(j + 1) % 4][p].value;
+                    leads[j][p] = leads[j][p].or(Standing { total: totals[j][p], value, step });
+                }
             }
-        }
-        leaving = next;
-    }
+            leaving = next;
+        },
+    );
     core::array::from_fn(|p| {
         let (mut lead, mut earlier) = (leads[0][p], 0.0);
         for j in 1..4 {
@@ -116,13 +140,36 @@ fn winners(
     })
 }
 
+/// Reads the entries of `rounds` one after another, once `room` is filled.
+///
+/// # Safety
+/// The table is that of `quarter`, and if `SHARED` there is room for it after the copy.
+#[inline(always)]
+pub(super) unsafe fn in_turn<W: Copy + Default, const SHARED: bool>(
+    room: &Room<W>,
+    rounds: *const Round,
+    quarter: u32,
+) -> impl FnMut() -> Round + use<W, SHARED> {
+    let mut next = if SHARED { room.end() } else { rounds.cast_mut() };
+    // SAFETY: the caller vouches for the table, and a vote reads no more than it holds.
+    unsafe {
+        if SHARED {
+            copy_table(rounds, next, quarter + 2);
+        }
+        move || {
+            next = next.add(1);
+            load_wide(next.sub(1))
+        }
+    }
+}
+
 /// Writes this thread's `winners`, which belong to the row `below` rows under its own.
 ///
 /// # Safety
 /// `steps` has the sides of the tiling.
 #[inline(always)]
 pub(super) unsafe fn store(steps: *mut u16, tiles: &Tiles, below: usize, winners: [u32; WORDS]) {
-    let (origin, [row, lane]) = (Place::new(tiles.tiling.sides, tiles.origin()), thread_position());
+    let (origin, [row, lane]) = (tiles.place(), thread_position());
     for p in 0..WORDS {
         if let Some(index) = origin.index([0, row + below as i32, lane + 32 * p as i32]) {
             // SAFETY: the index is inside the array.
@@ -135,7 +182,8 @@ pub(super) unsafe fn store(steps: *mut u16, tiles: &Tiles, below: usize, winners
 ///
 /// # Safety
 /// `image` and `steps` have the sides of the tiling, whose tile is [`TILE`]. `rounds` is the table
-/// for the tiles' radius, and `quarter` its `q`. There is room as [`Tiles::room`] asks.
+/// for the tiles' radius, and `quarter` its `q`. There is room as [`Tiles::room`] asks, and for
+/// the table.
 #[kernel(threads = THREADS, blocks = 3, each(T = [u16, f32], SHARED = [true, false]))]
 pub unsafe fn sfego_vote<T: Pixel, const SHARED: bool>(
     image: *const T,
@@ -146,11 +194,12 @@ pub unsafe fn sfego_vote<T: Pixel, const SHARED: bool>(
 ) {
     // SAFETY: indices are inside the image, and the table's offsets stay inside the margin.
     unsafe {
-        let room = tiles.room::<f32, SHARED>(TILE, 2);
-        room.fill(|origin, offset| {
+        let (room, [row, lane]) =
+            (tiles.room::<f32, SHARED>(patch(tiles.radius as usize)), thread_position());
+        let (origin, next_round) = (tiles.place(), in_turn::<_, SHARED>(&room, rounds, quarter));
+        room.fill::<1, 3>(|offset| {
             origin.index(offset).map_or(MISSING, |index| (*image.add(index)).to_f32())
         });
-        let at = |offset| room.words(offset, 32);
-        store(steps, &tiles, 0, winners(quarter, |k| load_wide(rounds.add(k as usize)), at));
+        store(steps, &tiles, 0, winners(quarter, next_round, room.reader([0, row, lane], 32)));
     }
 }

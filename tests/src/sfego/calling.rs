@@ -108,10 +108,10 @@ fn refuses_bad_arguments(device: &Device) -> Result<()> {
         )?;
     }
     let one = ArrayD::<u8>::zeros(vec![1, 1]);
-    let long = one.broadcast(vec![1, 1 << 21]).unwrap();
+    let long = one.broadcast(vec![1, 1 << 24]).unwrap();
     require_error(
         Sfego::new(1).ratio(0.0625).run(device, long),
-        &["`ratio`", "2097152", "16777216"],
+        &["`ratio`", "16777216", "134217728"],
     )?;
     for shape in [&[0, 5][..], &[5], &[5, 5, 5, 5]] {
         require_error(Sfego::new(1).run(device, &ArrayD::<u8>::zeros(shape)), &["`image`"])?;

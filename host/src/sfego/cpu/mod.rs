@@ -11,7 +11,7 @@ use crate::{
 };
 use kernels_gpu::{
     Pixel,
-    sfego::{place::Place, sum::Summable},
+    sfego::{place::Place, sum::Summable, tile::Patch},
 };
 
 pub fn all_finite<T: Pixel>(values: &[T]) -> bool {
@@ -83,9 +83,25 @@ fn copy_row<T: Copy, V: Copy>(
     }
 }
 
+/// Fills `copy` with the `patch` of `array` round a tile's origin, and `outside` beyond the array.
+#[inline(always)]
+fn copy_patch<T: Copy, V: Copy>(
+    copy: &mut [V],
+    patch: &Patch,
+    array: (&[T], &Place),
+    outside: V,
+    convert: impl Fn(T) -> V,
+) {
+    let ([_, height, width], [front, top, left]) = (patch.sides, patch.margin);
+    for (index, row) in (0..).zip(copy.chunks_mut(patch.strides[1] as usize)) {
+        let start = [index / height - front, index % height - top, -left];
+        copy_row(&mut row[..width as usize], array, start, outside, &convert);
+    }
+}
+
 /// The `N` values of `values` from `start + offset` on.
 #[inline(always)]
 fn lanes<V, const N: usize>(values: &[V], start: usize, offset: i32) -> &[V; N] {
     let start = start.wrapping_add_signed(offset as isize);
-    values[start..].first_chunk().expect("offsets stay inside a tile's margin")
+    values.array_windows().nth(start).expect("offsets stay inside a tile's margin")
 }

@@ -1,6 +1,6 @@
 //! The 3D gradient pass.
 
-use super::{copy_row, lanes, strips};
+use super::{copy_patch, lanes, strips};
 use crate::{
     Result,
     device::Cpu,
@@ -9,9 +9,8 @@ use crate::{
 };
 use kernels_gpu::sfego::{
     place::Place,
-    search::{Census, TILE, census_index, gradient, search},
+    search::{Census, TILE, census_index, gradient, patch, search},
     sum::{FixedPoint, Sum, Summable},
-    tile::{ROWS, with_margin},
 };
 
 const LANES: usize = TILE[2];
@@ -37,21 +36,16 @@ impl Search {
         field: &mut [[f32; 4]],
     ) -> Result<()> {
         let Job { sides: sides @ [_, _, width], radius, .. } = self.job;
-        let [tile_depth, tile_height, tile_width] = with_margin(TILE, 3, radius);
-        let (slice, margin) = (tile_height * tile_width, radius as i32);
-        let new_tile = || (vec![0.0; tile_depth * slice], vec![0; tile_depth * slice]);
+        let patch = patch(radius, TILE[0]);
+        let new_tile = || (vec![0.0; patch.len], vec![0; patch.len]);
         cpu.for_each_with(
-            strips(field, sides, ROWS),
+            strips(field, sides, TILE[1]),
             new_tile,
             |(values, words), ([z, top], strip)| {
                 for left in (0..width).step_by(LANES) {
                     // A strip is one slice of the GPU's tile. Taking all of it makes both round alike.
                     let origin = Place::new(sides, [z - z % TILE[0], top, left]);
-                    for (dz, slice) in (-margin..).zip(values.chunks_mut(slice)) {
-                        for (dy, row) in (-margin..).zip(slice.chunks_mut(tile_width)) {
-                            copy_row(row, (volume, &origin), [dz, dy, -margin], 0.0, T::to_f32);
-                        }
-                    }
+                    copy_patch(values, &patch, (volume, &origin), 0.0, T::to_f32);
                     let largest =
                         || values.iter().fold(0, |most, &v| FixedPoint::exponent(v).max(most));
                     let fixed = FixedPoint::new::<T>(largest);
@@ -60,8 +54,7 @@ impl Search {
                         .zip(&*values)
                         .for_each(|(word, &value)| *word = fixed.word(value));
                     for (row, field) in strip.chunks_mut(width).enumerate() {
-                        let first =
-                            (z % TILE[0] + radius) * slice + (row + radius) * tile_width + radius;
+                        let first = patch.index([(z % TILE[0]) as i32, row as i32, 0]);
                         let at = [z, top + row, left];
                         self.search_row::<T::BallSum>(words, first, fixed, at, &mut field[left..]);
                     }
@@ -92,10 +85,9 @@ impl Search {
                 indices.map(|index| censuses[index])
             }
         };
-        let (scores, ranks) = vectorised!(|_| search::<S, LANES>(
+        let (scores, ranks) = vectorised!(|_| search::<S, LANES, LANES>(
             stops.iter().copied(),
-            #[inline(always)]
-            |index| moves[index as usize],
+            (|index| moves[index as usize], self.ball.opening),
             census,
             #[inline(always)]
             |offset| *lanes(tile, first, offset),

@@ -1,20 +1,27 @@
 //! The 2D gradient pass.
 
-use super::{copy_row, lanes, strips};
+use super::{copy_patch, lanes, strips};
 use crate::{
     Result,
-    device::{Cpu, zeroed},
+    device::Cpu,
     sfego::{decompose::Job, tables::Ring},
     vectorised,
 };
 use kernels_gpu::sfego::{
+    magnitude::{self, Lookups, TILE},
     place::Place,
     sum::{Sum, Summable},
-    tile::{ROWS, with_margin},
-    vote::{MISSING, Standing, TILE, Voter},
+    tile::Patch,
+    vote::{self, MISSING, Standing, Voter},
 };
 
 const LANES: usize = TILE[2];
+
+// The table of the vote fits any patch of the same width.
+const _: () = assert!(LANES == vote::TILE[2]);
+
+/// The pixels whose magnitudes are found together.
+const PIXELS: usize = 16;
 
 /// The steps taken for each load and store of the tallies. It divides the number of neighbours.
 const STEPS: usize = 4;
@@ -26,33 +33,28 @@ pub fn gradients<T: Summable>(
     image: &[T],
     field: &mut [[f32; 2]],
 ) -> Result<()> {
-    let Job { sides: sides @ [_, height, width], radius, .. } = job;
-    let (ring, [_, tile_height, tile_width]) = (Ring::of(radius), with_margin(TILE, 2, radius));
-    let mut sums = zeroed::<T::RowSum>(height * (width + 1))?;
-    let rows = strips(&mut sums, [1, height, width + 1], ROWS).zip(image.chunks(ROWS * width));
-    cpu.unwatched().for_each(rows, |((_, sums), pixels)| {
-        for (sums, pixels) in sums.chunks_mut(width + 1).zip(pixels.chunks(width)) {
-            let mut sum = sums[0];
-            for (after, &pixel) in sums[1..].iter_mut().zip(pixels) {
-                sum = sum.plus(pixel.into());
-                *after = sum;
+    let (ring, width) = (Ring::of(job.radius), job.sides[2]);
+    let (steps, patch, sums_patch) =
+        (step_offsets(ring), Patch::dense(TILE, 2, job.radius), magnitude::patch(job.radius));
+    let new_tile = || (vec![0.0; patch.len], vec![T::RowSum::default(); sums_patch.len]);
+    cpu.for_each_with(
+        strips(field, job.sides, TILE[1]),
+        new_tile,
+        |(values, sums), ([_, top], strip)| {
+            for left in (0..width).step_by(LANES) {
+                let origin = Place::new(job.sides, [0, top, left]);
+                copy_patch(values, &patch, (image, &origin), MISSING, T::to_f32);
+                copy_patch(sums, &sums_patch, (image, &origin), T::RowSum::default(), T::into);
+                for row in sums.chunks_mut(sums_patch.strides[1] as usize) {
+                    magnitude::sum_along(row.as_chunks_mut().0);
+                }
+                for (y, field) in (0..).zip(strip.chunks_mut(width)) {
+                    let winners = winners(values, patch.index([0, y, 0]), &steps);
+                    magnitudes(ring, (sums, &sums_patch), &origin, y, &winners, &mut field[left..]);
+                }
             }
-        }
-    })?;
-    let (steps, margin) = (step_offsets(ring), radius as i32);
-    let new_tile = || vec![0.0; tile_height * tile_width];
-    cpu.for_each_with(strips(field, sides, ROWS), new_tile, |tile, ([_, top], strip)| {
-        for left in (0..width).step_by(LANES) {
-            let origin = Place::new(sides, [0, top, left]);
-            for (y, row) in (-margin..).zip(tile.chunks_mut(tile_width)) {
-                copy_row(row, (image, &origin), [0, y, -margin], MISSING, T::to_f32);
-            }
-            for (row, field) in strip.chunks_mut(width).enumerate() {
-                let winners = winners(tile, (row + radius) * tile_width + radius, &steps);
-                magnitudes(ring, &sums, sides, [top + row, left], &winners, &mut field[left..]);
-            }
-        }
-    })
+        },
+    )
 }
 
 /// For each step, the neighbours that leave the near half, enter it, and lie in its middle.
@@ -93,23 +95,33 @@ fn winners(tile: &[f32], first: usize, steps: &[[i32; 3]]) -> [u32; LANES] {
     })
 }
 
-/// Fills `field`, from the pixel (`y`, `left`) on, with the gradients that `winners` stand for.
+/// Fills `field` with the gradients that `winners` stand for, in the row `y` of the tile at `origin`.
 fn magnitudes<S: Sum>(
     ring: &Ring,
-    sums: &[S],
-    sides: [usize; 3],
-    [y, left]: [usize; 2],
+    (sums, patch): (&[S], &Patch),
+    origin: &Place,
+    y: i32,
     winners: &[u32],
     field: &mut [[f32; 2]],
 ) {
-    let (pitch, entries) = (sides[2] + 1, ring.disc.entries());
-    vectorised!(|_| for (x, (gradient, &step)) in (left..).zip(field.iter_mut().zip(winners)) {
-        let (cuts, centre) = (&ring.cuts[step as usize * entries..][..entries], y * pitch + x);
-        *gradient = ring.disc.gradient(
-            &Place::new(sides, [0, y, x]),
-            ring.directions[step as usize],
-            |entry| (ring.reaches[entry], cuts[entry]),
-            |dy, dx| sums[centre.wrapping_add_signed(dy as isize * pitch as isize + dx as isize)],
-        );
-    })
+    let (entries, margin) = (ring.disc.entries(), patch.margin[1]);
+    for (x, (field, steps)) in
+        (0..).step_by(PIXELS).zip(field.chunks_mut(PIXELS).zip(winners.as_chunks::<PIXELS>().0))
+    {
+        let lookups = Lookups {
+            directions: steps.map(|step| ring.directions[step as usize]),
+            rims: |entry: usize| ring.rims[entry],
+            cuts: |p: usize, entry: usize| ring.cuts[steps[p] as usize * entries + entry],
+        };
+        let sums = &sums[patch.index([0, y - margin, x - margin])..];
+        let gradients = vectorised!(|_| ring.disc.gradients(
+            (&origin.moved([0, y, x]), 1),
+            &lookups,
+            #[inline(always)]
+            |cell| *lanes(sums, 0, cell as i32),
+            #[inline(always)]
+            |p, cell| sums[p + cell as usize],
+        ));
+        field.copy_from_slice(&gradients[..field.len()]);
+    }
 }

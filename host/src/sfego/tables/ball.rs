@@ -1,11 +1,8 @@
 //! The tables of the 3D gradient pass.
 
-use super::{Offset, by_angle, dot, in_tile, length, neighbours};
+use super::{Offset, by_angle, dot, length, neighbours};
 use crate::sfego::scale::MOST_RADIUS;
-use kernels_gpu::sfego::{
-    search::{Census, Move, Stop, TILE, census_sides},
-    tile::with_margin,
-};
+use kernels_gpu::sfego::search::{Census, Move, Stop, census_sides, patch};
 use ndarray::{Array3, Axis};
 use std::{cmp::Ordering, sync::OnceLock};
 
@@ -15,6 +12,8 @@ pub struct Ball {
     path: Vec<Offset>,
     pub stops: Vec<Stop>,
     pub moves: Vec<Move>,
+    /// The moves in the first list.
+    pub opening: u32,
     /// The unit vector of each rank, as (y, x, z, 0).
     pub units: Vec<[f32; 4]>,
 }
@@ -26,7 +25,7 @@ impl Ball {
     }
 
     fn new(radius: usize) -> Self {
-        let (offsets, tile) = (neighbours(3, radius), with_margin(TILE, 3, radius));
+        let (offsets, tile) = (neighbours(3, radius), patch(radius, 1));
         let is_candidate = |offset: &Offset| dot(*offset, *offset) >= radius.pow(2) as i32;
         let mut ranked: Vec<_> = offsets.iter().copied().filter(is_candidate).collect();
         // One of each pair of opposites.
@@ -36,35 +35,51 @@ impl Ball {
         let rank =
             |tip: Offset| ranked.partition_point(|&other| by_rank(other, tip).is_lt()) as u16;
 
-        let (mut sides, mut stops, mut moves) = (vec![0; pairs.len()], Vec::new(), Vec::new());
-        for &tip in &path {
-            let [mut joining, mut leaving, mut crossing] = [const { Vec::new() }; 3];
-            for (&pair, side) in pairs.iter().zip(&mut sides) {
-                let (old, new) = (*side, dot(pair, tip).signum());
-                match (old, new) {
-                    _ if old == new => {}
-                    (0, _) => joining.push(new * in_tile(pair, tile)),
-                    (_, 0) => leaving.push(old * in_tile(pair, tile)),
-                    _ => crossing.push(new * in_tile(pair, tile)),
+        let (mut stops, mut moves) = (Vec::new(), Vec::new());
+        // Gives the moves that a list takes, and its fillers.
+        let mut append = |list: &[Offset]| {
+            let span = |two: &[Offset], i: usize| two.get(i).map_or(0, |&offset| tile.span(offset));
+            moves.extend(list.chunks(2).map(|two| span(two, 1) << 16 | span(two, 0) & 0xffff));
+            (list.len().div_ceil(2) as u16, (list.len() % 2) as i16)
+        };
+        let mut front: Vec<_> =
+            pairs.iter().map(|&o| if dot(o, path[0]) < 0 { opposite(o) } else { o }).collect();
+        let (opening, opening_fillers) = append(&front);
+        for (index, &tip) in path.iter().enumerate() {
+            let next_tip = path.get(index + 1).copied().unwrap_or(tip);
+            let mut lists = [const { Vec::new() }; 3];
+            for neighbour in &mut front {
+                let list = match dot(*neighbour, tip).cmp(&0) {
+                    Ordering::Greater => continue,
+                    Ordering::Less => 0,
+                    Ordering::Equal if dot(*neighbour, next_tip) >= 0 => 1,
+                    Ordering::Equal => 2,
+                };
+                lists[list].push(*neighbour);
+                if list != 1 {
+                    *neighbour = opposite(*neighbour);
                 }
-                *side = new;
             }
-            let (swaps, flips) = (joining.len().max(leaving.len()), crossing.len().div_ceil(2));
-            let or_centre = |list: &[i32], index: usize| list.get(index).copied().unwrap_or(0);
-            moves.extend((0..swaps).map(|i| [or_centre(&joining, i), or_centre(&leaving, i)]));
-            moves.extend((0..flips).map(|i| [crossing[2 * i], or_centre(&crossing, 2 * i + 1)]));
+            let lists = lists.map(|list| append(&list));
             stops.push(Stop {
-                tip: in_tile(tip, tile),
-                half: sides.iter().map(|side| side.abs()).sum(),
-                moves: [swaps as u16, flips as u16],
+                tip: tile.span(tip),
+                moves: lists.map(|(moves, _)| moves),
+                centres: opening_fillers - lists[1].1 - lists[2].1,
                 ranks: [rank(tip), rank(opposite(tip))],
             });
         }
-        moves.push([0; 2]);
+        moves.push(0);
         let unit = |&tip: &Offset| {
             [tip[1], tip[2], tip[0], 0].map(|n| (f64::from(n) / length(tip)) as f32)
         };
-        Self { radius, units: ranked.iter().map(unit).collect(), path, stops, moves }
+        Self {
+            radius,
+            units: ranked.iter().map(unit).collect(),
+            path,
+            stops,
+            moves,
+            opening: opening.into(),
+        }
     }
 
     /// For each stop, the censuses of a volume of `sides`.

@@ -34,6 +34,7 @@ impl Columns {
             let pair = |y| [weight([z, y - 1, x]), weight([z, y, x])];
             weights.extend((-reach..=reach).step_by(2).map(pair));
         }
+
         Self { columns, weights }
     }
 

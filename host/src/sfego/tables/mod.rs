@@ -38,8 +38,3 @@ fn by_angle(a: Offset, b: Offset) -> Ordering {
         .then((a[2] * b[1]).cmp(&(a[1] * b[2])))
         .then(dot(a, a).cmp(&dot(b, b)))
 }
-
-/// How far `offset` lies from a pixel in a tile of `sides`.
-fn in_tile([z, y, x]: Offset, sides: [usize; 3]) -> i32 {
-    (z * sides[1] as i32 + y) * sides[2] as i32 + x
-}
