@@ -7,7 +7,6 @@ mod pictures;
 pub mod scenes;
 mod studio;
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -47,12 +46,12 @@ fn usual_folder() -> PathBuf {
 }
 
 /// Runs the demos that `options` name, tells `log` of each result, and writes the page.
-pub fn run(options: &Options, log: &mut dyn Write) -> Result<Vec<Section>> {
+pub fn run(options: &Options, log: &dyn Fn(&str)) -> Result<Vec<Section>> {
     let studio = Studio::new(options.device.as_deref(), options.image.as_deref())?;
     if let Some(reason) = &studio.why_no_gpu {
-        writeln!(log, "No GPU: {reason}.")?;
+        log(&format!("No GPU: {reason}."));
     }
-    writeln!(log, "{}", studio.introduction())?;
+    log(&studio.introduction());
     let folder = &options.out;
     std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
 
@@ -62,13 +61,13 @@ pub fn run(options: &Options, log: &mut dyn Write) -> Result<Vec<Section>> {
     {
         for section in demo.run(&studio)? {
             section.save(folder)?;
-            write!(log, "\n{section}")?;
+            log(format!("\n{section}").trim_end());
             sections.push(section);
         }
     }
     let index = std::path::absolute(folder.join("index.html"))?;
     let page = page::render(&studio, &sections);
     std::fs::write(&index, page).with_context(|| index.display().to_string())?;
-    writeln!(log, "\nOpen {}", index.display())?;
+    log(&format!("\nOpen {}", index.display()));
     Ok(sections)
 }

@@ -12,7 +12,7 @@ tests!(on Cpu: a_given_picture_may_be_any_image);
 
 fn run(device: &Device, name: Demo, image: Option<PathBuf>, out: &Path) -> Result<Vec<Section>> {
     let options = Options { name, image, device: Some(device.to_string()), out: out.to_owned() };
-    oxel_demos::run(&options, &mut std::io::sink())
+    oxel_demos::run(&options, &|_| {})
 }
 
 fn every_demo_shows_its_operation_working(device: &Device) -> Result<()> {
