@@ -33,6 +33,7 @@ updates! {
     atomic_fetch_add_relaxed_u32_device(u32, reg32) = "atom.relaxed.gpu.global.add.u32 {}, [{}], {};", u32::wrapping_add;
     atomic_fetch_add_acqrel_u32_device(u32, reg32) = "atom.acq_rel.gpu.global.add.u32 {}, [{}], {};", u32::wrapping_add;
     atomic_fetch_add_relaxed_u64_device(u64, reg64) = "atom.relaxed.gpu.global.add.u64 {}, [{}], {};", u64::wrapping_add;
+    atomic_fetch_add_relaxed_f32_device(f32, reg32) = "atom.relaxed.gpu.global.add.f32 {}, [{}], {};", core::ops::Add::add;
     atomic_fetch_or_relaxed_u32_device(u32, reg32) = "atom.relaxed.gpu.global.or.b32 {}, [{}], {};", core::ops::BitOr::bitor;
     atomic_fetch_max_relaxed_u32_device(u32, reg32) = "atom.relaxed.gpu.global.max.u32 {}, [{}], {};", u32::max;
     atomic_fetch_min_relaxed_u64_device(u64, reg64) = "atom.relaxed.gpu.global.min.u64 {}, [{}], {};", u64::min;
