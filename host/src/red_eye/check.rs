@@ -28,6 +28,8 @@ pub struct Pupil {
     level: f64,
     rim_redness: f64,
     has_glint: bool,
+    /// Whether the eyelids and the face are much less red than it.
+    stands_out: bool,
     limits: Limits,
 }
 
@@ -52,6 +54,7 @@ pub fn pupils(photo: &dyn Photo, candidates: Vec<Eye>, verify: bool) -> Result<V
     keep(photo, &mut pupils, CORE, |pupil, core| {
         pupil.level = core.ratio(Sum::SquaredRedness, Sum::Redness);
         pupil.limits.strong = 0.6 * pupil.level as f32;
+        pupil.limits.vivid = 0.8 * pupil.level as f32;
         pupil.limits.glint = (core.mean(Sum::Low) as f32 + 0.25).max(0.6);
         pupil.level >= 0.35
     })?;
@@ -62,7 +65,7 @@ pub fn pupils(photo: &dyn Photo, candidates: Vec<Eye>, verify: bool) -> Result<V
     keep(photo, &mut pupils, RIM, |pupil, rim| {
         pupil.rim_redness = rim.mean(Sum::Redness);
         let is_distinct = pupil.level >= 0.4 && pupil.rim_redness <= 0.2 * pupil.level;
-        pupil.rim_redness <= 0.6 * pupil.level && (!verify || pupil.has_glint || is_distinct)
+        pupil.rim_redness <= 0.7 * pupil.level && (!verify || pupil.has_glint || is_distinct)
     })?;
     keep(photo, &mut pupils, FACE, |pupil, face| {
         let skin = [Sum::SkinRed, Sum::SkinGreen, Sum::SkinBlue]
@@ -70,10 +73,15 @@ pub fn pupils(photo: &dyn Photo, candidates: Vec<Eye>, verify: bool) -> Result<V
         let [red, green, blue] = skin;
         (pupil.limits.iris, pupil.limits.bright) = (0.7 * red, 0.6 * red);
         pupil.limits.pale = 0.25 + 0.75 * green.min(blue) / red;
-        face.mean(Sum::Strong) <= 0.04 && (!verify || face.mean(Sum::Skin) >= 0.75)
+        pupil.stands_out = pupil.rim_redness <= 0.6 * pupil.level && face.mean(Sum::Strong) <= 0.04;
+        face.mean(Sum::Vivid) <= 0.04 && (!verify || face.mean(Sum::Skin) >= 0.75)
+    })?;
+    keep(photo, &mut pupils, RIM, |pupil, rim| match (pupil.stands_out, rim.mean(Sum::Iris)) {
+        (true, iris) => !verify || pupil.has_glint || iris >= 0.1,
+        // On a ruddy face it takes both a glint and a dark iris.
+        (false, iris) => pupil.has_glint && iris >= 0.5,
     })?;
     if verify {
-        keep(photo, &mut pupils, RIM, |pupil, rim| pupil.has_glint || rim.mean(Sum::Iris) >= 0.1)?;
         keep(photo, &mut pupils, WHITE, |pupil, white| {
             pupil.has_glint || white.mean(Sum::Sclera) >= 0.03
         })?;
@@ -136,7 +144,14 @@ fn without_repeats(mut pupils: Vec<Pupil>) -> Vec<Pupil> {
 
 impl Pupil {
     fn new(eye: Eye) -> Self {
-        Self { eye, level: 0.0, rim_redness: 0.0, has_glint: false, limits: Limits::default() }
+        Self {
+            eye,
+            level: 0.0,
+            rim_redness: 0.0,
+            has_glint: false,
+            stands_out: false,
+            limits: Limits::default(),
+        }
     }
 
     /// What recolours this pupil. Redness like that round it is left alone.

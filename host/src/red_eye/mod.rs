@@ -58,7 +58,7 @@ pub struct FindRedEyes<'a> {
     pub template: Option<Source<'a>>,
     /// The least score of a pupil: above 0, and at most 1.
     pub threshold: f32,
-    /// The greatest radius tried: at least 2. By default a twelfth of the shorter side, or else 8.
+    /// The greatest radius tried: at least 2. By default a twelfth of the shorter side, or 8 if more.
     pub max_radius: Option<f32>,
     /// Whether a pupil needs a human eye and face round it. Turn it off for animals and face paint.
     pub verify: bool,

@@ -37,12 +37,13 @@ pub fn candidates(find: &FindRedEyes, photo: &dyn Photo, image: &Source) -> Resu
     let (radii, mut candidates) = (radii(find, frame), Vec::new());
     // The first two octaves use the whole photograph, and each later one a level of its own.
     let (fine, coarse) = radii.split_at(radii.len().min(2 * RADII_AN_OCTAVE));
+    let stage = |done, half| device.stage(done, radii.len()).stage(half, 2);
     let mut done = 0;
     for (level, octave) in [fine].into_iter().chain(coarse.chunks(RADII_AN_OCTAVE)).enumerate() {
         if level > 0 {
             let halve = Downsample::new(2);
             let mut smaller = Scratch::new(photo, &halve.output(&redness.source())?.shape)?;
-            halve.run_into(&device.stage(done, radii.len()), redness.source(), smaller.target())?;
+            halve.run_into(&stage(done, 0), redness.source(), smaller.target())?;
             redness = smaller;
         }
         let mut bytes = Scratch::<u8>::new(photo, redness.source().shape())?;
@@ -53,7 +54,7 @@ pub fn candidates(find: &FindRedEyes, photo: &dyn Photo, image: &Source) -> Resu
             let peaks = FindMatches::new(MatchTemplate::new(&shape).mode(Mode::Same))
                 .threshold(find.threshold)
                 .min_distance([(radius / cell).ceil() as usize])
-                .run(&device.stage(done, radii.len()), bytes.source())?;
+                .run(&stage(done, 1), bytes.source())?;
             let place = |index: i64| ((index as f64 + 0.5) * cell - 0.5) as f32;
             candidates.extend(peaks.positions.outer_iter().zip(peaks.scores).map(|(at, score)| {
                 Eye { y: place(at[0]), x: place(at[1]), radius: radius as f32, score }

@@ -24,6 +24,8 @@ pub enum Sum {
     Low,
     /// 1 if redder than [`Limits::strong`].
     Strong,
+    /// 1 if redder than [`Limits::vivid`].
+    Vivid,
     /// 1 if the least channel is over [`Limits::glint`].
     Glint,
     /// 1 if the red channel is under [`Limits::iris`].
@@ -52,6 +54,8 @@ pub type Tally = [f32; TALLY_LEN];
 pub struct Limits {
     /// The redness of a pupil.
     pub strong: f32,
+    /// A redness that only the pupil reaches, even on a ruddy face.
+    pub vivid: f32,
     /// The least channel of the flash's reflection.
     pub glint: f32,
     /// The red channel of an iris.
@@ -103,6 +107,7 @@ impl Limits {
         add(Sum::SquaredRedness, true, redness * redness);
         add(Sum::Low, true, low);
         add(Sum::Strong, redness > self.strong, 1.0);
+        add(Sum::Vivid, redness > self.vivid, 1.0);
         add(Sum::Glint, low > self.glint, 1.0);
         add(Sum::Iris, colour.0[0] < self.iris, 1.0);
         add(Sum::Sclera, high > self.bright && low > self.pale * high, 1.0);

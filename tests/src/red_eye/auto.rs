@@ -12,7 +12,7 @@ use oxel::{
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: mends_an_eye_on_any_skin, changes_only_the_pupil, leaves_other_red_things_alone, skips_the_face_if_asked,
+    on Cpu, Gpu: mends_an_eye_on_any_skin, changes_only_the_pupil, needs_more_on_a_ruddy_face, leaves_other_red_things_alone, skips_the_face_if_asked,
     keeps_to_its_limits, takes_a_template, takes_every_type_and_alpha, takes_tiny_pictures
 );
 tests!(on Cpu, RealGpu: finds_each_eye_of_a_crowd_once);
@@ -76,6 +76,14 @@ fn changes_only_the_pupil(device: &Device) -> Result<()> {
     let mended = RemoveRedEye::new().run(device, &image)?;
     ensure!(mended.slice(s![34, 34, ..]).iter().all(|&sample| sample == 255), "the glint is gone");
     require_mended(&image, &mended, [35.0; 2], 5.0)
+}
+
+fn needs_more_on_a_ruddy_face(device: &Device) -> Result<()> {
+    let (face, centre) = (Scene::new(70, 70, [200., 95., 90.]), [35.0; 2]);
+    let eye = face.clone().eye(centre, 5.0).glint(centre, 5.0).bytes();
+    require_mended(&eye, &RemoveRedEye::new().run(device, &eye)?, centre, 5.0)?;
+    let pimple = face.spot(centre, 5.0).glint(centre, 5.0).bytes();
+    require_eyes(&FindRedEyes::new().run(device, &pimple)?, &[])
 }
 
 fn leaves_other_red_things_alone(device: &Device) -> Result<()> {
