@@ -115,7 +115,9 @@ def write_pictures() -> None:
     photo = Image.fromarray(ramp())
     fine = {"quality": 98, "subsampling": 0}
     sideways = photo.transpose(STORED_FOR_ORIENTATION[6])
-    sideways.save(HERE / "ramp_sideways.jpg", exif=exif(6), icc_profile=srgb, dpi=(300, 150), **fine)
+    sideways.save(
+        HERE / "ramp_sideways.jpg", exif=exif(6), icc_profile=srgb, dpi=(300, 150), **fine
+    )
     photo.save(HERE / "ramp_progressive.jpg", progressive=True, **fine)
     photo.convert("CMYK").save(HERE / "ramp_cmyk.jpg", **fine)
     photo.save(HERE / "ramp_lossy.webp", quality=100)
