@@ -4,7 +4,7 @@
 
 use libtest_mimic::{Arguments, Trial};
 use oxel::Device;
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Mutex};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
@@ -23,6 +23,9 @@ pub struct Test {
 }
 
 inventory::collect!(Test);
+
+/// Large tests take turns, as some need most of a card's memory.
+static LARGE_TESTS: Mutex<()> = Mutex::new(());
 
 /// `tests!(on Cpu, Gpu: first, second)` registers functions of type `fn(&Device) -> Result<()>`.
 macro_rules! tests {
@@ -64,6 +67,7 @@ pub fn run() -> ExitCode {
             let name = format!("{}::{place}", test.name.trim_start_matches("oxel_tests::"));
             let is_skipped = device.is_none();
             let run = move || {
+                let _turn = (needs == Needs::RealGpu).then(|| LARGE_TESTS.lock());
                 (test.run)(&device.ok_or("there is no such GPU")?)
                     .map_err(|error| format!("{error:#}").into())
             };
