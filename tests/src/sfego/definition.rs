@@ -1,10 +1,13 @@
 //! Bands against the original program's and against the definition.
 
 use super::{band, reference, require_everywhere, require_overall};
-use crate::support::{compare::to_f64, golden, random};
+use crate::support::{
+    compare::{require_close, to_f64},
+    golden, random,
+};
 use anyhow::{Context, Result, ensure};
-use ndarray::{ArrayD, Axis, s};
-use oxel::{Axes, Device, Element, Operation, sfego::Sfego};
+use ndarray::{ArrayD, Axis};
+use oxel::{Axes, Device, DeviceArray, Element, Operation, array::Source, sfego::Sfego};
 
 tests!(on Cpu, Gpu:
     match_the_golden_files,
@@ -20,7 +23,7 @@ tests!(on Cpu, Gpu:
     ratios_resize_on_both_sides,
 );
 tests!(on Cpu, RealGpu: long_thin_images_match_to_the_far_end);
-tests!(on RealGpu: large_arrays_equal_the_cpu);
+tests!(on RealGpu: large_arrays_equal_the_cpu, agree_with_a_crop_past_two_billion_samples);
 
 fn match_the_golden_files(device: &Device) -> Result<()> {
     golden::check("sfego", &["sfego"], |case| {
@@ -74,7 +77,9 @@ fn images_match_at_every_kind_of_radius(device: &Device) -> Result<()> {
     }
     require_for_every_type(device, &[7, 55], 36)?;
     require_for_every_type(device, &[9, 50], 50)?;
-    require_for_every_type(device, &[3, 70], 64)
+    require_for_every_type(device, &[3, 70], 64)?;
+    // On a small card, these tiles take more than one launch.
+    require_definition(device, &random::<f32>(&[1, 1600], 1), 28)
 }
 
 fn ties_go_to_the_earliest_direction(device: &Device) -> Result<()> {
@@ -187,10 +192,28 @@ fn large_arrays_equal_the_cpu(device: &Device) -> Result<()> {
         require_equal(device, random::<u16>(shape, 2), radius)?;
         require_equal(device, random::<f32>(shape, 3), radius)?;
     }
-    // A crop with twice the radius to spare has the same band in its far corner.
-    let image = random::<u8>(&[3000, 4000], 4);
-    let crop = image.slice(s![-100.., -100..]).to_owned().into_dyn();
-    let [whole, part] = [band(device, &image, 5)?, band(device, &crop, 5)?];
-    ensure!(whole.slice(s![-90.., -90..]) == part.slice(s![10.., 10..]), "the corners differ");
+    Ok(())
+}
+
+fn agree_with_a_crop_past_two_billion_samples(device: &Device) -> Result<()> {
+    let gpu = device.gpu()?;
+    if gpu.properties().memory < 60 << 30 {
+        return Ok(());
+    }
+    for shape in [&[47_000, 47_000][..], &[1300, 1300, 1300]] {
+        // Noise in the last 3 rows or slices. With twice the radius to spare, a crop has its band.
+        let (mut image, mut band_there) =
+            (ArrayD::<u8>::zeros(shape), DeviceArray::<f32>::new(&gpu, shape)?);
+        let mut last = image.slice_axis_mut(Axis(0), (-3..).into());
+        let noise = random::<u8>(last.shape(), 1);
+        last.assign(&noise);
+        let expected = band(device, &image.slice_axis(Axis(0), (-8..).into()).to_owned(), 2)?;
+        Sfego::new(2).run_into(device, &image, &mut band_there)?;
+        let mut tail = Source::from(&band_there).strided().clone();
+        tail.address += (image.len() - expected.len()) * size_of::<f32>();
+        tail.shape[0] = 8;
+        // SAFETY: these are the last rows or slices of the band.
+        require_close(&unsafe { Source::from_strided(tail) }.to_array::<f32>()?, &expected, 0.0)?;
+    }
     Ok(())
 }

@@ -36,7 +36,9 @@ fn a_constant_gives_zero(device: &Device) -> Result<()> {
         require_close(&band(device, &image.mapv(|_| u16::MAX), radius)?, &zeros, 0.0)?;
         require_close(&band(device, &(&zeros - 0.1 * f32::from(seed)), radius)?, &zeros, 0.0)?;
         let shrunk = Sfego::new(radius).ratio(1.5).axes(Axes::GREY);
-        require_close(&shrunk.run(device, &image.mapv(|_| seed))?, &zeros, 0.0)
+        require_close(&shrunk.run(device, &image.mapv(|_| seed))?, &zeros, 0.0)?;
+        // Resizing floats may round them unevenly.
+        require_close(&shrunk.run(device, &(&zeros + 0.7))?, &zeros, 1e-6)
     })
 }
 
