@@ -29,21 +29,36 @@ pub fn dp4a(a: u32, b: u32, sum: u32) -> u32 {
     })
 }
 
-/// `word & mask`, which LLVM cannot rewrite. From tests of such bits against 0, `ptxas` sets several
+/// `word & MASK`, which LLVM cannot rewrite. From tests of such bits against 0, `ptxas` sets several
 /// predicates in one instruction.
 #[inline(always)]
-pub fn isolate(word: u32, mask: u32) -> u32 {
-    instruction!("and.b32 {}, {}, {};", (word, mask) -> u32, word & mask)
+pub fn isolate<const MASK: u32>(word: u32) -> u32 {
+    core::cfg_select! {
+        // SAFETY: the instruction reads and writes only its register operands.
+        target_os = "cuda" => unsafe {
+            let bits: u32;
+            core::arch::asm!("and.b32 {},{},{};", out(reg32) bits, in(reg32) word, const MASK, options(pure, nomem, nostack));
+            bits
+        },
+        _ => word & MASK,
+    }
 }
 
 /// `word`, or if `test` is 0 then `word * factor + factor`, wrapping: one predicated instruction.
 #[inline(always)]
 pub fn multiply_add_unless(word: u32, factor: u32, test: u32) -> u32 {
-    instruction!(
-        "{{ .reg .pred p; setp.ne.u32 p, {3}, 0; mov.b32 {0}, {1}; @!p mad.lo.u32 {0}, {1}, {2}, {2}; }}",
-        (word, factor, test) -> u32,
-        if test == 0 { word.wrapping_mul(factor).wrapping_add(factor) } else { word }
-    )
+    core::cfg_select! {
+        // SAFETY: the instructions read and write only their register operands.
+        target_os = "cuda" => unsafe {
+            let mut word = word;
+            core::arch::asm!(
+                "{{.reg .pred p;setp.ne.u32 p,{2},0;@!p mad.lo.u32 {0},{0},{1},{1};}}",
+                inout(reg32) word, in(reg32) factor, in(reg32) test, options(pure, nomem, nostack)
+            );
+            word
+        },
+        _ => if test == 0 { word.wrapping_mul(factor).wrapping_add(factor) } else { word },
+    }
 }
 
 /// `a & b & c` as one instruction, for where `ptxas` would make two.
