@@ -2,8 +2,10 @@
 
 use super::from_fn;
 use super::order::{KeyWord, Order, Word};
+use core::ops::Range;
 use cuda_std::{
     memory::*,
+    thread::{block_dim_x, thread_idx_x},
     warp::{WARP_SIZE, lane_id},
 };
 
@@ -19,7 +21,7 @@ pub struct Column {
 }
 
 impl Column {
-    /// A column that takes no memory, and reads as 0, 1, 2 and so on.
+    /// Stands for 0, 1, 2 and so on, or for no column at all. It takes no memory.
     pub const INDICES: Self = Self { start: core::ptr::dangling_mut(), bytes: 0 };
 
     /// The elements of `bytes` bytes from `start` on.
@@ -57,26 +59,50 @@ impl Column {
         self.with_bytes(size_of::<W>())
     }
 
+    /// Compiles `body` for each width that is held in a `W`, so that no element pays for the choice.
+    #[inline(always)]
+    pub(super) fn specialise<W, R>(self, body: impl FnOnce(Self) -> R) -> R {
+        match self.bytes {
+            1 if size_of::<W>() == 4 => body(self.of::<u8>()),
+            2 if size_of::<W>() == 4 => body(self.of::<u16>()),
+            _ => body(self.of::<W>()),
+        }
+    }
+
     #[inline(always)]
     fn at<T>(self, index: usize) -> *mut T {
         self.start.cast::<T>().wrapping_add(index)
     }
 
-    /// Reads one element, which is no wider than `W`.
+    /// Has the block start to bring `elements` into the L2 cache.
     ///
     /// # Safety
-    /// `index` is inside the column.
+    /// They are inside the column.
+    #[inline(always)]
+    pub(super) unsafe fn prefetch(self, elements: Range<usize>) {
+        const LINE: usize = 128;
+        let mut byte = elements.start * self.bytes + thread_idx_x() as usize * LINE;
+        while byte < elements.end * self.bytes {
+            // SAFETY: the byte is inside the column.
+            unsafe { prefetch(self.at::<u8>(byte)) };
+            byte += block_dim_x() as usize * LINE;
+        }
+    }
+
+    /// Reads one element, for which `W` is the smallest word.
+    ///
+    /// # Safety
+    /// `index` is inside the column, which is in memory.
     #[inline(always)]
     pub(super) unsafe fn get<W: Word>(self, index: usize) -> W {
         // SAFETY: each arm reads at the column's own width.
         W::truncate(unsafe {
-            match self.bytes {
-                _ if size_of::<W>() == 0 => 0,
-                8 if size_of::<W>() == 8 => load_global_64(self.at(index)),
-                4 => load_global_32(self.at(index)).into(),
-                2 => load_global_16(self.at(index)).into(),
-                1 => load_global_8(self.at(index)).into(),
-                _ => index as u64,
+            match (size_of::<W>(), self.bytes) {
+                (0, _) => 0,
+                (8, _) => load_global_64(self.at(index)),
+                (_, 1) => load_global_8(self.at(index)).into(),
+                (_, 2) => load_global_16(self.at(index)).into(),
+                _ => load_global_32(self.at(index)).into(),
             }
         })
     }
@@ -114,25 +140,26 @@ impl Column {
     ) -> [W; N] {
         let mine = first + lane_id() as usize;
         let left = len.saturating_sub(mine).min(N * LANES) as u32;
-        macro_rules! guarded {
-            ($bytes:expr) => {
+        if self.holds::<W>() && first + N * LANES <= len {
+            // SAFETY: every row lies below `len`.
+            return from_fn(|row| unsafe { self.of::<W>().get(mine + row * LANES) });
+        }
+        self.specialise::<W, _>(
+            #[inline(always)]
+            |column| {
                 from_fn(|row| match ((row * LANES) as u32) < left {
                     // SAFETY: the element lies below `len`.
-                    true => unsafe { self.with_bytes($bytes).get(mine + row * LANES) },
+                    true => unsafe { column.get(mine + row * LANES) },
                     false => padding,
                 })
-            };
-        }
-        match self.bytes {
-            _ if self.holds::<W>() && first + N * LANES <= len => {
-                // SAFETY: every row lies below `len`.
-                from_fn(|row| unsafe { self.of::<W>().get(mine + row * LANES) })
-            }
-            0 => from_fn(|row| W::truncate((mine + row * LANES) as u64)),
-            1 if size_of::<W>() == 4 => guarded!(1),
-            2 if size_of::<W>() == 4 => guarded!(2),
-            _ => guarded!(size_of::<W>()),
-        }
+            },
+        )
+    }
+
+    /// The indices that [`rows`](Self::rows) reads from.
+    #[inline(always)]
+    fn row_indices<W: Word, const N: usize>(first: usize) -> [W; N] {
+        from_fn(|row| W::truncate((first + lane_id() as usize + row * LANES) as u64))
     }
 }
 
@@ -161,6 +188,10 @@ impl Keys {
 }
 
 /// Keys, and the values that travel with them.
+///
+/// Keys and values that both fit 4 bytes can be *zipped*: `keys` is then 8 bytes wide and has the
+/// values in its high halves. A write that covers only part of a 32-byte sector is slow, and a run of
+/// zipped pairs has two such ends where two columns have four.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Pairs {
@@ -168,4 +199,80 @@ pub struct Pairs {
     pub keys: Column,
     /// The values.
     pub values: Column,
+}
+
+/// Whether pairs of these words can be zipped.
+pub const fn zips<K, V>() -> bool {
+    size_of::<K>() == 4 && size_of::<V>() == 4
+}
+
+#[inline(always)]
+pub(super) fn zip(key: impl Word, value: impl Word) -> u64 {
+    key.widen() | value.widen() << 32
+}
+
+#[inline(always)]
+pub(super) fn unzip<K: Word, V: Word>(pair: u64) -> (K, V) {
+    (K::truncate(pair), V::truncate(pair >> 32))
+}
+
+impl Pairs {
+    /// Zipped pairs from `start` on.
+    #[inline(always)]
+    pub const fn zipped(start: Column) -> Self {
+        Self { keys: start.with_bytes(8), values: Column::INDICES }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_zipped<K, V>(self) -> bool {
+        zips::<K, V>() && self.keys.bytes == 8
+    }
+
+    /// As [`Column::rows`], with `padding` as the key.
+    ///
+    /// # Safety
+    /// There are `len` pairs, no wider than `K` and `V`.
+    #[inline(always)]
+    pub(super) unsafe fn rows<K: Word, V: Word, const N: usize>(
+        self,
+        first: usize,
+        len: usize,
+        padding: K,
+    ) -> [(K, V); N] {
+        // SAFETY: as the caller says.
+        unsafe {
+            if self.is_zipped::<K, V>() {
+                let pairs: [u64; N] = self.keys.of::<u64>().rows(first, len, padding.widen());
+                return from_fn(|row| unzip(pairs[row]));
+            }
+            let keys: [K; N] = self.keys.rows(first, len, padding);
+            let values: [V; N] = match self.values.bytes {
+                0 => Column::row_indices(first),
+                _ => self.values.rows(first, len, V::truncate(0)),
+            };
+            from_fn(|row| (keys[row], values[row]))
+        }
+    }
+
+    /// Writes the pair at index `offset + slot`, wrapping.
+    ///
+    /// # Safety
+    /// That index is inside the columns, and no other thread uses it.
+    #[inline(always)]
+    pub(super) unsafe fn set<K: Word, V: Word>(
+        self,
+        offset: usize,
+        slot: usize,
+        (key, value): (K, V),
+    ) {
+        // SAFETY: as the caller says.
+        unsafe {
+            if self.is_zipped::<K, V>() {
+                self.keys.of::<u64>().skip(slot).set(offset, zip(key, value));
+            } else {
+                self.keys.skip(slot).set(offset, key);
+                self.values.skip(slot).set(offset, value);
+            }
+        }
+    }
 }

@@ -44,7 +44,7 @@ pub struct Tally {
 pub struct Field {
     /// All the keys.
     pub keys: Keys,
-    /// The chunks of them to look at, in rising order.
+    /// The chunks of them to look at, in rising order: 8-byte numbers, or [`Column::INDICES`].
     pub chunks: Column,
     /// How many chunks.
     pub len: usize,
@@ -65,28 +65,35 @@ impl Field {
         start..(start + each).min(self.len)
     }
 
-    /// Runs `body` on the index and ordinal of each key in `share`, a row of the warp at a time.
+    /// Runs `body` on the index, bits and ordinal of each key in `share`, a row of the warp at a time.
     /// Rows are padded with the greatest ordinal, but only after the last key of the field.
     ///
     /// # Safety
     /// The field is as its members say.
     #[inline(always)]
-    unsafe fn each<K: KeyWord>(&self, share: Range<usize>, mut body: impl FnMut(usize, K)) {
+    unsafe fn each<K: KeyWord>(&self, share: Range<usize>, mut body: impl FnMut(usize, K, K)) {
         let Keys { column, len, order } = self.keys;
         for batch in share.step_by(BATCH) {
-            let starts: [usize; BATCH] = from_fn(|chunk| match batch + chunk < self.len {
+            let starts: [usize; BATCH] = from_fn(|chunk| match batch + chunk {
+                chunk if chunk >= self.len => len,
+                chunk if self.chunks.bytes() == 0 => CHUNK * chunk,
                 // SAFETY: the chunk is in the list.
-                true => CHUNK * unsafe { self.chunks.get::<u64>(batch + chunk) } as usize,
-                false => len,
+                chunk => CHUNK * unsafe { self.chunks.get::<u64>(chunk) } as usize,
             });
             let index = |row: usize| starts[row / 2] + row % 2 * LANES + lane_id() as usize;
-            let keys: [K; 2 * BATCH] = from_fn(|row| {
-                // SAFETY: only keys below `len` are read.
-                if index(row) < len { unsafe { column.get(index(row)) } } else { order.last() }
-            });
+            let keys: [K; 2 * BATCH] = column.specialise::<K, _>(
+                #[inline(always)]
+                |column| {
+                    from_fn(|row| match index(row) < len {
+                        // SAFETY: the key lies below `len`.
+                        true => unsafe { column.get(index(row)) },
+                        false => order.last(),
+                    })
+                },
+            );
             let ordinals = order.ordinals(keys);
             for row in 0..2 * BATCH {
-                body(index(row), ordinals[row]);
+                body(index(row), keys[row], ordinals[row]);
             }
         }
     }
@@ -97,7 +104,7 @@ impl Field {
 /// # Safety
 /// The launch is cooperative, with at most [`MOST_BLOCKS`] blocks of fewer than 2^32 keys each.
 /// `tally` is zeroed. The field has at least `k` > 0 keys, and `out` has room for `k` pairs.
-#[kernel(threads = SELECT_THREADS, blocks = 2, shared = size_of::<Shared>(), each(K = [u32, u64]))]
+#[kernel(threads = SELECT_THREADS, blocks = 8 / size_of::<K>(), shared = size_of::<Shared>(), each(K = [u32, u64]))]
 pub unsafe fn select_many<K: KeyWord>(field: Field, k: u64, tally: *mut Tally, out: Pairs) {
     let (thread, shared, share) =
         (thread_idx_x() as usize, dynamic_shared_mem::<Shared>(), field.share());
@@ -116,7 +123,7 @@ pub unsafe fn select_many<K: KeyWord>(field: Field, k: u64, tally: *mut Tally, o
             field.each(
                 share.clone(),
                 #[inline(always)]
-                |_, ordinal: K| {
+                |_, _, ordinal: K| {
                     let bucket = (ordinal >> unsettled) ^ K::truncate(prefix);
                     if bucket < K::truncate(1 << bits) {
                         Buckets::count(buckets, bucket.widen() as u32);
@@ -146,7 +153,7 @@ pub unsafe fn select_many<K: KeyWord>(field: Field, k: u64, tally: *mut Tally, o
         field.each(
             share.clone(),
             #[inline(always)]
-            |_, ordinal: K| {
+            |_, _, ordinal: K| {
                 counts[0] += u32::from(ordinal < kth);
                 counts[1] += u32::from(ordinal == kth);
             },
@@ -175,7 +182,7 @@ pub unsafe fn select_many<K: KeyWord>(field: Field, k: u64, tally: *mut Tally, o
         field.each(
             share,
             #[inline(always)]
-            |index, ordinal: K| {
+            |index, key, ordinal: K| {
                 let (below_lanes, equal_lanes) =
                     (warp::ballot(ordinal < kth), warp::ballot(ordinal == kth));
                 if below_lanes | equal_lanes != 0 {
@@ -184,7 +191,7 @@ pub unsafe fn select_many<K: KeyWord>(field: Field, k: u64, tally: *mut Tally, o
                     let equal_ahead = equal + ahead(equal_lanes);
                     if ordinal < kth || ordinal == kth && equal_ahead < wanted {
                         let slot = (below + ahead(below_lanes) + equal_ahead.min(wanted)) as usize;
-                        out.keys.set(slot, field.keys.column.get::<K>(index));
+                        out.keys.specialise::<K, _>(|keys| keys.set(slot, key));
                         out.values.of::<u64>().set(slot, index as u64);
                     }
                     below += u64::from(below_lanes.count_ones());

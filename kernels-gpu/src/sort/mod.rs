@@ -9,6 +9,7 @@
 
 mod buckets;
 mod column;
+mod digits;
 pub mod few;
 pub mod many;
 mod order;
@@ -18,6 +19,7 @@ pub mod tile;
 pub mod tree;
 
 pub use column::{Column, Keys, Pairs};
+pub use digits::RADIX;
 pub use order::{KeyWord, Nothing, Order, Word};
 
 /// As `core::array::from_fn`, whose loop LLVM does not always unroll.

@@ -62,7 +62,10 @@ macro_rules! words {
 
             #[inline(always)]
             fn float_ordinal(self, flip: Self) -> Self {
-                let (bits, middle) = (self ^ flip, 1 << (Self::BITS - 1));
+                let middle = 1 << (Self::BITS - 1);
+                // The mask changes nothing. It keeps `ptxas` from sharing the step with the integers'
+                // path, for which it would hold a whole tile's results in registers.
+                let bits = self ^ flip & middle;
                 // The middle of the range plus or minus the magnitude, so that the two zeros meet.
                 let ordinal = (bits as $signed).unsigned_abs() | !bits & middle;
                 if <$float>::from_bits(self).is_nan() { Self::MAX } else { ordinal }

@@ -2,8 +2,9 @@
 
 use super::from_fn;
 use super::{
+    digits::RADIX,
     order::{KeyWord, Nothing, Word},
-    tile::{Exchange, Job, RADIX, Shared},
+    tile::{Exchange, Job, Shared},
 };
 use crate::block::{exclusive_sum, sync_grid};
 use cuda_std::{

@@ -2,17 +2,19 @@
 //! keys, each tile finding its place by looking back at the tiles before it.
 
 use super::{
-    column::{Keys, LANES},
+    column::{Keys, LANES, zips},
+    digits::{RADIX, digit},
     order::{KeyWord, Nothing, Word},
-    tile::{Exchange, Job, RADIX, Shared, digit},
+    tile::{Exchange, Job, Shared},
 };
 use super::{from_fn, increment};
 use crate::block::{exclusive_sum, warp};
 use cuda_std::{
     atomic::*,
+    bits::opaque,
     kernel,
     shared::dynamic_shared_mem,
-    thread::{block_idx_x, grid_dim_x, sync_threads, thread_idx_x},
+    thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x},
     warp::lane_id,
 };
 
@@ -64,12 +66,10 @@ pub unsafe fn count_digits<K: KeyWord>(keys: Keys, copies: u32, plan: *mut Plan)
         while start < keys.len {
             let first = start + thread as usize / LANES * LANES * COUNT_ITEMS;
             let ordinals = keys.ordinals::<K, COUNT_ITEMS>(first);
-            for item in 0..COUNT_ITEMS {
-                for byte in 0..size_of::<K>() as u32 {
-                    increment(
-                        own.add((byte * RADIX as u32 * copies) as usize)
-                            .add((digit(ordinals[item], byte) * copies) as usize),
-                    );
+            for byte in 0..opaque(size_of::<K>() as u32) {
+                let of_byte = own.add((byte * RADIX as u32 * copies) as usize);
+                for item in 0..COUNT_ITEMS {
+                    increment(of_byte.add((digit(ordinals[item], byte) * copies) as usize));
                 }
             }
             counted += COUNT_TILE as u32;
@@ -79,7 +79,7 @@ pub unsafe fn count_digits<K: KeyWord>(keys: Keys, copies: u32, plan: *mut Plan)
 
         // Prefix sums add up, so each block contributes its own and nothing is left to scan.
         let first = keys.order.ordinal(keys.column.get::<K>(0));
-        for round in 0..bins / COUNT_THREADS as u32 {
+        for round in 0..opaque(bins / COUNT_THREADS as u32) {
             sync_threads();
             let mine = round * COUNT_THREADS as u32 + thread;
             let copy = |turn: u32| {
@@ -102,7 +102,7 @@ pub unsafe fn count_digits<K: KeyWord>(keys: Keys, copies: u32, plan: *mut Plan)
 
 /// How many earlier tiles a look-back reads at once. On an H100 a tile ends about ten times as often
 /// as a read returns, so reading them one by one would fall ever further behind.
-pub const WINDOW: usize = 16;
+pub const WINDOW: usize = 12;
 
 /// A status word is a 2-bit state above a count.
 const COUNT_BITS: u32 = 30;
@@ -214,8 +214,14 @@ impl Exchange for LookBack {
     }
 }
 
-/// The most threads in a block of [`sweep`].
-pub const SWEEP_THREADS: usize = 512;
+/// The most threads in a block of [`sweep`]. This and the items for each were tuned on an H100, where
+/// long runs of one digit matter more than many threads.
+pub const fn sweep_threads<K, V>() -> usize {
+    if zips::<K, V>() { 384 } else { 512 }
+}
+
+/// A block asks for the tile this far ahead, whose own block is about to start.
+const PREFETCH_TILES: usize = 16;
 
 /// Partitions the keys by byte `byte` of their ordinals, or does nothing if that byte never varies.
 ///
@@ -224,13 +230,13 @@ pub const SWEEP_THREADS: usize = 512;
 /// each tile, with a multiple of 128 threads from 256 up and the tile's shared memory. `status` has
 /// `RADIX` words for each tile and for [`WINDOW`] more, and was zeroed before the first pass.
 #[kernel(
-    threads = SWEEP_THREADS,
+    threads = sweep_threads::<K, V>(),
     blocks = 2,
     each(K = [u32], V = [Nothing], ITEMS = [28]),
-    each(K = [u32], V = [u32], ITEMS = [16]),
+    each(K = [u32], V = [u32], ITEMS = [24]),
     each(K = [u32], V = [u64], ITEMS = [12]),
-    each(K = [u64], V = [Nothing], ITEMS = [8]),
-    each(K = [u64], V = [u32], ITEMS = [8]),
+    each(K = [u64], V = [Nothing], ITEMS = [16]),
+    each(K = [u64], V = [u32], ITEMS = [12]),
     each(K = [u64], V = [u64], ITEMS = [8])
 )]
 pub unsafe fn sweep<K: KeyWord, V: Word, const ITEMS: usize>(
@@ -239,7 +245,7 @@ pub unsafe fn sweep<K: KeyWord, V: Word, const ITEMS: usize>(
     plan: *mut Plan,
     status: *mut u32,
 ) {
-    const { assert!(CHAIN as usize * SWEEP_THREADS * ITEMS < 1 << COUNT_BITS) };
+    const { assert!(CHAIN as usize * sweep_threads::<K, V>() * ITEMS < 1 << COUNT_BITS) };
     let digit = thread_idx_x() as usize;
     // SAFETY: the whole block leaves or stays, and the rest is as the caller says.
     unsafe {
@@ -265,7 +271,10 @@ pub unsafe fn sweep<K: KeyWord, V: Word, const ITEMS: usize>(
                     .cast::<u64>()
                     .wrapping_add(byte as usize * RADIX + digit),
             };
-            let pass = job.pass(byte, bytes);
+            let (pass, size) = (job.pass(byte, bytes), block_dim_x() as usize * ITEMS);
+            let ahead = (*ticket as usize + PREFETCH_TILES) * size;
+            pass.from.keys.prefetch(ahead..job.len.min(ahead + size));
+            pass.from.values.prefetch(ahead..job.len.min(ahead + size));
             pass.run(&shared, *ticket as usize, look_back);
         }
     }

@@ -5,37 +5,22 @@
 //! order. From there, runs of equal digits go to global memory in coalesced stores.
 
 use super::{
-    column::{LANES, Pairs},
+    column::{LANES, Pairs, unzip, zip, zips},
+    digits::{Digits, RADIX, digit, take_slot},
     order::{KeyWord, Order, Word},
 };
 use super::{from_fn, increment, unrolled};
 use crate::block::{exclusive_sum, warp};
 use core::mem::offset_of;
 use cuda_std::{
-    bits::{and3, byte_perm, isolate, multiply_add_unless},
+    bits::opaque,
     shared::dynamic_shared_mem,
-    thread::{block_dim_x, grid_dim_y, sync_threads, thread_idx_x},
+    thread::{block_dim_x, sync_threads, thread_idx_x},
     warp::lane_id,
 };
 
-/// The bits of a digit.
-pub(super) const DIGIT_BITS: u32 = 8;
-
-/// The number of different digits. A block has at least as many threads, and thread `d` looks after
-/// digit `d`.
-pub const RADIX: usize = 1 << DIGIT_BITS;
-
 /// A block's threads are a multiple of this.
 pub const THREAD_STEP: usize = 128;
-
-/// Byte `byte` of `ordinal`.
-#[inline(always)]
-pub(super) fn digit<K: KeyWord>(ordinal: K, byte: u32) -> u32 {
-    let (low, high) = (ordinal.widen() as u32, (ordinal.widen() >> 32) as u32);
-    // Selector 4 is the lowest byte of `high`, which is 0 for a short key.
-    let word = byte_perm(low, high, 0x4440 + byte);
-    if size_of::<K>() == 4 { word } else { word % RADIX as u32 }
-}
 
 /// What to sort, by way of where.
 #[derive(Clone, Copy, Debug)]
@@ -110,7 +95,7 @@ pub(super) struct Shared<K, V, const ITEMS: usize> {
     values: *mut V,
 }
 
-impl<K, V, const ITEMS: usize> Shared<K, V, ITEMS> {
+impl<K: Word, V: Word, const ITEMS: usize> Shared<K, V, ITEMS> {
     /// A word for the kernel's own use.
     #[inline(always)]
     pub(super) fn spare(&self) -> *mut u32 {
@@ -162,10 +147,8 @@ impl Pass {
         // their readers. Slots are below the tile's size because they come from its own counts.
         unsafe {
             // Padding comes last in the last tile and has the last digit, so it takes the last slots.
-            let keys: [K; ITEMS] =
-                self.from.keys.rows(tile_start + warp_slot, self.len, self.order.last());
-            let values: [V; ITEMS] =
-                self.from.values.rows(tile_start + warp_slot, self.len, V::truncate(0));
+            let pairs: [(K, V); ITEMS] =
+                self.from.rows(tile_start + warp_slot, self.len, self.order.last());
             let counters = shared.counters.add(thread / LANES).cast::<u32>();
             for row in 0..RADIX / LANES {
                 *counters.add(row * LANES + lane_id() as usize) = 0;
@@ -174,7 +157,9 @@ impl Pass {
 
             let digits = self.order.specialise(
                 #[inline(always)]
-                |order| Digits::<ITEMS>::pack(|item| digit(order.ordinal(keys[item]), self.byte)),
+                |order| {
+                    Digits::<ITEMS>::pack(|item| digit(order.ordinal(pairs[item].0), self.byte))
+                },
             );
             for item in 0..ITEMS {
                 increment(counters.add(digits.get(item) as usize));
@@ -187,10 +172,8 @@ impl Pass {
                 ITEMS,
                 #[inline(always)]
                 |item| {
-                    let slot = take_slot(counters, digits.word(item), item as u32 % 4 * DIGIT_BITS)
-                        as usize;
-                    *shared.keys.add(slot) = keys[item];
-                    *shared.values.add(slot) = values[item];
+                    let slot = take_slot(counters, digits.get_again(item)) as usize;
+                    shared.put(slot, pairs[item]);
                 },
             );
             let destination = exchange.destination(count, (&raw mut (*shared.header).scan).cast());
@@ -199,11 +182,12 @@ impl Pass {
             }
             sync_threads();
             let filled = (self.len - tile_start).min(threads * ITEMS);
-            self.write(shared, (warp_slot as u32) + lane_id(), filled as u32);
+            // Seeing the bits of the first slot, LLVM would keep each later one in a register of its own.
+            self.write(shared, opaque(warp_slot as u32 + lane_id()), filled as u32);
         }
     }
 
-    /// Copies slot `first` and the `ITEMS - 1` below it to the output, as far as `filled`.
+    /// Copies `ITEMS` slots to the output, a warp apart from `first` on, as far as `filled`.
     ///
     /// # Safety
     /// The slots and offsets are complete.
@@ -215,28 +199,45 @@ impl Pass {
         filled: u32,
     ) {
         let Pairs { keys, values } = self.to;
-
         let end = first + (ITEMS * LANES) as u32;
-        if keys.holds::<K>() && values.holds::<V>() && end - (LANES as u32) < filled {
+        let is_full = end - (LANES as u32) < filled;
+        // The common layouts get straight code, in which nothing is decided for each key.
+        if is_full && self.to.is_zipped::<K, V>() {
+            // SAFETY: all the slots are filled.
+            unsafe { Self { to: Pairs::zipped(keys), ..self }.write_all(shared, first) }
+        } else if is_full && keys.holds::<K>() && values.holds::<V>() {
             let to = Pairs { keys: keys.of::<K>(), values: values.of::<V>() };
-            self.order.specialise(
-                #[inline(always)]
-                |order| {
-                    for item in 0..ITEMS {
-                        // SAFETY: the slot is filled.
-                        unsafe {
-                            Self { to, order, ..self }
-                                .write_slot(shared, first as usize + item * LANES)
-                        };
-                    }
-                },
-            );
+            // SAFETY: all the slots are filled.
+            unsafe { Self { to, ..self }.write_all(shared, first) }
         } else {
-            for slot in (first..end.min(filled)).step_by(LANES) {
+            let mut slot = first;
+            while slot < end.min(filled) {
                 // SAFETY: the slot is filled.
                 unsafe { self.write_slot(shared, slot as usize) };
+                slot += LANES as u32;
             }
         }
+    }
+
+    /// # Safety
+    /// All those slots are filled, and the offsets are complete.
+    #[inline(always)]
+    unsafe fn write_all<K: KeyWord, V: Word, const ITEMS: usize>(
+        self,
+        shared: &Shared<K, V, ITEMS>,
+        first: u32,
+    ) {
+        self.order.specialise(
+            #[inline(always)]
+            |order| {
+                for item in 0..ITEMS {
+                    // SAFETY: as the caller says.
+                    unsafe {
+                        Self { order, ..self }.write_slot(shared, first as usize + item * LANES)
+                    };
+                }
+            },
+        );
     }
 
     /// # Safety
@@ -249,15 +250,41 @@ impl Pass {
     ) {
         // SAFETY: the offsets give each filled slot an index of its own, below `len`.
         unsafe {
-            let key = *shared.keys.add(slot);
-            let offset = *shared.offset(digit(self.order.ordinal(key), self.byte));
-            self.to.keys.skip(slot).set(offset, key);
-            self.to.values.skip(slot).set(offset, *shared.values.add(slot));
+            let pair = shared.get(slot);
+            self.to.set(*shared.offset(digit(self.order.ordinal(pair.0), self.byte)), slot, pair);
         }
     }
 }
 
-impl<K, V, const ITEMS: usize> Shared<K, V, ITEMS> {
+impl<K: Word, V: Word, const ITEMS: usize> Shared<K, V, ITEMS> {
+    /// # Safety
+    /// The slot exists, and is this thread's until the next barrier.
+    #[inline(always)]
+    unsafe fn put(&self, slot: usize, (key, value): (K, V)) {
+        // SAFETY: as the caller says. Zipped pairs take the room of the keys and the values.
+        unsafe {
+            if zips::<K, V>() {
+                *self.keys.cast::<u64>().add(slot) = zip(key, value);
+            } else {
+                (*self.keys.add(slot), *self.values.add(slot)) = (key, value);
+            }
+        }
+    }
+
+    /// # Safety
+    /// The slot was filled before the last barrier.
+    #[inline(always)]
+    unsafe fn get(&self, slot: usize) -> (K, V) {
+        // SAFETY: as the caller says.
+        unsafe {
+            if zips::<K, V>() {
+                unzip(*self.keys.cast::<u64>().add(slot))
+            } else {
+                (*self.keys.add(slot), *self.values.add(slot))
+            }
+        }
+    }
+
     /// Replaces each warp's count of each digit with the slot of its first such key. Returns the
     /// tile's count and first slot for this thread's digit.
     ///
@@ -302,68 +329,5 @@ impl<K, V, const ITEMS: usize> Shared<K, V, ITEMS> {
             }
             (count, first_slot)
         }
-    }
-}
-
-/// A thread's digits, four to a register. Only the first quarter of the array is ever real.
-struct Digits<const ITEMS: usize>([u32; ITEMS]);
-
-impl<const ITEMS: usize> Digits<ITEMS> {
-    /// Keeps the low byte of each item's `word`.
-    #[inline(always)]
-    fn pack(word: impl Fn(usize) -> u32) -> Self {
-        const { assert!(ITEMS.is_multiple_of(4)) };
-        let mut words = [0; ITEMS];
-        for quad in 0..ITEMS / 4 {
-            let low = byte_perm(word(4 * quad), word(4 * quad + 1), 0x0040);
-            let high = byte_perm(word(4 * quad + 2), word(4 * quad + 3), 0x0040);
-            words[quad] = byte_perm(low, high, 0x5410);
-        }
-        Self(words)
-    }
-
-    /// The word whose byte `item % 4` is the item's digit.
-    #[inline(always)]
-    fn word(&self, item: usize) -> u32 {
-        self.0[item / 4]
-    }
-
-    #[inline(always)]
-    fn get(&self, item: usize) -> u32 {
-        byte_perm(self.word(item), 0, 0x4440 + item as u32 % 4)
-    }
-}
-
-/// Takes the next slot for the digit at bit `shift` of `word`. Lanes with the same digit take theirs
-/// in lane order.
-///
-/// One vote for each bit finds those lanes, in a time that does not depend on the keys.
-///
-/// # Safety
-/// Every lane makes the call. `counters` is the warp's own next slot for each digit.
-#[inline(always)]
-unsafe fn take_slot(counters: *mut u32, word: u32, shift: u32) -> u32 {
-    // `!x` is `x * -1 + -1`. The votes keep the logic unit busy while the multiplier idles, and a -1
-    // that the compiler cannot see keeps the work there.
-    let minus_one = grid_dim_y().wrapping_neg();
-    // SAFETY: every lane is here, and all have read a counter before one of them moves it on.
-    unsafe {
-        let agreeing: [u32; DIGIT_BITS as usize] = from_fn(
-            #[inline(always)]
-            |bit| {
-                let set = isolate(word, 1 << (shift + bit as u32));
-                multiply_add_unless(warp::ballot(set != 0), minus_one, set)
-            },
-        );
-        let [a, b, c, d, e, f, g, last] = agreeing;
-        let others = and3(and3(and3(a, b, c), d, e), f, g);
-        let counter = counters.add((word >> shift) as usize % RADIX);
-        let slot = *counter + and3(others, last, (1 << lane_id()) - 1).count_ones();
-        warp::sync();
-        if and3(others, last, !1 << lane_id()) == 0 {
-            *counter = slot + 1;
-        }
-        warp::sync();
-        slot
     }
 }

@@ -63,6 +63,7 @@ const ROWS: usize = CHUNK * CHUNK / THREADS;
 pub unsafe fn grow_tree<K: KeyWord>(keys: Keys, parents: Column, grandparents: Column) {
     const LANES_A_CHUNK: usize = LANES / (ROWS / 2);
     let (block, thread) = (block_idx_x() as usize, thread_idx_x() as usize);
+    let scratch = dynamic_shared_mem();
     // SAFETY: every thread takes part in both reductions, and only entries that exist are written.
     unsafe {
         let ordinals: [K; ROWS] =
@@ -74,7 +75,7 @@ pub unsafe fn grow_tree<K: KeyWord>(keys: Keys, parents: Column, grandparents: C
         if thread.is_multiple_of(LANES_A_CHUNK) && parent * CHUNK < keys.len {
             parents.of::<K>().set(parent, least);
         }
-        let least = reduce(least, THREADS, dynamic_shared_mem(), K::min);
+        let least = reduce(least, THREADS, scratch, K::min);
         if thread == 0 {
             grandparents.of::<K>().set(block, least);
         }

@@ -116,6 +116,7 @@ fn sorts_long_pairs(device: &Device) -> Result<()> {
         (U8, Indices),
         (I16, Values(F64)),
         (U32, Values(U8)),
+        (U16, Values(I16)),
         (F32, Indices),
         (F64, Values(I16)),
         (I64, Values(U64)),
@@ -129,6 +130,9 @@ fn sorts_long_pairs(device: &Device) -> Result<()> {
 fn sorts_long_patterns(device: &Device) -> Result<()> {
     for pattern in PATTERNS {
         check_sort(device, F32, long(device), pattern, With::Indices, false)?;
+    }
+    for bytes in [0b0010, 0b0101, 0b1110] {
+        check_sort(device, U32, long(device), Pattern::Bytes(bytes), With::Values(F32), true)?;
     }
     check_sort(device, F64, long(device), Pattern::Extremes, With::Nothing, true)?;
     check_sort(device, I64, long(device), Pattern::Bytes(0b1001_0100), With::Indices, true)?;

@@ -6,10 +6,10 @@ use crate::{
     device::{Gpu, Grid},
 };
 use kernels_gpu::sort::{
-    Column, KeyWord, Keys, Nothing, Pairs, Word,
+    Column, KeyWord, Keys, Nothing, Pairs, RADIX, Word,
     resident::{RESIDENT_BLOCKS, RESIDENT_ITEMS, board_words, resident_threads, sort_resident},
-    sweep::{COUNT_TILE, Plan, SWEEP_THREADS, WINDOW, count_digits, count_shared_bytes, sweep},
-    tile::{Job, RADIX, THREAD_STEP, shared_bytes},
+    sweep::{COUNT_TILE, Plan, WINDOW, count_digits, count_shared_bytes, sweep, sweep_threads},
+    tile::{Job, THREAD_STEP, shared_bytes},
 };
 
 /// # Safety
@@ -32,22 +32,33 @@ pub unsafe fn sort_pairs(gpu: &Gpu, keys: Keys, values: Column, output: Pairs) -
         (0, 8) if u32::try_from(len).is_ok() => 4,
         (_, bytes) => bytes,
     };
-    let spare_len = if column.bytes() > 1 { len } else { 0 };
-    let spare =
-        [Scratch::new(gpu, spare_len, column.bytes())?, Scratch::new(gpu, spare_len, value_bytes)?];
-    let between = [
-        Pairs { keys: spare[0].column, values: spare[1].column },
-        Pairs { values: output.values.with_bytes(value_bytes), ..output },
-    ];
+    let key_bytes = column.bytes();
+    // A buffer is needed only if the sort can have that many passes.
+    let spare = |passes: usize, bytes: usize| {
+        Scratch::new(gpu, if key_bytes >= passes { len } else { 0 }, bytes)
+    };
+    let memory;
+    let between = if key_bytes <= 4 && (1..=4).contains(&value_bytes) {
+        let holds_pairs = output.values.bytes() == 8;
+        memory = [spare(2, 8)?, spare(3, if holds_pairs { 0 } else { 8 })?];
+        [memory[0].column, if holds_pairs { output.values } else { memory[1].column }]
+            .map(Pairs::zipped)
+    } else {
+        memory = [spare(2, key_bytes)?, spare(2, value_bytes)?];
+        [
+            Pairs { keys: memory[0].column, values: memory[1].column },
+            Pairs { values: output.values.with_bytes(value_bytes), ..output },
+        ]
+    };
     let job = Job { input: Pairs { keys: column, values }, between, output, len, order };
     // SAFETY: the job's columns are as it says, and the words are wide enough.
     unsafe {
-        match (column.bytes(), value_bytes) {
+        match (key_bytes, value_bytes) {
             (..=4, 0) => run::<u32, Nothing, 28>(gpu, job),
-            (..=4, ..=4) => run::<u32, u32, 16>(gpu, job),
+            (..=4, ..=4) => run::<u32, u32, 24>(gpu, job),
             (..=4, _) => run::<u32, u64, 12>(gpu, job),
-            (_, 0) => run::<u64, Nothing, 8>(gpu, job),
-            (_, ..=4) => run::<u64, u32, 8>(gpu, job),
+            (_, 0) => run::<u64, Nothing, 16>(gpu, job),
+            (_, ..=4) => run::<u64, u32, 12>(gpu, job),
             _ => run::<u64, u64, 8>(gpu, job),
         }
     }
@@ -92,8 +103,11 @@ unsafe fn run_sweeps<K: KeyWord, V: Word, const ITEMS: usize>(gpu: &Gpu, job: Jo
     let card = gpu.properties();
     // Two blocks share a multiprocessor, so that one ranks while the other waits for memory.
     let fits = |&threads: &usize| 2 * shared_bytes::<K, V>(threads, ITEMS) <= card.shared_per_block;
-    let threads =
-        (RADIX..=SWEEP_THREADS).step_by(THREAD_STEP).take_while(fits).last().unwrap_or(RADIX);
+    let threads = (RADIX..=sweep_threads::<K, V>())
+        .step_by(THREAD_STEP)
+        .take_while(fits)
+        .last()
+        .unwrap_or(RADIX);
     let tiles = job.len.div_ceil(threads * ITEMS);
     let mut zeros = gpu.zeroed::<u32>(PLAN_WORDS + (WINDOW + tiles) * RADIX)?;
     let (plan, status) =
