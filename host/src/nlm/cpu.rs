@@ -111,21 +111,15 @@ impl Scratch {
                 }
             }
             let along_x = &mut self.along_x[..len + 2 * radius * pitch];
-            smooth(squares, 1, &job.taps, along_x, None);
-            if job.dimensions == 3 {
-                smooth(along_x, pitch, &job.taps, &mut self.along_y[plane * len..][..len], None);
-            } else {
-                smooth(
-                    along_x,
-                    pitch,
-                    &job.taps,
-                    &mut weights[plane * len..][..len],
-                    Some(weighting),
-                );
-            }
+            smooth(squares, 1, &job.taps, along_x);
+            let along_y = if job.dimensions == 3 { &mut self.along_y[..] } else { &mut *weights };
+            smooth(along_x, pitch, &job.taps, &mut along_y[plane * len..][..len]);
         }
         if job.dimensions == 3 {
-            smooth(&self.along_y, len, &job.taps, weights, Some(weighting));
+            smooth(&self.along_y, len, &job.taps, weights);
+        }
+        for entry in &mut *weights {
+            *entry = exp2(weighting.log_weight(*entry - weighting.allowance, 0.0));
         }
 
         let (weight_sums, moments) = self.totals.split_at_mut(brick.size[0] * span);
@@ -170,57 +164,40 @@ impl Scratch {
     }
 }
 
-/// Writes the weighted sum of the window that starts at each term and has one every `stride`. With
-/// a `weighting`, that sum is a patch distance, and its weight is written instead.
+/// Writes the weighted sum of the window that starts at each term and has one every `stride`.
 #[inline(always)]
-fn smooth(
-    terms: &[f32],
-    stride: usize,
-    taps: &[f32],
-    out: &mut [f32],
-    weighting: Option<Weighting>,
-) {
+fn smooth(terms: &[f32], stride: usize, taps: &[f32], out: &mut [f32]) {
     let Some(last) = out.len().checked_sub(RUN) else {
-        return (0..out.len())
-            .for_each(|first| smooth_run::<1>(terms, stride, taps, out, first, weighting));
+        for (first, out) in out.iter_mut().enumerate() {
+            [*out] = window_sums(&terms[first..], stride, taps);
+        }
+        return;
     };
     // The last run overlaps the one before it.
-    for first in (0..out.len()).step_by(RUN) {
-        smooth_run::<RUN>(terms, stride, taps, out, first.min(last), weighting);
+    for first in (0..out.len()).step_by(RUN).map(|first| first.min(last)) {
+        out[first..][..RUN].copy_from_slice(&window_sums::<RUN>(&terms[first..], stride, taps));
     }
 }
 
 #[inline(always)]
-fn smooth_run<const N: usize>(
-    terms: &[f32],
-    stride: usize,
-    taps: &[f32],
-    out: &mut [f32],
-    first: usize,
-    weighting: Option<Weighting>,
-) {
+fn window_sums<const N: usize>(terms: &[f32], stride: usize, taps: &[f32]) -> [f32; N] {
     let mut sums = [0.0; N];
     for (index, &tap) in taps.iter().enumerate() {
-        for (sum, &term) in sums.iter_mut().zip(&terms[first + index * stride..][..N]) {
+        for (sum, &term) in sums.iter_mut().zip(&terms[index * stride..][..N]) {
             *sum = fma(tap, term, *sum);
         }
     }
-    for (out, sum) in out[first..][..N].iter_mut().zip(sums) {
-        *out = match weighting {
-            Some(weighting) => exp2(weighting.log_weight(sum)),
-            None => sum,
-        };
-    }
+    sums
 }
 
-/// 2 to the power `x <= 0`, to 2 parts in 10^7, or 0 below 2^-126. Unlike `f32::exp2`, it vectorises.
+/// 2 to the power `x <= 0`, to 3 parts in 10^7, or 0 below 2^-126. Unlike `f32::exp2`, it vectorises.
 #[inline(always)]
 fn exp2(x: f32) -> f32 {
     /// Adding this rounds to a whole number, and leaves a float's biased exponent in the low bits.
     const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
     /// Highest power first, for a fraction from -0.5 to 0.5.
     const POLYNOMIAL: [f32; 5] =
-        [1.326_474_6e-3, 9.671_52e-3, 5.550_734e-2, 2.402_224_2e-1, 6.931_47e-1];
+        [1.326_474_6e-3, 9.671_52e-3, 5.550_734e-2, 2.402_224_2e-1, std::f32::consts::LN_2];
     let x = if x > -127.0 { x } else { -127.0 };
     let rounded = x + ROUNDER;
     let fraction = x - (rounded - ROUNDER);

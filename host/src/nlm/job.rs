@@ -4,7 +4,7 @@ use super::{Nlm, NlmInfo};
 use crate::{array::Layout, device::Cost};
 use kernels_gpu::nlm::{
     brick::{Brick, Image},
-    formula::Weighting,
+    formula::{LEAST_LOG_WEIGHT, Weighting},
 };
 use std::{array, f64::consts::LOG2_E};
 
@@ -93,21 +93,26 @@ impl Job {
         Cost { cpu_seconds: pairs * 1e-9, gpu_seconds: pairs * 2e-12 }
     }
 
+    /// The sum of the taps.
+    pub fn axis_sum(&self) -> f64 {
+        self.taps.iter().copied().map(f64::from).sum()
+    }
+
     /// The constants for this strength, or none if the image stays as it is.
     pub fn weighting(&self, NlmInfo { h, sigma }: NlmInfo) -> Option<Weighting> {
         if h == 0.0 || self.offset_count() == 0 {
             return None;
         }
-        let (h, sigma) = (f64::from(h), f64::from(sigma));
-        let scale = 2_f64.powi(-h.max(sigma).log2().clamp(-126.0, 126.0) as i32);
-        // Past this the weights are a step from 1 to 0, which must stay where it is.
-        let steepness = (LOG2_E / (h * scale).powi(2)).min(1e30);
-        let axis_sum: f64 = self.taps.iter().copied().map(f64::from).sum();
-        let patch_sum = axis_sum.powi(self.dimensions as i32) * self.image.channels as f64;
+        // Below this `h`, the weights are already a step from 1 to 0.
+        let (h, sigma) = (f64::from(h).max(f64::from(sigma) * 1e-6), f64::from(sigma));
+        let patch_sum = self.axis_sum().powi(self.dimensions as i32) * self.image.channels as f64;
+        let slope = -LOG2_E / (h * h * patch_sum);
+        let exponent = (slope / f64::from(LEAST_LOG_WEIGHT)).log2() / 2.0;
+        let scale = exponent.floor().clamp(-149.0, 126.0).exp2();
         Some(Weighting {
             scale: scale as f32,
-            slope: (-steepness / patch_sum) as f32,
-            bias: (steepness * 2.0 * (sigma * scale).powi(2)) as f32,
+            allowance: (2.0 * (sigma * scale).powi(2) * patch_sum) as f32,
+            slope: (slope / (scale * scale)) as f32,
             centre_weight: self.centre_weight,
         })
     }

@@ -56,10 +56,11 @@ impl Brick {
         (self.step([z as isize, y as isize, x as isize]) + self.step(pixel)) as usize
     }
 
-    /// Where a pixel's totals start: the sum of its weights, and then each channel's moment.
+    /// Where a pixel's totals start: the sum of its weights, and then each channel's moment. They
+    /// are laid out like the padded copy, so that a tile need not stop at the brick's edge.
     #[inline(always)]
     pub fn totals_index(&self, [z, y, x]: [usize; 3]) -> usize {
-        ((z * self.size[1] + y) * self.size[2] + x) * (self.image.channels + 1)
+        self.padded_index([z as isize, y as isize, x as isize]) * (self.image.channels + 1)
     }
 
     /// What position `at` on one `axis` of the padded copy adds to an index into the image.
@@ -85,21 +86,37 @@ pub fn own_pixel([_, rows, columns]: [usize; 3]) -> Option<[usize; 3]> {
     (row < rows).then_some([thread::block_idx_y() as usize, row, column])
 }
 
+/// The rows that a thread of [`nlm_pad`] copies, which share the cost of finding its column.
+pub const PAD_ROWS: usize = 8;
+
 /// Makes a brick's padded, scaled copy.
 ///
 /// # Safety
-/// The grid covers the padded sides as [`own_pixel`] says. `image` has the brick's layout, and
-/// `padded` has room for the copy.
+/// The grid covers the padded sides as [`own_pixel`] says, counting [`PAD_ROWS`] rows as one.
+/// `image` has the brick's layout, and `padded` has room for the copy.
 #[kernel(threads = PIXEL_THREADS)]
 pub unsafe fn nlm_pad(image: *const f32, padded: *mut f32, brick: Brick, weighting: Weighting) {
-    let Some([z, y, x]) = own_pixel(brick.padded) else { return };
-    let from = brick.source_offset(0, z) + brick.source_offset(1, y) + brick.source_offset(2, x);
-    let to = brick.step([z as isize, y as isize, x as isize]) as usize;
+    let [planes, rows, columns] = brick.padded;
+    let Some([z, band, x]) = own_pixel([planes, rows.div_ceil(PAD_ROWS), columns]) else { return };
+    let (first_row, mut from) =
+        (band * PAD_ROWS, [brick.source_offset(0, z) + brick.source_offset(2, x); PAD_ROWS]);
+    for row in 0..PAD_ROWS {
+        from[row] += brick.source_offset(1, first_row + row);
+    }
+    let to = brick.step([z as isize, first_row as isize, x as isize]) as usize;
     for channel in 0..brick.image.channels {
-        // SAFETY: mirrored coordinates are inside the image, and the pixel is inside the copy.
+        // SAFETY: mirrored coordinates are inside the image, and rows past the copy are not written.
         unsafe {
-            let sample = *image.add(from + channel * brick.image.channel_stride);
-            *padded.add(to + channel * brick.padded_len()) = weighting.scaled(sample);
+            let mut samples = [0.0; PAD_ROWS];
+            for row in 0..PAD_ROWS {
+                samples[row] = *image.add(from[row] + channel * brick.image.channel_stride);
+            }
+            for row in 0..PAD_ROWS {
+                if first_row + row < rows {
+                    *padded.add(to + row * columns + channel * brick.padded_len()) =
+                        weighting.scaled(samples[row]);
+                }
+            }
         }
     }
 }

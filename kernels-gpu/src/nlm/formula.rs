@@ -1,6 +1,9 @@
 //! The arithmetic of non-local means, for one pair of pixels at a time.
 
-use cuda_std::math::fma;
+use cuda_std::math::{fma, saturate};
+
+/// 2 to this power rounds to 0.
+pub const LEAST_LOG_WEIGHT: f32 = -150.0;
 
 /// Scaled samples are held within this, so that no sum of squared differences overflows.
 const SAMPLE_LIMIT: f32 = (1u64 << 50) as f32;
@@ -12,12 +15,12 @@ const LEAST_WEIGHT: f32 = 1e-30;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Weighting {
-    /// A power of two that brings the noise near 1, whatever the data's unit.
+    /// A power of two that samples are multiplied by. It makes an excess of 1 weigh nothing.
     pub scale: f32,
-    /// What a unit of scaled patch distance adds to a weight's base-2 logarithm. It is negative.
+    /// The part of a patch distance that is put down to noise. The rest is the excess.
+    pub allowance: f32,
+    /// A weight's base-2 logarithm over its excess: [`LEAST_LOG_WEIGHT`] or below.
     pub slope: f32,
-    /// That logarithm at distance 0, before it is capped.
-    pub bias: f32,
     /// The weight of a pixel in its own mean.
     pub centre_weight: f32,
 }
@@ -31,10 +34,11 @@ impl Weighting {
         (sample * self.scale).min(SAMPLE_LIMIT).max(-SAMPLE_LIMIT)
     }
 
-    /// The base-2 logarithm of the weight of two patches at this `distance`.
+    /// The base-2 logarithm of the weight of two patches whose distance has this `excess`,
+    /// less `penalty`.
     #[inline(always)]
-    pub fn log_weight(&self, distance: f32) -> f32 {
-        fma(distance, self.slope, self.bias).min(0.0)
+    pub fn log_weight(&self, excess: f32, penalty: f32) -> f32 {
+        fma(saturate(excess), self.slope, -penalty)
     }
 
     /// The denoised `sample`, from the sum of its weights and of its weighted, scaled differences.
@@ -60,7 +64,10 @@ pub fn add_pulls(moment: f32, sample: f32, ahead: (f32, f32), behind: (f32, f32)
 /// Where `index` falls on an axis of `length` samples that is mirrored about its end samples.
 #[inline(always)]
 pub fn mirror(index: isize, length: usize) -> usize {
-    let (index, period) = (index.unsigned_abs(), (2 * length - 2).max(1));
-    let phase = if index < period { index } else { index % period };
-    phase.min(period - phase)
+    let index = index.unsigned_abs();
+    if index < length {
+        return index;
+    }
+    let period = (2 * length - 2).max(1);
+    (index % period).min(period - index % period)
 }

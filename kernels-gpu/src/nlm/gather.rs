@@ -8,21 +8,11 @@ use super::{
 };
 use cuda_std::kernel;
 
-/// Where a sweep stands among those of its brick.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Turn {
-    /// No earlier sweep has left totals.
-    pub first: bool,
-    /// No later one needs them, so the result is written instead.
-    pub last: bool,
-}
-
 /// Adds each pixel's share of a sweep's records to its totals.
 ///
 /// # Safety
-/// The grid covers the brick as [`own_pixel`] says, and so does `totals` unless this is the only
-/// sweep. `records` is what `nlm_weigh` left, and `image` and `result` have the brick's layout.
+/// The grid covers the brick as [`own_pixel`] says. `records` and `totals` are what `nlm_weigh`
+/// left, and `image` and `result` have the brick's layout.
 #[kernel(threads = PIXEL_THREADS, each(D = [2], C = [1], P = [1, 2, 3, 4, 5]), each(D = [2], C = [3], P = [1, 2, 3]), each(D = [3], C = [1], P = [1, 2, 3]))]
 pub unsafe fn nlm_gather<const D: usize, const C: usize, const P: usize>(
     image: *const f32,
@@ -32,37 +22,30 @@ pub unsafe fn nlm_gather<const D: usize, const C: usize, const P: usize>(
     brick: Brick,
     sweep: Sweep,
     weighting: Weighting,
-    turn: Turn,
 ) {
     let tiling = const { Tiling::of(D, C, P, false) };
     let Some(pixel) = own_pixel(brick.size) else { return };
     let [planes, rows, columns] = tiling.tile().map(|side| side as u32);
-    let near = [0, 1, 2].map(|axis| (pixel[axis] as i32 - sweep.origin[axis]) as u32);
-    let far = [0, 1, 2].map(|axis| (near[axis] as i32 - sweep.first_offset[axis]) as u32);
+    let far = [0, 1, 2]
+        .map(|axis| (pixel[axis] as i32 - sweep.origin[axis] - sweep.first_offset[axis]) as u32);
     let tiles_over = |axis: usize, side: u32| {
         (far[axis] + 1).saturating_sub(sweep.offsets[axis]) / side
             ..(far[axis] / side + 1).min(sweep.tiles[axis])
     };
     // SAFETY: the sweep's tiles cover the brick and its neighbours, and the pixel is in the brick.
     unsafe {
-        let load = |tile, index: usize| {
-            Sums::<C>::load(records.add(sweep.record(tile) * tiling.record_len()), index)
-        };
-        let row = (near[0] % planes * rows + near[1] % rows) as usize;
-        let tile = [near[0] / planes, near[1] / rows, near[2] / columns];
-        let mut sums = load(tile, row * tiling.columns() + P + (near[2] % columns) as usize);
+        let totals = totals.add(brick.totals_index(pixel));
+        let mut sums = Sums::<C>::load(totals, 0);
         for y in tiles_over(1, rows) {
-            let row = (far[0] % planes) as usize * tiling.far_rows() + (far[1] - y * rows) as usize;
+            let row =
+                (far[0] % planes) as usize * tiling.record()[1] + (far[1] - y * rows) as usize;
             for x in tiles_over(2, columns) {
-                let index = row * tiling.pitch() + P + (far[2] - x * columns) as usize;
-                sums.merge(load([far[0] / planes, y, x], tiling.near_len() + index));
+                let index = row * tiling.record()[2] + (far[2] - x * columns) as usize;
+                let record = sweep.record([far[0] / planes, y, x]) * tiling.record_len();
+                sums.merge(Sums::load(records.add(record), index));
             }
         }
-        let totals = totals.wrapping_add(brick.totals_index(pixel));
-        if !turn.first {
-            sums.merge(Sums::load(totals, 0));
-        }
-        if !turn.last {
+        if !sweep.is_last {
             return sums.store(totals, 0);
         }
         for channel in 0..C {

@@ -10,4 +10,6 @@ pub mod passes;
 mod sums;
 pub mod tiled;
 pub mod tiling;
-pub mod window;
+mod window;
+
+pub use pairs::Profile;

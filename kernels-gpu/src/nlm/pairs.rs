@@ -4,7 +4,7 @@ use super::{
     formula::Weighting,
     sums::Sums,
     tiling::Tiling,
-    window::{MAX_WINDOWS, Squared, Window},
+    window::{MAX_WINDOWS, Squared, Taps, Window},
 };
 use cuda_std::math::approx_exp2;
 
@@ -18,6 +18,26 @@ const MAX_BREADTH: usize = 8;
 pub const LINES: usize = 2;
 
 type Samples<const C: usize> = [[[f32; C]; MAX_BREADTH]; MAX_ROWS];
+
+/// A patch along one axis.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Profile {
+    /// Its weights, which only a tapered variant reads.
+    pub taps: Taps,
+    /// The share of the allowance that each sum along the first axis starts from, which is free.
+    pub allowance_share: f32,
+}
+
+/// What a thread weighs its pairs with.
+pub struct Scales {
+    /// The patch along one axis.
+    pub profile: Profile,
+    /// How excesses become weights.
+    pub weighting: Weighting,
+    /// For each line 0, or infinity if its patches leave the warp and it is to get no weight.
+    pub penalties: [f32; LINES],
+}
 
 /// A thread's pixels and those one offset away, for `D` axes, `C` channels and patch radius `P`.
 ///
@@ -60,17 +80,20 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Pairs<
 
     /// Weighs every pair once, and adds it to the sums of both of its pixels. The whole warp calls it.
     #[inline(always)]
-    pub fn weigh(&mut self, window: Window<P, TAPERED>, weightings: &[Weighting; LINES]) {
-        let columns = self.column_distances(window);
+    pub fn weigh(&mut self, scales: &Scales) {
+        let (window, columns) =
+            (Window::<P, TAPERED>(scales.profile.taps), self.column_excesses(scales));
         for row in 0..Self::ROWS {
             let (first, second) = (columns[0][row], columns[1][row]);
-            let distances = if D == 3 {
+            let excesses = if D == 3 {
                 [window.across(first), window.across(second)]
             } else {
                 window.across_pairs([first, second])
             };
             for line in 0..LINES {
-                let weight = approx_exp2(weightings[line].log_weight(distances[line]));
+                let weight = approx_exp2(
+                    scales.weighting.log_weight(excesses[line], scales.penalties[line]),
+                );
                 let Squared(difference) = self.difference(row + P, line + Self::TILING.patch[0]);
                 self.near_sums[row][line].pull(weight, 1.0, difference);
                 self.far_sums[row][line].pull(weight, -1.0, difference);
@@ -91,24 +114,26 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Pairs<
         }
     }
 
-    /// Each pair's squared differences, summed over the patch on every axis but x.
+    /// Each pair's squared differences, less the allowance, summed on every axis but x.
     #[inline(always)]
-    fn column_distances(&self, window: Window<P, TAPERED>) -> [[f32; MAX_WINDOWS]; LINES] {
-        let mut distances = [[0.0; MAX_WINDOWS]; LINES];
+    fn column_excesses(&self, scales: &Scales) -> [[f32; MAX_WINDOWS]; LINES] {
+        let (window, start) =
+            (Window::<P, TAPERED>(scales.profile.taps), Some(-scales.profile.allowance_share));
+        let mut excesses = [[0.0; MAX_WINDOWS]; LINES];
         if D == 3 {
             let mut along_z = [[0.0; MAX_WINDOWS]; MAX_ROWS];
             for row in 0..Self::SAMPLE_ROWS {
-                along_z[row] = window.along(LINES, |plane| self.difference(row, plane));
+                along_z[row] = window.along(LINES, start, |plane| self.difference(row, plane));
             }
             for line in 0..LINES {
-                distances[line] = window.along(Self::ROWS, |row| along_z[row][line]);
+                excesses[line] = window.along(Self::ROWS, None, |row| along_z[row][line]);
             }
         } else {
             for line in 0..LINES {
-                distances[line] = window.along(Self::ROWS, |row| self.difference(row, line));
+                excesses[line] = window.along(Self::ROWS, start, |row| self.difference(row, line));
             }
         }
-        distances
+        excesses
     }
 
     #[inline(always)]

@@ -84,8 +84,8 @@ pub unsafe fn nlm_pull(
     // SAFETY: the caller vouches for both pairs, and the margin holds both neighbours.
     unsafe {
         let pair = distances.offset(brick.step(pixel));
-        let behind = approx_exp2(weighting.log_weight(*pair));
-        let ahead = approx_exp2(weighting.log_weight(*pair.add(step)));
+        let behind = approx_exp2(weighting.log_weight(*pair - weighting.allowance, 0.0));
+        let ahead = approx_exp2(weighting.log_weight(*pair.add(step) - weighting.allowance, 0.0));
         let totals = totals.add(brick.totals_index([z, y, x]));
         *totals += ahead + behind;
         for channel in 0..brick.image.channels {

@@ -1,6 +1,7 @@
 //! What a pixel has gathered from its pairs.
 
 use cuda_std::{
+    atomic::atomic_fetch_add_relaxed_f32_device,
     math::fma,
     memory::{load_wide, store_wide},
 };
@@ -55,5 +56,21 @@ impl<const C: usize> Sums<C> {
     pub unsafe fn store(self, array: *mut f32, index: usize) {
         // SAFETY: the caller vouches for the entry.
         unsafe { store_wide(array.cast::<Self>().add(index), self) }
+    }
+
+    /// Adds to entry `index` of an array in global memory, without waiting to read it.
+    ///
+    /// # Safety
+    /// The entry exists. Only one thread of a launch adds to it, or the order would vary.
+    #[inline(always)]
+    pub unsafe fn add_to(self, array: *mut f32, index: usize) {
+        // SAFETY: the caller vouches for the entry.
+        unsafe {
+            let entry = array.add(index * (C + 1));
+            atomic_fetch_add_relaxed_f32_device(entry, self.weight);
+            for channel in 0..C {
+                atomic_fetch_add_relaxed_f32_device(entry.add(1 + channel), self.moments[channel]);
+            }
+        }
     }
 }

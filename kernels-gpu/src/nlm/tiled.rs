@@ -1,27 +1,30 @@
 //! Non-local means with patch sums in registers, and each pair of pixels weighed once.
 //!
-//! A warp owns a tile. For every offset of a [`Sweep`] it weighs the tile's pixels against their
-//! neighbours and credits both: its own in registers, the neighbours in shared memory. It leaves
-//! both sets of sums in a record of its own, and `gather` adds up the records in a fixed order.
+//! A block owns a tile. For every offset of a [`Sweep`] it weighs the tile's pixels against their
+//! neighbours and credits both: its own in registers, the neighbours in shared memory. Neighbours
+//! belong to other blocks, so their sums go to a record, and `gather` adds those up in a fixed order.
 
 use super::{
     brick::Brick,
     formula::Weighting,
-    pairs::{LINES, Pairs},
+    pairs::{LINES, Pairs, Profile, Scales},
     sums::Sums,
     tiling::{LANES, Sweep, Tiling},
-    window::{Taps, Window},
 };
+use crate::block::warp;
 use cuda_std::{kernel, shared::dynamic_shared_mem, thread, warp::lane_id};
+
+/// The most rows of samples that any variant keeps in shared memory.
+const MAX_STAGED_ROWS: usize = 28;
 
 /// Weighs the pairs of one sweep, for `D` axes, `C` channels and a patch of radius `P`.
 ///
 /// # Safety
-/// The grid has a block for each tile along x and y, and for each stack of tiles along z. `padded`
-/// is the brick's copy, whose margin holds every patch of every pair of those tiles. `records` has
-/// room for a record of each tile.
+/// The grid has a block for each tile. `padded` is the brick's copy, whose margin holds every patch
+/// of every pair of those tiles. `totals` has its shape, and `records` room for each tile's.
 #[kernel(
     threads = (Tiling::of(D, C, P, TAPERED).warps * LANES) as u32,
+    blocks = Tiling::of(D, C, P, TAPERED).resident_blocks() as u32,
     shared = Tiling::of(D, C, P, TAPERED).shared_bytes(),
     each(D = [2], C = [1], P = [1, 2, 3, 4, 5], TAPERED = [false]),
     each(D = [2], C = [3], P = [1, 2, 3], TAPERED = [false]),
@@ -31,53 +34,64 @@ use cuda_std::{kernel, shared::dynamic_shared_mem, thread, warp::lane_id};
 )]
 pub unsafe fn nlm_weigh<const D: usize, const C: usize, const P: usize, const TAPERED: bool>(
     padded: *const f32,
+    totals: *mut f32,
     records: *mut f32,
     brick: Brick,
     sweep: Sweep,
     weighting: Weighting,
-    taps: Taps,
+    profile: Profile,
 ) {
     let tiling = Pairs::<D, C, P, TAPERED>::TILING;
     let warp = thread::thread_idx_x() as usize / LANES % tiling.warps;
-    let stack =
-        [thread::block_idx_z() * tiling.warps as u32, thread::block_idx_y(), thread::block_idx_x()];
+    let place = [thread::block_idx_z(), thread::block_idx_y(), thread::block_idx_x()];
     let corner = |axis: usize| {
-        sweep.origin[axis] as isize + (stack[axis] as usize * tiling.tile()[axis]) as isize
+        sweep.origin[axis] as isize + (place[axis] as usize * tiling.tile()[axis]) as isize
             - tiling.patch[axis] as isize
     };
     let [dz, dy, dx] = sweep.first_offset;
     // SAFETY: the margin holds the tile and its neighbours, no thread leaves early, and the record
-    // is this warp's alone.
+    // is this block's alone.
     unsafe {
-        let near = padded.add(brick.padded_index([corner(0), corner(1), corner(2)]));
-        let far = near.offset(brick.step([dz as isize, dy as isize, dx as isize]));
+        let corner = brick.padded_index([corner(0), corner(1), corner(2)]);
+        let own_corner = corner + brick.step([0, (warp * tiling.thread[1]) as isize, 0]) as usize;
+        let first_pixel =
+            own_corner + brick.step([tiling.patch[0] as isize, P as isize, 0]) as usize;
+        let totals = totals.add(first_pixel * (C + 1));
         let mut tile = Tile::<D, C, P, TAPERED>::new(warp);
-        tile.stage(far, &brick, &sweep);
-        tile.load_near(near.offset(brick.step([(warp * tiling.thread[0]) as isize, 0, 0])), &brick);
+        tile.load_near(padded.add(own_corner), &brick);
+        let to_far = brick.step([dz as isize, dy as isize, dx as isize]);
+        tile.stage(padded.add(corner).offset(to_far), &brick, &sweep);
         thread::sync_threads();
 
-        let weightings = Tile::<D, C, P, TAPERED>::weightings(weighting);
+        let scales = Tile::<D, C, P, TAPERED>::scales(weighting, profile);
         for column in 0..sweep.offsets[2] {
             // Of two opposite offsets, only the one that comes later in memory is visited.
             let first_row = u32::from(dz == 0 && dy == 0 && dx + column as i32 <= 0);
             if first_row < sweep.offsets[1] {
                 let (row, rows) = (first_row as usize, sweep.offsets[1] - first_row);
-                tile.descend(column as usize, row, rows, Window(taps), &weightings);
+                tile.descend(column as usize, row, rows, &scales);
             }
-            crate::block::warp::sync();
+            warp::sync();
         }
-        let record = sweep.record([stack[0] + warp as u32, stack[1], stack[2]]);
-        tile.store(records.add(record * tiling.record_len()), &sweep);
+        if sweep.is_first {
+            tile.for_each_near_sum(&brick, |sums, index| sums.store(totals, index));
+        } else {
+            tile.for_each_near_sum(&brick, |sums, index| sums.add_to(totals, index));
+        }
+        thread::sync_threads();
+        tile.store_record(records.add(sweep.record(place) * tiling.record_len()), &sweep);
     }
 }
 
-/// A thread's view of its warp's tile.
+/// A thread's view of its block's tile.
 struct Tile<const D: usize, const C: usize, const P: usize, const TAPERED: bool> {
     pairs: Pairs<D, C, P, TAPERED>,
+    /// The block's shared memory, which starts with each warp's far sums.
+    shared: *mut f32,
     /// The block's staged samples, by channel, plane, row and slot.
     staged: *mut f32,
-    /// The first plane of those that this warp reads.
-    first_plane: usize,
+    /// The first row of those that this warp reads.
+    first_row: usize,
     /// The warp's far sums, by plane, row and slot.
     far_sums: *mut f32,
 }
@@ -106,25 +120,20 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
                 Sums::<C>::ZERO.store(far_sums, index);
             }
             let staged = shared.add(Self::TILING.warps * Self::FAR_LEN * (C + 1));
-            Self {
-                pairs: Pairs::new(),
-                staged,
-                first_plane: warp * Self::TILING.thread[0],
-                far_sums,
-            }
+            Self { pairs: Pairs::new(), shared, staged, first_row: warp * Self::ROWS, far_sums }
         }
     }
 
-    /// A line's weighting. A column whose patch leaves the warp gives every pair weight 0.
     #[inline(always)]
-    fn weightings(weighting: Weighting) -> [Weighting; LINES] {
-        let mut weightings = [weighting; LINES];
-        for line in 0..LINES {
-            if !(P..Self::TILING.columns() - P).contains(&Self::column(line)) {
-                weightings[line].bias = f32::NEG_INFINITY;
-            }
-        }
-        weightings
+    fn scales(weighting: Weighting, profile: Profile) -> Scales {
+        let penalty = |line| if Self::is_whole(line) { 0.0 } else { f32::INFINITY };
+        Scales { profile, weighting, penalties: [penalty(0), penalty(1)] }
+    }
+
+    /// Whether a line's patches lie within the warp, which makes it the thread's to denoise.
+    #[inline(always)]
+    fn is_whole(line: usize) -> bool {
+        (P..Self::TILING.columns() - P).contains(&Self::column(line))
     }
 
     /// The column in the warp of a line, or of one of a row's samples.
@@ -144,26 +153,22 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     /// The whole block makes the call, and `from` is the first of those samples in the padded brick.
     #[inline(always)]
     unsafe fn stage(&self, from: *const f32, brick: &Brick, sweep: &Sweep) {
-        let [planes, pitch_rows] = Self::STAGED;
-        let rows = Self::SAMPLE_ROWS + sweep.offsets[1] as usize - 1;
-        let columns = Self::TILING.columns() + sweep.offsets[2] as usize - 1;
-        for index in (thread::thread_idx_x() as usize..C * planes * columns)
-            .step_by(Self::TILING.warps * LANES)
-        {
-            let (layer, column) = (index as u32 / columns as u32, index as u32 % columns as u32);
-            let (layer, column) = (layer as usize, column as usize);
-            let first = brick.step([(layer % planes) as isize, 0, column as isize]) as usize;
+        let ([planes, rows], threads) = (Self::STAGED, Self::TILING.warps * LANES);
+        let last_row = Self::TILING.tile()[1] + 2 * P + sweep.offsets[1] as usize - 2;
+        let columns = Self::TILING.columns() as u32 + sweep.offsets[2] - 1;
+        for index in (thread::thread_idx_x()..(C * planes) as u32 * columns).step_by(threads) {
+            let (layer, column) = ((index / columns) as usize, (index % columns) as usize);
+            let top = brick.step([(layer % planes) as isize, 0, column as isize]) as usize;
             // SAFETY: the caller vouches for the source, and the sweep fits the tiling.
             unsafe {
-                let from = from.add(layer / planes * brick.padded_len() + first);
-                let to =
-                    self.staged.add(layer * pitch_rows * Self::PITCH + Self::TILING.slot(column));
+                let from = from.add(layer / planes * brick.padded_len() + top);
+                let to = self.staged.add(layer * rows * Self::PITCH + Self::TILING.slot(column));
                 // A whole column is read before any of it is written, to wait for memory only once.
-                let mut samples = [0.0; 32];
-                for row in 0..pitch_rows {
-                    samples[row] = *from.add(row.min(rows - 1) * brick.padded[2]);
+                let mut samples = [0.0; MAX_STAGED_ROWS];
+                for row in 0..rows {
+                    samples[row] = *from.add(row.min(last_row) * brick.padded[2]);
                 }
-                for row in 0..pitch_rows {
+                for row in 0..rows {
                     *to.add(row * Self::PITCH) = samples[row];
                 }
             }
@@ -199,14 +204,7 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     /// # Safety
     /// The whole warp makes the call, after staging. `count` is not 0, and the offsets are the sweep's.
     #[inline(always)]
-    unsafe fn descend(
-        &mut self,
-        column: usize,
-        first_row: usize,
-        mut count: u32,
-        window: Window<P, TAPERED>,
-        weightings: &[Weighting; LINES],
-    ) {
+    unsafe fn descend(&mut self, column: usize, first_row: usize, mut count: u32, scales: &Scales) {
         let at = |line| first_row * Self::PITCH + Self::TILING.slot(Self::column(line) + column);
         let mut cursor = [at(0), at(1)];
         // SAFETY: the rows and slots are those of the sweep's offsets, and no two lanes share a slot.
@@ -222,7 +220,7 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
                 ($($done:literal)*) => {
                     loop {
                         $(if $done <= Self::TILING.unroll {
-                            cursor = self.advance(cursor, window, weightings);
+                            cursor = self.advance(cursor, scales);
                             if count == $done {
                                 break;
                             }
@@ -231,8 +229,8 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
                     }
                 };
             }
-            const { assert!(Self::TILING.unroll <= 6) };
-            unrolled!(1 2 3 4 5 6);
+            const { assert!(Self::TILING.unroll <= 5) };
+            unrolled!(1 2 3 4 5);
             for row in 0..Self::ROWS - 1 {
                 self.store_far_sums(cursor, row);
             }
@@ -244,17 +242,12 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     /// # Safety
     /// As for [`descend`](Self::descend), which has loaded every row but the last.
     #[inline(always)]
-    unsafe fn advance(
-        &mut self,
-        cursor: [usize; LINES],
-        window: Window<P, TAPERED>,
-        weightings: &[Weighting; LINES],
-    ) -> [usize; LINES] {
+    unsafe fn advance(&mut self, cursor: [usize; LINES], scales: &Scales) -> [usize; LINES] {
         // SAFETY: the caller vouches for the offset.
         unsafe {
             self.load_far(cursor, Self::SAMPLE_ROWS - 1);
             self.load_far_sums(cursor, Self::ROWS - 1);
-            self.pairs.weigh(window, weightings);
+            self.pairs.weigh(scales);
             self.store_far_sums(cursor, 0);
         }
         self.pairs.slide();
@@ -269,10 +262,14 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
         for index in 0..Self::BREADTH {
             let cursor = cursor[Pairs::<D, C, P, TAPERED>::place(index).1];
             for channel in 0..C {
-                let layer = channel * planes + self.first_plane + Self::plane(index);
+                let layer = channel * planes + Self::plane(index);
                 // SAFETY: the caller vouches for the row.
-                self.pairs.far[row][index][channel] =
-                    unsafe { *self.staged.add(cursor).add((layer * rows + row) * Self::PITCH) };
+                self.pairs.far[row][index][channel] = unsafe {
+                    *self
+                        .staged
+                        .add(self.first_row * Self::PITCH + cursor)
+                        .add((layer * rows + row) * Self::PITCH)
+                };
             }
         }
     }
@@ -306,30 +303,45 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
         }
     }
 
-    /// Writes the near sums and then the far sums, each by plane, row and column.
-    ///
-    /// # Safety
-    /// `record` is the warp's, and every lane has finished with the far sums.
+    /// Calls `visit` with the sums of each pixel that the thread owns, and the pixel's distance in
+    /// the padded brick from the warp's first.
     #[inline(always)]
-    unsafe fn store(&self, record: *mut f32, sweep: &Sweep) {
-        // SAFETY: the indices are below `near_len` and `far_len`.
-        unsafe {
-            for row in 0..Self::ROWS {
-                for line in 0..LINES {
-                    let first = (Self::plane(line) * Self::ROWS + row) * Self::TILING.columns();
-                    self.pairs.near_sums[row][line].store(record, first + Self::column(line));
+    fn for_each_near_sum(&self, brick: &Brick, visit: impl Fn(Sums<C>, usize)) {
+        for line in 0..LINES {
+            if Self::is_whole(line) {
+                for row in 0..Self::ROWS {
+                    let pixel =
+                        [Self::plane(line) as isize, row as isize, Self::column(line) as isize];
+                    visit(self.pairs.near_sums[row][line], brick.step(pixel) as usize);
                 }
             }
-            let rows = Self::ROWS + sweep.offsets[1] as usize - 1;
-            for plane in 0..Self::TILING.thread[0] {
-                let first = plane * Self::FAR_ROWS * Self::PITCH;
-                for index in (first + lane_id() as usize..first + rows * Self::PITCH).step_by(LANES)
-                {
-                    let column = (index as u32 % Self::PITCH as u32) as usize;
-                    let sums =
-                        Sums::<C>::load(self.far_sums, index - column + Self::TILING.slot(column));
-                    sums.store(record, Self::TILING.near_len() + index);
+        }
+    }
+
+    /// Writes the far sums that the sweep has touched, adding up the warps' where they overlap.
+    ///
+    /// # Safety
+    /// `record` is the block's, and every thread has finished with the far sums.
+    #[inline(always)]
+    unsafe fn store_record(&self, record: *mut f32, sweep: &Sweep) {
+        let ([planes, rows, columns], warps) = (Self::TILING.record(), Self::TILING.warps);
+        let touched = (Self::TILING.tile()[1] as u32 + sweep.offsets[1] - 1) * columns as u32;
+        for index in (thread::thread_idx_x()..touched).step_by(warps * LANES) {
+            let (row, column) =
+                ((index / columns as u32) as usize, (index % columns as u32) as usize);
+            for plane in 0..planes {
+                let mut sums = Sums::<C>::ZERO;
+                for warp in 0..warps {
+                    let row = row.wrapping_sub(warp * Self::ROWS);
+                    if row < Self::FAR_ROWS {
+                        let at = (plane * Self::FAR_ROWS + row) * Self::PITCH
+                            + Self::TILING.slot(P + column);
+                        // SAFETY: the row and the slot are among that warp's far sums.
+                        sums.merge(unsafe { Sums::load(self.shared, warp * Self::FAR_LEN + at) });
+                    }
                 }
+                // SAFETY: the pixel is in the record.
+                unsafe { sums.store(record, plane * rows * columns + index as usize) };
             }
         }
     }

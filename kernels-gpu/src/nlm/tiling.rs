@@ -14,7 +14,7 @@ pub struct Tiling {
     pub patch: [usize; 3],
     /// The pixels that a thread keeps in registers. Lanes lie side by side along x.
     pub thread: [usize; 3],
-    /// The warps in a block, which are stacked along z.
+    /// The warps in a block, which are stacked along y.
     pub warps: usize,
     /// The most offsets that one launch covers.
     pub offsets: [usize; 3],
@@ -25,19 +25,42 @@ pub struct Tiling {
 impl Tiling {
     /// The tiling for `dimensions` axes, `channels` channels and a patch of this `radius`.
     pub const fn of(dimensions: usize, channels: usize, radius: usize, tapered: bool) -> Self {
-        let (thread, warps, offsets, unroll) = match (dimensions, channels) {
-            (2, 1) => ([1, 8, 2], 1, [1, 11, 21], 6),
-            (2, _) => ([1, 4, 2], 1, [1, 6, 11], 3),
-            _ if radius > 2 => ([2, 4, 1], 2, [1, 11, 11], 2),
-            _ => ([2, 6, 1], 2, [1, 11, 11], 4),
+        let (thread, warps, offsets) = match (dimensions, channels) {
+            (2, 1) => ([1, 8, 2], 1, [1, 11, 21]),
+            (2, _) => ([1, 4, 2], 1, [1, 6, 11]),
+            _ => ([2, if radius > 2 { 4 } else { 7 }, 1], 2, [1, 11, 11]),
+        };
+        // A longer run saves a percent or two, which only the commonest patches get the code for.
+        let unroll = match (dimensions, channels, radius, tapered) {
+            (2, 1, 2 | 3, false) => 5,
+            (3, 1, 2, false) => 4,
+            (3, _, 3, _) | (.., true) => 2,
+            _ => 3,
         };
         let patch = [if dimensions == 3 { radius } else { 0 }, radius, radius];
-        Self { channels, patch, thread, warps, offsets, unroll: if tapered { 2 } else { unroll } }
+        Self { channels, patch, thread, warps, offsets, unroll }
     }
 
-    /// The pixels whose pairs a warp weighs. Its outermost columns only complete patches.
+    /// The blocks on a multiprocessor. More than 8 warps leave too few registers to hide the shuffles.
+    pub const fn resident_blocks(&self) -> usize {
+        8 / self.warps
+    }
+
+    /// The pixels whose pairs a block weighs. Its outermost columns only complete patches.
     pub const fn tile(&self) -> [usize; 3] {
-        [self.thread[0], self.thread[1], self.columns() - 2 * self.patch[2]]
+        [self.thread[0], self.warps * self.thread[1], self.columns() - 2 * self.patch[2]]
+    }
+
+    /// The pixels that a tile's neighbours lie in, at every offset. Their sums make a block's record.
+    pub const fn record(&self) -> [usize; 3] {
+        let [planes, rows, columns] = self.tile();
+        [planes, rows + self.offsets[1] - 1, columns + self.offsets[2] - 1]
+    }
+
+    /// The floats in a record.
+    pub const fn record_len(&self) -> usize {
+        let [planes, rows, columns] = self.record();
+        planes * rows * columns * (self.channels + 1)
     }
 
     /// The columns that a warp holds.
@@ -45,34 +68,24 @@ impl Tiling {
         LANES * self.thread[2]
     }
 
-    /// The length of a row in shared memory and in a record: a warp's columns at every offset.
+    /// The length of a row in shared memory: a warp's columns at every offset.
     pub const fn pitch(&self) -> usize {
         self.columns() + self.offsets[2] - 1
     }
 
-    /// The rows that a tile's neighbours lie in, at every offset.
+    /// The rows that a warp's neighbours lie in, at every offset.
     pub const fn far_rows(&self) -> usize {
         self.thread[1] + self.offsets[1] - 1
     }
 
-    /// The planes and rows of the samples that a block keeps in shared memory.
-    pub const fn staged(&self) -> [usize; 2] {
-        [self.warps * self.thread[0] + 2 * self.patch[0], self.far_rows() + 2 * self.patch[1]]
-    }
-
-    /// The pixels in a record's first part: the sums of a tile's own pixels.
-    pub const fn near_len(&self) -> usize {
-        self.thread[0] * self.thread[1] * self.columns()
-    }
-
-    /// The pixels in a record's second part: the sums of a tile's neighbours.
+    /// The pixels whose sums a warp keeps in shared memory.
     pub const fn far_len(&self) -> usize {
         self.thread[0] * self.far_rows() * self.pitch()
     }
 
-    /// The floats in the record that a warp leaves.
-    pub const fn record_len(&self) -> usize {
-        (self.near_len() + self.far_len()) * (self.channels + 1)
+    /// The planes and rows of the samples that a block keeps in shared memory.
+    pub const fn staged(&self) -> [usize; 2] {
+        [self.record()[0] + 2 * self.patch[0], self.record()[1] + 2 * self.patch[1]]
     }
 
     /// The bytes of a block's shared memory: each warp's far sums, and then the staged samples.
@@ -102,6 +115,10 @@ pub struct Sweep {
     pub origin: [i32; 3],
     /// The number of tiles on each axis.
     pub tiles: [u32; 3],
+    /// Whether no earlier sweep of the brick has left totals.
+    pub is_first: bool,
+    /// Whether no later one needs them, so that the result is written instead.
+    pub is_last: bool,
 }
 
 impl Sweep {

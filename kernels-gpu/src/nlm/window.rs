@@ -66,13 +66,19 @@ pub struct Window<const P: usize, const TAPERED: bool>(pub Taps);
 impl<const P: usize, const TAPERED: bool> Window<P, TAPERED> {
     const SIDE: usize = 2 * P + 1;
 
-    /// The sums of the first `count` windows of the terms `0..count + 2 * P`.
+    /// The sums of the first `count` windows of the terms `0..count + 2 * P`, each added to `start`.
     #[inline(always)]
-    pub fn along<T: Term>(self, count: usize, term: impl Fn(usize) -> T) -> [f32; MAX_WINDOWS] {
+    pub fn along<T: Term>(
+        self,
+        count: usize,
+        start: Option<f32>,
+        term: impl Fn(usize) -> T,
+    ) -> [f32; MAX_WINDOWS] {
         let mut sums = [0.0; MAX_WINDOWS];
+        let started = |sum: f32| start.map_or(sum, |start| start + sum);
         if TAPERED {
             for first in 0..count {
-                sums[first] = self.tapered(|tap| term(first + tap).value());
+                sums[first] = started(self.tapered(|tap| term(first + tap).value()));
             }
             return sums;
         }
@@ -81,10 +87,14 @@ impl<const P: usize, const TAPERED: bool> Window<P, TAPERED> {
         for group in 0..count.div_ceil(Self::SIDE + 1) {
             let first = group * (Self::SIDE + 1);
             let (windows, seam) = ((count - first).min(Self::SIDE + 1), first + Self::SIDE);
-            let mut suffix = 0.0;
+            let mut suffix = start.unwrap_or(0.0);
             for back in 1..Self::SIDE + 1 {
                 let at = seam - back;
-                suffix = if back == 1 { term(at).value() } else { term(at).added_to(suffix) };
+                suffix = if back == 1 && start.is_none() {
+                    term(at).value()
+                } else {
+                    term(at).added_to(suffix)
+                };
                 if at < count {
                     sums[at] = suffix;
                 }
@@ -95,7 +105,7 @@ impl<const P: usize, const TAPERED: bool> Window<P, TAPERED> {
                 prefix = if length == 1 { last.value() } else { last.added_to(prefix) };
                 *sum = match length {
                     1 => last.added_to(*sum),
-                    _ if length == Self::SIDE => prefix,
+                    _ if length == Self::SIDE => started(prefix),
                     _ => *sum + prefix,
                 };
             }

@@ -57,8 +57,8 @@ fn takes_every_patch_in_an_image(device: &Device) -> Result<()> {
 fn takes_every_patch_in_a_volume(device: &Device) -> Result<()> {
     for (channels, most) in [(1, 4), (3, 1)] {
         for radius in 0..=most {
-            check(device, &[channels, 5, 9, 31], nlm(1, radius))?;
-            check(device, &[channels, 5, 9, 31], nlm(1, radius).patch_sigma(1.5))?;
+            check(device, &[channels, 3, 15, 29], nlm(1, radius))?;
+            check(device, &[channels, 3, 15, 29], nlm(1, radius).patch_sigma(1.5))?;
         }
     }
     Ok(())
@@ -68,7 +68,7 @@ fn takes_any_size(device: &Device) -> Result<()> {
     for [rows, columns] in [[1, 1], [1, 9], [9, 1], [2, 2], [5, 54], [6, 55], [37, 53], [19, 190]] {
         check(device, &[1, rows, columns], nlm(3, 2))?;
     }
-    for [planes, rows, columns] in [[2, 2, 2], [5, 7, 9], [3, 4, 24], [10, 19, 60]] {
+    for [planes, rows, columns] in [[2, 2, 2], [5, 7, 9], [3, 4, 24], [7, 27, 60]] {
         check(device, &[1, planes, rows, columns], nlm(2, 1))?;
     }
     Ok(())

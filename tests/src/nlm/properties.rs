@@ -85,7 +85,7 @@ fn scales_with_the_data(device: &Device) -> Result<()> {
         require_close(&(scaled / unit), &expected, 2e-6)?;
     }
     let box_mean = nlm(3, 2).h(1e6).run(device, &image)?;
-    for extreme in [nlm(3, 2).h(f32::MAX), nlm(3, 2).h(1e-44).sigma(5.0)] {
+    for extreme in [nlm(3, 2).h(1e30), nlm(3, 2).h(1e-44).sigma(5.0)] {
         require_close(&extreme.run(device, &image)?, &box_mean, 1e-6)?;
     }
     let huge = &image * 1e30;

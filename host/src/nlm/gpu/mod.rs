@@ -9,7 +9,7 @@ use crate::{
     device::{Buffer, Gpu, Pacer},
 };
 use kernels_gpu::nlm::{
-    brick::{Brick, PIXEL_THREADS, nlm_pad},
+    brick::{Brick, PAD_ROWS, PIXEL_THREADS, nlm_pad},
     formula::Weighting,
 };
 use tiled::Variant;
@@ -34,14 +34,10 @@ pub fn denoise(
         let (image, out) =
             (image.as_ptr().wrapping_add(first), out.as_mut_ptr().wrapping_add(first));
         let mut padded = gpu.allocate(brick.padded_len() * job.image.channels)?;
+        let [planes, rows, columns] = brick.padded;
+        let grid = pixel_grid([planes, rows.div_ceil(PAD_ROWS), columns]);
         // SAFETY: the brick lies in this frame, and the grid and the buffer cover its padded copy.
-        unsafe {
-            gpu.launch(
-                nlm_pad(),
-                pixel_grid(brick.padded),
-                (image, padded.as_mut_ptr(), brick, weighting),
-            )?
-        };
+        unsafe { gpu.launch(nlm_pad(), grid, (image, padded.as_mut_ptr(), brick, weighting))? };
         let task = [task, job.frames * bricks.len()];
         let work = Work { gpu, job, weighting, brick, image, padded, out, task };
         match &variant {
@@ -71,7 +67,7 @@ struct Work<'a> {
 impl Work<'_> {
     /// The floats that the brick's totals take.
     fn totals_len(&self) -> usize {
-        self.brick.size.iter().product::<usize>() * (self.job.image.channels + 1)
+        self.brick.padded_len() * (self.job.image.channels + 1)
     }
 
     /// Notes that part `index` of the brick's `count` is queued, at about `seconds_a_pair`.

@@ -4,19 +4,19 @@ use super::{Work, pixel_grid};
 use crate::{Result, device::Pacer, nlm::job::Job};
 use cuda_std::launch::Kernel;
 use kernels_gpu::nlm::{
+    Profile,
     brick::Brick,
     formula::Weighting,
-    gather::{Turn, nlm_gather},
+    gather::nlm_gather,
     tiled::nlm_weigh,
     tiling::{Sweep, Tiling},
-    window::Taps,
 };
 use std::array;
 
 const SECONDS_A_PAIR: f64 = 1e-12;
 
-type Weigh = Kernel<(*const f32, *mut f32, Brick, Sweep, Weighting, Taps)>;
-type Gather = Kernel<(*const f32, *const f32, *mut f32, *mut f32, Brick, Sweep, Weighting, Turn)>;
+type Weigh = Kernel<(*const f32, *mut f32, *mut f32, Brick, Sweep, Weighting, Profile)>;
+type Gather = Kernel<(*const f32, *const f32, *mut f32, *mut f32, Brick, Sweep, Weighting)>;
 
 /// The kernels for one number of axes, number of channels and patch.
 pub struct Variant {
@@ -53,19 +53,13 @@ impl Variant {
         })
     }
 
-    /// The pixels whose pairs one block weighs.
-    fn block(&self) -> [usize; 3] {
-        let [planes, rows, columns] = self.tiling.tile();
-        [planes * self.tiling.warps, rows, columns]
-    }
-
-    /// The margins before and after a brick. Tiles go a search radius and part of a block past it,
+    /// The margins before and after a brick. Tiles go a search radius and part of a tile past it,
     /// and their neighbours' patches further still.
     pub fn margins(&self, job: &Job) -> ([usize; 3], [usize; 3]) {
         let searches = |axis: usize| if axis == 0 { 1 } else { 2 };
         let before: [usize; 3] =
             array::from_fn(|axis| searches(axis) * job.search[axis] + self.tiling.patch[axis]);
-        (before, array::from_fn(|axis| before[axis] + self.block()[axis] - 1))
+        (before, array::from_fn(|axis| before[axis] + self.tiling.tile()[axis] - 1))
     }
 
     /// Cuts the later half of the search window into boxes that a launch can take.
@@ -91,13 +85,15 @@ impl Variant {
         let origin = offsets.map(|[_, greatest]| -greatest.max(0));
         let tiles = |axis: usize| {
             let length = size[axis] + (-origin[axis] - offsets[axis][0].min(0)) as usize;
-            length.next_multiple_of(self.block()[axis]) / self.tiling.tile()[axis]
+            length.div_ceil(self.tiling.tile()[axis])
         };
         Sweep {
             first_offset: offsets.map(|[least, _]| least),
             offsets: offsets.map(|[least, greatest]| (greatest - least + 1) as u32),
             origin,
             tiles: array::from_fn(|axis| tiles(axis) as u32),
+            is_first: false,
+            is_last: false,
         }
     }
 
@@ -106,20 +102,29 @@ impl Variant {
         let taps = array::from_fn(|distance| {
             job.taps.get(job.patch[2] + distance).copied().unwrap_or(0.0)
         });
-        let sweeps = self.sweeps(job, brick.size);
+        let allowance_share =
+            weighting.allowance / job.axis_sum().powi(job.dimensions as i32 - 1) as f32;
+        let (profile, sweeps) = (Profile { taps, allowance_share }, self.sweeps(job, brick.size));
         let most_tiles = sweeps.iter().map(|sweep| sweep.tiles.iter().product::<u32>()).max();
         let mut records =
             gpu.allocate(most_tiles.unwrap_or(0) as usize * self.tiling.record_len())?;
-        let mut totals = gpu.allocate(if sweeps.len() > 1 { work.totals_len() } else { 0 })?;
+        let mut totals = gpu.allocate(work.totals_len())?;
         for (index, &sweep) in sweeps.iter().enumerate() {
             let [z, y, x] = sweep.tiles.map(|tiles| tiles as usize);
-            let turn = Turn { first: index == 0, last: index + 1 == sweeps.len() };
+            let sweep = Sweep { is_first: index == 0, is_last: index + 1 == sweeps.len(), ..sweep };
             // SAFETY: the brick has this variant's margins, there is a record for each of the
             // sweep's tiles, and the brick lies in both frames.
             unsafe {
-                let arguments =
-                    (work.padded.as_ptr(), records.as_mut_ptr(), brick, sweep, weighting, taps);
-                gpu.launch(self.weigh, [x, y, z / self.tiling.warps], arguments)?;
+                let arguments = (
+                    work.padded.as_ptr(),
+                    totals.as_mut_ptr(),
+                    records.as_mut_ptr(),
+                    brick,
+                    sweep,
+                    weighting,
+                    profile,
+                );
+                gpu.launch(self.weigh, [x, y, z], arguments)?;
                 let arguments = (
                     work.image,
                     records.as_ptr(),
@@ -128,7 +133,6 @@ impl Variant {
                     brick,
                     sweep,
                     weighting,
-                    turn,
                 );
                 gpu.launch(self.gather, pixel_grid(brick.size), arguments)?;
             }
