@@ -36,8 +36,9 @@ class _NumPy:
         return array if is_direct else array.astype(dtype)
 
     @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        return np.empty(shape, dtype)
+    def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
+        array = np.empty(shape, dtype)
+        return array, array
 
     @staticmethod
     def from_numpy(like: Any, values: Any) -> Any:
@@ -57,7 +58,10 @@ class _CuPy:
                 return _CuPy.export(name, array)
         if array.dtype.kind not in "uif":
             array = array.astype(_readable(name, array.dtype))
-        stream = cuda.get_current_stream().ptr
+        return _CuPy._capsule(array, cuda.get_current_stream().ptr)
+
+    @staticmethod
+    def _capsule(array: Any, stream: int) -> Any:
         return array.__dlpack__(stream=stream or _DLPACK_DEFAULT_STREAM), stream
 
     @staticmethod
@@ -65,9 +69,10 @@ class _CuPy:
         return array.astype(_writable(name, array.dtype), copy=False)
 
     @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
         with like.device:
-            return sys.modules["cupy"].empty(shape, dtype)
+            array = sys.modules["cupy"].empty(shape, dtype)
+            return array, _CuPy._capsule(array, stream)
 
     @staticmethod
     def from_numpy(like: Any, values: Any) -> Any:
@@ -83,12 +88,13 @@ class _PyTorch:
     @staticmethod
     def export(name: str, tensor: Any) -> Any:
         torch = sys.modules["torch"]
-        if tensor.is_complex():
+        if tensor.dtype.is_complex:
             raise TypeError(f"`{name}` holds {tensor.dtype}, but must hold real numbers")
-        tensor = tensor.detach().resolve_neg()
+        if tensor.requires_grad or tensor.is_neg():
+            tensor = tensor.detach().resolve_neg()
         if tensor.dtype == torch.bool:
             tensor = tensor.float()
-        stream = torch.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else 0
+        stream = torch.cuda.current_stream(tensor.get_device()).cuda_stream if tensor.is_cuda else 0
         return torch.utils.dlpack.to_dlpack(tensor), stream
 
     @staticmethod
@@ -100,12 +106,13 @@ class _PyTorch:
         return tensor if is_direct else tensor.float()
 
     @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
         torch = sys.modules["torch"]
         try:
-            return like.new_empty(shape, dtype=getattr(torch, dtype))
+            tensor = like.new_empty(shape, dtype=getattr(torch, dtype))
         except torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
+        return tensor, (torch.utils.dlpack.to_dlpack(tensor), stream)
 
     @staticmethod
     def from_numpy(like: Any, values: Any) -> Any:
@@ -149,9 +156,9 @@ def stand_in(name: str, array: Any) -> Any:
     return _library(array).stand_in(name, array)
 
 
-def empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-    """A new array of the kind of `like`, on its device."""
-    return _library(like).empty(like, shape, dtype)
+def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
+    """A new array of the kind of `like`, which is on `stream`, and what `export` gives for it."""
+    return _library(like).empty(like, shape, dtype, stream)
 
 
 def from_numpy(like: Any, values: Any) -> Any:

@@ -8,12 +8,17 @@ use dlpark::{
 use numpy::{
     PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods, npyffi::NPY_ARRAY_WRITEABLE,
 };
-use oxel::{DType, array::Strided, device::Gpu};
+use oxel::{
+    DType,
+    array::{Spec, Strided},
+    device::Gpu,
+};
 use pyo3::{
     exceptions::{PyTypeError, PyValueError},
     intern,
     prelude::*,
     sync::PyOnceLock,
+    types::PyTuple,
 };
 
 /// Each type, with the letter of its kind and its name in NumPy.
@@ -38,7 +43,7 @@ fn dtype_of(kind: u8, size: usize) -> Option<DType> {
         .map(|row| row.0)
 }
 
-pub fn dtype_name(dtype: DType) -> &'static str {
+fn dtype_name(dtype: DType) -> &'static str {
     TYPES.iter().find(|row| row.0 == dtype).map_or("bfloat16", |row| row.2)
 }
 
@@ -64,6 +69,24 @@ impl<'py> Borrowed<'py> {
         }
         let exported =
             arrays(object.py())?.call_method1(intern!(object.py(), "export"), (name, object))?;
+        Self::from_export(name, exported)
+    }
+
+    /// A new array as `spec` describes, of the kind of `like`, which is in use on `stream`.
+    pub fn allocate(
+        like: &Bound<'py, PyAny>,
+        spec: &Spec,
+        stream: usize,
+    ) -> PyResult<(Bound<'py, PyAny>, Self)> {
+        let py = like.py();
+        spec.checked_len().map_err(exception)?;
+        let arguments = (like, PyTuple::new(py, &spec.shape)?, dtype_name(spec.dtype), stream);
+        let (array, exported) =
+            arrays(py)?.call_method1(intern!(py, "empty"), arguments)?.extract()?;
+        Ok((array, Self::from_export("out", exported)?))
+    }
+
+    fn from_export(name: &str, exported: Bound<'py, PyAny>) -> PyResult<Self> {
         match Self::from_numpy(&exported) {
             Some(borrowed) => Ok(borrowed),
             None => Self::from_capsule(name, exported),

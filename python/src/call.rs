@@ -2,7 +2,7 @@
 
 use crate::{
     argument::{Argument, Keywords},
-    array::{Borrowed, arrays, dtype_name},
+    array::{Borrowed, arrays},
     errors::exception,
     signals::Signals,
 };
@@ -15,7 +15,7 @@ use pyo3::{
     exceptions::{PyTypeError, PyValueError},
     intern,
     prelude::*,
-    types::{PyDict, PyTuple},
+    types::PyDict,
 };
 use std::cell::RefCell;
 
@@ -24,7 +24,7 @@ pub type Object<'py> = Bound<'py, PyAny>;
 pub struct Call<'py> {
     arguments: Bound<'py, PyDict>,
     /// Every array that the call reads or writes, kept alive until it ends.
-    borrowed: RefCell<Vec<Borrowed<'py>>>,
+    borrowed: RefCell<Vec<(&'static str, Borrowed<'py>)>>,
 }
 
 /// The package's functions pass their `locals()`.
@@ -61,24 +61,24 @@ impl<'py> Call<'py> {
     }
 
     /// The array argument `name`, to read.
-    pub fn source(&self, name: &str) -> PyResult<Source<'_>> {
-        let strided = self.keep(Borrowed::new(name, &self.object(name)?)?);
+    pub fn source(&self, name: &'static str) -> PyResult<Source<'_>> {
+        let strided = self.keep(name, Borrowed::new(name, &self.object(name)?)?);
         // SAFETY: the array lives as long as this call, and is ready on the stream that it names.
         Ok(unsafe { Source::from_strided(strided) })
     }
 
-    pub fn optional_source(&self, name: &str) -> PyResult<Option<Source<'_>>> {
+    pub fn optional_source(&self, name: &'static str) -> PyResult<Option<Source<'_>>> {
         (!self.object(name)?.is_none()).then(|| self.source(name)).transpose()
     }
 
-    fn keep(&self, array: Borrowed<'py>) -> Strided {
+    fn keep(&self, name: &'static str, array: Borrowed<'py>) -> Strided {
         let strided = array.strided.clone();
-        self.borrowed.borrow_mut().push(array);
+        self.borrowed.borrow_mut().push((name, array));
         strided
     }
 
     /// The array `object`, called `name`, to fill.
-    pub fn target(&self, name: &str, object: &Object<'py>) -> PyResult<Target<'_>> {
+    pub fn target(&self, name: &'static str, object: &Object<'py>) -> PyResult<Target<'_>> {
         let array = Borrowed::new(name, object)?;
         let Strided { shape, strides, .. } = &array.strided;
         let repeats = !shape.contains(&0)
@@ -89,22 +89,22 @@ impl<'py> Call<'py> {
             )));
         }
         let shares_an_input =
-            self.borrowed.borrow().iter().any(|other| other.strided.overlaps(&array.strided));
+            self.borrowed.borrow().iter().any(|(_, other)| other.strided.overlaps(&array.strided));
         // SAFETY: as in `source`. Inputs are borrowed first, so any overlap with one is known.
-        Ok(unsafe { Target::from_strided(self.keep(array), shares_an_input) })
+        Ok(unsafe { Target::from_strided(self.keep(name, array), shares_an_input) })
     }
 
     /// Configures `operation` from the call's arguments, and runs it on the argument `input`.
     pub fn apply(
         &self,
         operation: impl Operation<Info: Send> + Keywords + Sync,
-        input: &str,
+        input: &'static str,
     ) -> PyResult<Object<'py>> {
         Ok(self.run(&self.configure(operation)?, input)?.0)
     }
 
     /// Runs `operation` on the argument `input`, and gives its result and what it reports.
-    pub fn run<O>(&self, operation: &O, input: &str) -> PyResult<(Object<'py>, O::Info)>
+    pub fn run<O>(&self, operation: &O, input: &'static str) -> PyResult<(Object<'py>, O::Info)>
     where
         O: Operation<Info: Send> + Sync,
     {
@@ -156,30 +156,32 @@ impl<'py> Call<'py> {
         out: Option<Vec<Object<'py>>>,
         work: impl FnOnce(&Device, Vec<Target>) -> oxel::Result<R> + Send,
     ) -> PyResult<(Vec<Object<'py>>, R)> {
-        let (py, like) = (self.py(), self.object(like)?);
-        let new = |spec: &Spec| {
-            spec.checked_len().map_err(exception)?;
-            arrays(py)?.call_method1(
-                intern!(py, "empty"),
-                (&like, PyTuple::new(py, &spec.shape)?, dtype_name(spec.dtype)),
-            )
+        let Some(out) = out else {
+            let allocated = specs.iter().map(|spec| self.allocate(like, spec));
+            let (results, targets) = allocated.collect::<PyResult<(_, Vec<_>)>>()?;
+            return Ok((results, self.detached(|device| work(device, targets))?));
         };
-        let filled: Vec<_> = match &out {
-            Some(out) => {
-                out.iter().map(|array| self.stand_in("out", array)).collect::<PyResult<_>>()
-            }
-            None => specs.iter().map(new).collect(),
-        }?;
+        let filled =
+            out.iter().map(|array| self.stand_in("out", array)).collect::<PyResult<Vec<_>>>()?;
         let targets =
             filled.iter().map(|array| self.target("out", array)).collect::<PyResult<_>>()?;
         let info = self.detached(|device| work(device, targets))?;
-        let Some(out) = out else { return Ok((filled, info)) };
         for (array, stand_in) in
             out.iter().zip(&filled).filter(|(array, stand_in)| !array.is(stand_in))
         {
-            array.set_item(py.Ellipsis(), stand_in)?;
+            array.set_item(self.py().Ellipsis(), stand_in)?;
         }
         Ok((out, info))
+    }
+
+    /// A new array of the kind of the argument `like`, which is already borrowed.
+    fn allocate(&self, like: &str, spec: &Spec) -> PyResult<(Object<'py>, Target<'_>)> {
+        let stream = (self.borrowed.borrow().iter())
+            .find(|(name, _)| *name == like)
+            .and_then(|(_, array)| array.strided.gpu.as_ref().map(Gpu::stream));
+        let (object, array) = Borrowed::allocate(&self.object(like)?, spec, stream.unwrap_or(0))?;
+        // SAFETY: the array is new, and lives as long as this call.
+        Ok((object, unsafe { Target::from_strided(self.keep("out", array), false) }))
     }
 
     /// `array` itself if oxel can write to it as it lies, and else an array to fill in its place.
@@ -218,7 +220,7 @@ impl<'py> Call<'py> {
     /// that makes more than one, nothing orders them but waiting for them all.
     fn unordered_streams(&self) -> Vec<Gpu> {
         let borrowed = self.borrowed.borrow();
-        let holders = || borrowed.iter().map(|array| array.strided.gpu.as_ref());
+        let holders = || borrowed.iter().map(|(_, array)| array.strided.gpu.as_ref());
         let streams = || holders().map(|gpu| gpu.map_or(0, Gpu::stream));
         if streams().min() == streams().max() {
             return Vec::new();
