@@ -3,7 +3,10 @@
 use super::Progress;
 use crate::Result;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{
+    Mutex, PoisonError,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 /// The host's threads, as one call may use them.
 ///
@@ -15,25 +18,33 @@ pub struct Cpu {
     pub(super) serial: bool,
 }
 
+struct Pool {
+    process: u32,
+    threads: ThreadPool,
+    idle: AtomicUsize,
+}
+
 /// This process's pool, or none if the system refuses to start threads.
-fn pool() -> Option<&'static ThreadPool> {
-    static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
+fn pool() -> Option<&'static Pool> {
+    static POOL: Mutex<Option<&Pool>> = Mutex::new(None);
     let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
     let process = std::process::id();
-    if pool.is_none_or(|(owner, _)| owner != process) {
-        let threads = ThreadPoolBuilder::new().thread_name(|index| format!("oxel-{index}")).build();
-        *pool = Some((process, Box::leak(Box::new(threads.ok()?))));
+    if pool.is_none_or(|pool| pool.process != process) {
+        let threads =
+            ThreadPoolBuilder::new().thread_name(|index| format!("oxel-{index}")).build().ok()?;
+        let idle = threads.current_num_threads().into();
+        *pool = Some(Box::leak(Box::new(Pool { process, threads, idle })));
     }
-    pool.map(|(_, threads)| threads)
+    *pool
 }
 
 impl Cpu {
     /// How many threads share the work.
     pub fn threads(&self) -> usize {
-        self.pool().map_or(1, ThreadPool::current_num_threads)
+        self.pool().map_or(1, |pool| pool.threads.current_num_threads())
     }
 
-    fn pool(&self) -> Option<&'static ThreadPool> {
+    fn pool(&self) -> Option<&'static Pool> {
         if self.serial { None } else { pool() }
     }
 
@@ -89,10 +100,16 @@ impl Cpu {
         };
         // The other threads may take every task, and a cancelled job must still stop.
         self.progress.report(0.0)?;
-        pool.in_place_scope(|scope| {
-            for _ in 1..most.min(pool.current_num_threads()) {
-                // Only a watcher makes a worker fail, and these have none.
-                scope.spawn(|_| drop(worker(&Progress::default())));
+        // The scope waits for all that it spawns, so a busy thread would hold this call up.
+        let wanted = most.min(self.threads()) - 1;
+        let idle = pool.idle.update(Relaxed, Relaxed, |idle| idle.saturating_sub(wanted));
+        pool.threads.in_place_scope(|scope| {
+            for _ in 0..wanted.min(idle) {
+                scope.spawn(|_| {
+                    // Only a watcher makes a worker fail, and these have none.
+                    let _ = worker(&Progress::default());
+                    pool.idle.fetch_add(1, Relaxed);
+                });
             }
             worker(&self.progress)
         })
@@ -101,7 +118,7 @@ impl Cpu {
     /// Runs `work` where rayon's parallel iterators and sorts use these threads.
     pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         match pool() {
-            Some(pool) => pool.install(work),
+            Some(pool) => pool.threads.install(work),
             None => work(),
         }
     }

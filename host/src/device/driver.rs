@@ -151,6 +151,7 @@ forward! {
     cuMemcpyDtoHAsync_v2(to: Pointer, from: u64, bytes: usize, stream: Pointer);
     cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Pointer);
     cuStreamCreate(stream: Pointer, flags: u32);
+    cuStreamQuery(stream: Pointer);
     cuStreamSynchronize(stream: Pointer);
     cuEventCreate(event: Pointer, flags: u32);
     cuEventDestroy_v2(event: Pointer);

@@ -57,6 +57,7 @@ pub(super) const UNKNOWN: u32 = 999;
 /// Advice for the faults that people meet when they install, and else the driver's own words.
 fn explain(code: u32) -> String {
     let advice = match code {
+        3 => "CUDA could not start; if this process was forked, start it with \"spawn\" instead",
         34 => {
             "the libcuda that was found is the toolkit's stub; take its folder off the library path"
         }

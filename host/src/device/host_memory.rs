@@ -2,20 +2,25 @@
 
 use crate::{Error, Result};
 
+/// The place that an allocation's error names.
+pub(super) const HOST: &str = "the host";
+
+/// The size of a huge page on x86-64.
+pub(super) const HUGE_PAGE: usize = 2 << 20;
+
 /// A vector of zeros, or an error in place of an abort when memory runs out.
 ///
 /// Its pages are mapped as they are first written, by whichever threads write them.
 pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
     let mut values = bytemuck::allocation::try_zeroed_vec::<T>(len)
-        .map_err(|()| Error::OutOfMemory { bytes, place: "the host".to_owned() })?;
+        .map_err(|()| Error::OutOfMemory { bytes, place: HOST.to_owned() })?;
     prefer_huge_pages(values.as_mut_ptr().cast(), bytes);
     Ok(values)
 }
 
 /// Faulting in 4 KB pages costs more than most operations do.
 fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
         let skipped = start.align_offset(HUGE_PAGE);
         #[cfg(target_os = "linux")]
@@ -23,5 +28,16 @@ fn prefer_huge_pages(start: *mut u8, bytes: usize) {
         unsafe {
             libc::madvise(start.add(skipped).cast(), bytes - skipped, libc::MADV_HUGEPAGE)
         };
+    }
+}
+
+/// Maps the pages of `memory` now, as writing to them would.
+pub(super) fn map_pages(memory: &mut [u8]) {
+    #[cfg(target_os = "linux")]
+    {
+        let skipped = memory.as_ptr().align_offset(4096).min(memory.len());
+        let pages = &mut memory[skipped..];
+        // SAFETY: the range is borrowed, and keeps its bytes. Where this fails, writing maps them.
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
     }
 }

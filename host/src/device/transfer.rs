@@ -6,6 +6,7 @@
 use super::{
     Cpu, Event, Gpu,
     card::{Card, call_on},
+    host_memory::{HUGE_PAGE, map_pages},
 };
 use crate::Result;
 use std::{
@@ -13,11 +14,14 @@ use std::{
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
-const CHUNK_BYTES: usize = 2 << 20;
+const CHUNK_BYTES: usize = HUGE_PAGE;
 /// Up to this size the driver's own staging is as fast.
 const DIRECT_BYTES: usize = 64 << 10;
 /// An upload takes a new pinned buffer until this many are idle, and then waits for the oldest.
 const IDLE_BUFFERS: usize = 8;
+
+/// The handle that means another stream on each thread.
+const PER_THREAD_STREAM: usize = 2;
 
 /// One card's idle pinned buffers, the longest idle first.
 #[derive(Default)]
@@ -51,14 +55,20 @@ impl Gpu {
             )
         };
         if from.len() <= DIRECT_BYTES {
-            return Ok(queue(to, from.as_ptr(), from.len())?);
+            // The caller's memory may be pinned, and would then be read after the call returns.
+            let pageable = from.to_vec();
+            return Ok(queue(to, pageable.as_ptr(), from.len())?);
         }
-        self.stage_chunks(from.chunks(CHUNK_BYTES), |offset, chunk, pinned| {
+        self.stage_chunks(from.chunks(CHUNK_BYTES), |chunk, pinned| {
             // SAFETY: the pinned buffer is idle, and holds a whole chunk.
             unsafe {
                 chunk.as_ptr().copy_to_nonoverlapping(pinned.address as *mut u8, chunk.len())
             };
-            queue(to + offset, pinned.address as *const u8, chunk.len())?;
+            queue(
+                to + (chunk.as_ptr().addr() - from.as_ptr().addr()),
+                pinned.address as *const u8,
+                chunk.len(),
+            )?;
             pinned.last_use.move_to_end_of(self)
         })
     }
@@ -79,11 +89,15 @@ impl Gpu {
             queue(to.as_mut_ptr(), from, to.len())?;
             return self.synchronize();
         }
+        // Mapping a new array's pages takes as long as the copy, so it fills each wait for the GPU.
+        let start = to.as_ptr().addr();
+        self.threads().for_each(by_huge_page(to).take_while(|_| self.is_busy()), map_pages)?;
         // Wait on this thread alone, so that the others stay free for other calls meanwhile.
         self.synchronize()?;
-        self.stage_chunks(to.chunks_mut(CHUNK_BYTES), |offset, chunk, pinned| {
-            queue(pinned.address as *mut u8, from + offset, chunk.len())?;
+        self.stage_chunks(by_huge_page(to), |chunk, pinned| {
+            queue(pinned.address as *mut u8, from + (chunk.as_ptr().addr() - start), chunk.len())?;
             pinned.last_use.move_to_end_of(self)?;
+            map_pages(chunk);
             pinned.last_use.wait()?;
             // SAFETY: the copy into the pinned buffer has ended.
             unsafe {
@@ -95,17 +109,17 @@ impl Gpu {
         })
     }
 
-    /// Calls `copy` on several threads, with each chunk, its offset and an idle pinned buffer.
+    /// Calls `copy` on several threads, with each chunk and an idle pinned buffer.
     fn stage_chunks<C>(
         &self,
         chunks: impl Iterator<Item = C> + Send,
-        copy: impl Fn(usize, C, &Pinned) -> Result<()> + Sync,
+        copy: impl Fn(C, &Pinned) -> Result<()> + Sync,
     ) -> Result<()> {
         let failure = OnceLock::new();
-        let chunks = chunks.enumerate().take_while(|_| failure.get().is_none());
-        Cpu::default().for_each(chunks, |(index, chunk)| {
+        let chunks = chunks.take_while(|_| failure.get().is_none());
+        self.threads().for_each(chunks, |chunk| {
             let copied = self.take_pinned().and_then(|pinned| {
-                copy(index * CHUNK_BYTES, chunk, &pinned)?;
+                copy(chunk, &pinned)?;
                 self.idle_pinned().push_back(pinned);
                 Ok(())
             });
@@ -114,6 +128,16 @@ impl Gpu {
             }
         })?;
         failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// The threads that can queue work on this stream.
+    fn threads(&self) -> Cpu {
+        if self.stream == PER_THREAD_STREAM { Cpu::default().alone() } else { Cpu::default() }
+    }
+
+    fn is_busy(&self) -> bool {
+        // SAFETY: the stream is valid. Any other failure shows again in the wait that follows.
+        unsafe { call_on!(self.card, cuStreamQuery(self.raw_stream())) }.is_err()
     }
 
     fn take_pinned(&self) -> Result<Pinned> {
@@ -133,4 +157,11 @@ impl Gpu {
     fn idle_pinned(&self) -> MutexGuard<'_, VecDeque<Pinned>> {
         self.card.staging.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Chunks that end where huge pages do. Two threads that meet in a new page would both clear it.
+fn by_huge_page(memory: &mut [u8]) -> impl Iterator<Item = &mut [u8]> + Send {
+    let (head, rest) =
+        memory.split_at_mut(memory.as_ptr().align_offset(HUGE_PAGE).min(memory.len()));
+    head.chunks_mut(CHUNK_BYTES).chain(rest.chunks_mut(CHUNK_BYTES))
 }

@@ -142,6 +142,7 @@ entry_points! {
     cuCtxPopCurrent_v2(_: usize) { CONTEXTS_PUSHED.set(CONTEXTS_PUSHED.get() - 1) }
     cuCtxSynchronize() { drop(state()?) }
     cuStreamCreate(stream: *mut usize, _: u32) { *stream = 3 }
+    cuStreamQuery(_: usize) {}
     cuStreamSynchronize(_: usize) { drop(state()?) }
 
     cuModuleLoadDataEx(module: *mut usize, _: usize, _: u32, _: usize, _: usize) { *module = 1 }

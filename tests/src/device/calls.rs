@@ -2,13 +2,16 @@
 
 use crate::support::{compare::require_error, random};
 use anyhow::{Result, ensure};
-use oxel::{Device, Error, Operation, noise::AddNoise};
+use oxel::{Device, Error, Operation, device::Cpu, noise::AddNoise};
 use std::{
     ops::ControlFlow,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex, RwLock,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
-tests!(on Cpu: devices_are_read_by_name, progress_rises_and_can_cancel);
+tests!(on Cpu: devices_are_read_by_name, progress_rises_and_can_cancel, busy_threads_hold_up_no_other_call);
 tests!(on Cpu, Gpu: threads_get_the_serial_results);
 tests!(on Gpu: a_missing_gpu_never_falls_back, tables_are_built_once);
 
@@ -67,4 +70,24 @@ fn tables_are_built_once(device: &Device) -> Result<()> {
     gpu.release_memory()?;
     ensure!(held.download()? == [10] && table(1, 99)?.download()? == [99]);
     Ok(())
+}
+
+fn busy_threads_hold_up_no_other_call(device: &Device) -> Result<()> {
+    let (cpu, gate, entered) = (Cpu::default(), RwLock::new(()), AtomicUsize::new(0));
+    let closed = gate.write();
+    std::thread::scope(|scope| {
+        // Two calls take every thread that is idle, and keep it until the gate opens.
+        for _ in 0..2 {
+            scope.spawn(|| {
+                entered.fetch_add(1, Ordering::Relaxed);
+                cpu.for_each(0..cpu.threads(), |_| drop(gate.read()))
+            });
+        }
+        while entered.load(Ordering::Relaxed) < 2 {
+            std::thread::yield_now();
+        }
+        let noisy = AddNoise::new(1.0).run(device, &random::<f32>(&[1 << 20], 1));
+        drop(closed);
+        Ok(noisy.map(drop)?)
+    })
 }
