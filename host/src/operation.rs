@@ -44,7 +44,7 @@ pub trait Operation {
     ) -> Result<(I::Like<Self::Output<I::Element>>, Self::Info)> {
         let input = input.into();
         let mut out = I::Like::allocate(&input, &self.output(&input)?)?;
-        let info = self.execute(device, input, out.as_target(), Checked(()))?;
+        let info = execute_checked(self, device, input, out.as_target())?;
         Ok((out, info))
     }
 
@@ -57,8 +57,19 @@ pub trait Operation {
     ) -> Result<Self::Info> {
         let (input, out) = (input.into(), out.into());
         out.require_shape(&self.output(&input)?.shape)?;
-        self.execute(device, input, out, Checked(()))
+        execute_checked(self, device, input, out)
     }
+}
+
+fn execute_checked<O: Operation + ?Sized>(
+    operation: &O,
+    device: &Device,
+    input: Source,
+    out: Target,
+) -> Result<O::Info> {
+    device.attempt(input, &mut [out], |device, input, mut out| {
+        operation.execute(device, input, out.remove(0), Checked(()))
+    })
 }
 
 /// Proof that the arguments were checked. Kernels rely on that, so only this module makes one.

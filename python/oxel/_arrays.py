@@ -171,3 +171,16 @@ def to_float64(name: str, array: Any) -> Any:
     values = _library(array).to_numpy(array)
     _readable(name, values.dtype)
     return values.astype(np.float64)
+
+
+def empty_like(array: Any) -> Any:
+    """A new array of the kind, shape and type of `array`, on its device."""
+    dtype = str(array.dtype).removeprefix("torch.")
+    return empty(array, tuple(array.shape), dtype, 0)[0]
+
+
+def require_exact(name: str, array: Any) -> None:
+    """Fails if the elements of `array` would not keep their type."""
+    dtype = np.asarray(array).dtype if _library(array) is _NumPy else array.dtype
+    if dtype.itemsize > 8 or (dtype.itemsize == 1 and "bool" in str(dtype)):
+        raise TypeError(f"`{name}` holds {dtype}, but must hold integers, float32 or float64")

@@ -67,6 +67,12 @@ impl<'py> Call<'py> {
         Ok(unsafe { Source::from_strided(strided) })
     }
 
+    /// Fails if the array argument `name` has a type that would be converted to be read.
+    pub fn require_exact(&self, name: &str) -> PyResult<&Self> {
+        let check = intern!(self.py(), "require_exact");
+        arrays(self.py())?.call_method1(check, (name, self.object(name)?)).map(|_| self)
+    }
+
     pub fn optional_source(&self, name: &'static str) -> PyResult<Option<Source<'_>>> {
         (!self.object(name)?.is_none()).then(|| self.source(name)).transpose()
     }
@@ -77,8 +83,9 @@ impl<'py> Call<'py> {
         strided
     }
 
-    /// The array `object`, called `name`, to fill.
-    pub fn target(&self, name: &'static str, object: &Object<'py>) -> PyResult<Target<'_>> {
+    /// The array `object`, called `name`, to fill. `None` if that would overwrite one of the arrays
+    /// borrowed so far, as the inputs all are.
+    pub fn target(&self, name: &'static str, object: &Object<'py>) -> PyResult<Option<Target<'_>>> {
         let array = Borrowed::new(name, object)?;
         let Strided { shape, strides, .. } = &array.strided;
         let repeats = !shape.contains(&0)
@@ -88,10 +95,10 @@ impl<'py> Call<'py> {
                 "`{name}` is read-only or broadcast, but must be writable"
             )));
         }
-        let shares_an_input =
-            self.borrowed.borrow().iter().any(|(_, other)| other.strided.overlaps(&array.strided));
-        // SAFETY: as in `source`. Inputs are borrowed first, so any overlap with one is known.
-        Ok(unsafe { Target::from_strided(self.keep(name, array), shares_an_input) })
+        let is_apart =
+            !self.borrowed.borrow().iter().any(|(_, other)| other.strided.overlaps(&array.strided));
+        // SAFETY: as in `source`, and no other array of the call shares the memory.
+        Ok(is_apart.then(|| unsafe { Target::from_strided(self.keep(name, array)) }))
     }
 
     /// Configures `operation` from the call's arguments, and runs it on the argument `input`.
@@ -161,10 +168,8 @@ impl<'py> Call<'py> {
             let (results, targets) = allocated.collect::<PyResult<(_, Vec<_>)>>()?;
             return Ok((results, self.detached(|device| work(device, targets))?));
         };
-        let filled =
-            out.iter().map(|array| self.stand_in("out", array)).collect::<PyResult<Vec<_>>>()?;
-        let targets =
-            filled.iter().map(|array| self.target("out", array)).collect::<PyResult<_>>()?;
+        let (filled, targets): (Vec<_>, _) =
+            out.iter().map(|array| self.out_or_stand_in(array)).collect::<PyResult<_>>()?;
         let info = self.detached(|device| work(device, targets))?;
         for (array, stand_in) in
             out.iter().zip(&filled).filter(|(array, stand_in)| !array.is(stand_in))
@@ -174,6 +179,17 @@ impl<'py> Call<'py> {
         Ok((out, info))
     }
 
+    /// What to fill for the caller's `array`: itself, or one to copy into it afterwards.
+    fn out_or_stand_in(&self, array: &Object<'py>) -> PyResult<(Object<'py>, Target<'_>)> {
+        let mut filled = self.stand_in("out", array)?;
+        loop {
+            match self.target("out", &filled)? {
+                Some(target) => return Ok((filled, target)),
+                None => filled = arrays(self.py())?.call_method1("empty_like", (filled,))?,
+            }
+        }
+    }
+
     /// A new array of the kind of the argument `like`, which is already borrowed.
     fn allocate(&self, like: &str, spec: &Spec) -> PyResult<(Object<'py>, Target<'_>)> {
         let stream = (self.borrowed.borrow().iter())
@@ -181,7 +197,7 @@ impl<'py> Call<'py> {
             .and_then(|(_, array)| array.strided.gpu.as_ref().map(Gpu::stream));
         let (object, array) = Borrowed::allocate(&self.object(like)?, spec, stream.unwrap_or(0))?;
         // SAFETY: the array is new, and lives as long as this call.
-        Ok((object, unsafe { Target::from_strided(self.keep("out", array), false) }))
+        Ok((object, unsafe { Target::from_strided(self.keep("out", array)) }))
     }
 
     /// `array` itself if oxel can write to it as it lies, and else an array to fill in its place.
@@ -201,11 +217,13 @@ impl<'py> Call<'py> {
     ) -> PyResult<R> {
         let name = self.object("device")?.str()?.to_string();
         let (signals, unordered) = (Signals::default(), self.unordered_streams());
-        let watcher = signals.watcher(
-            Some(self.object("progress")?)
-                .filter(|callback| !callback.is_none())
-                .map(Bound::unbind),
-        );
+        let progress = Some(self.object("progress")?).filter(|callback| !callback.is_none());
+        if let Some(value) = progress.as_ref().filter(|callback| !callback.is_callable()) {
+            return Err(PyTypeError::new_err(format!(
+                "`progress` is {value}, but must be a function"
+            )));
+        }
+        let watcher = signals.watcher(progress.map(Bound::unbind));
         let result = self.py().detach(|| {
             let device = name.parse::<Device>()?.with_progress(watcher);
             let synchronize = || unordered.iter().try_for_each(Gpu::synchronize);

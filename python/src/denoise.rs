@@ -101,6 +101,9 @@ fn fgp_tv(call: Call<'_>) -> PyResult<Solved<'_>> {
         )));
     }
     let (image, dual) = (call.source("image")?, call.target("dual", &dual)?);
+    let dual = dual.ok_or_else(|| {
+        exception(Error::argument("dual", "part of an input", "an array of its own"))
+    })?;
     solved(call.run_one("image", fgp.output(&image), |device, out| {
         fgp.run_warm(device, image, out, dual)
     })?)

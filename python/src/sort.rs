@@ -17,16 +17,17 @@ pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
 
 #[pyfunction]
 fn sort(call: Call<'_>) -> PyResult<Object<'_>> {
-    call.apply(Sort::new(), "keys")
+    call.require_exact("keys")?.apply(Sort::new(), "keys")
 }
 
 #[pyfunction]
 fn argsort(call: Call<'_>) -> PyResult<Object<'_>> {
-    call.apply(Argsort::new(), "keys")
+    call.require_exact("keys")?.apply(Argsort::new(), "keys")
 }
 
 #[pyfunction]
 fn sort_pairs(call: Call<'_>) -> PyResult<Vec<Object<'_>>> {
+    call.require_exact("keys")?.require_exact("values")?;
     let (sort, keys, values) =
         (call.configure(SortPairs::new())?, call.source("keys")?, call.source("values")?);
     call.run_many("keys", sort.outputs(&keys, &values), |device, out| {
@@ -36,6 +37,6 @@ fn sort_pairs(call: Call<'_>) -> PyResult<Vec<Object<'_>>> {
 
 #[pyfunction]
 fn top_k(call: Call<'_>) -> PyResult<Vec<Object<'_>>> {
-    let (top, keys) = (call.configure(TopK::new(0))?, call.source("keys")?);
+    let (top, keys) = (call.configure(TopK::new(0))?, call.require_exact("keys")?.source("keys")?);
     call.run_many("keys", top.outputs(&keys), |device, out| top.run_into(device, keys, out))
 }

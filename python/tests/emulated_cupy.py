@@ -30,7 +30,7 @@ class ndarray:
     device = _Device()
 
     def __init__(self, view):
-        self._view, self.dtype = view, view.dtype
+        self._view, self.dtype, self.shape = view, view.dtype, view.shape
 
     def __dlpack__(self, stream):
         capsule = self._view.__dlpack__()

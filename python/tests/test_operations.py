@@ -95,6 +95,9 @@ def test_everything_is_documented():
         (lambda: oxel.warp_affine(IMAGE, [[1, 0], [0, 1]]), ValueError, "`matrix`"),
         (lambda: oxel.estimate_affine(POINTS, POINTS, order="rc"), ValueError, "`order`"),
         (lambda: oxel.sfego_bands(IMAGE, [1, 4]), TypeError, "pairs"),
+        (lambda: oxel.argsort(np.ones(3, np.longdouble)), TypeError, "`keys` holds"),
+        (lambda: oxel.sort_pairs([2, 1], [True, False]), TypeError, "`values` holds bool"),
+        (lambda: oxel.nlm(IMAGE, progress=True), TypeError, "`progress` is True"),
         (lambda: oxel.sort(IMAGE), ValueError, "ravel"),
         (lambda: oxel.top_k(IMAGE[0], 2, out=[np.empty(2)]), ValueError, "`out` is 1 arrays"),
     ],
@@ -144,6 +147,18 @@ def test_several_outputs_are_filled():
     values, indices = oxel.top_k(np.float32([1, 9, 5]), 2, out=out)
     assert values is out[0] and indices is out[1]
     assert (values.tolist(), indices.tolist()) == ([9, 5], [1, 2])
+
+
+def test_one_of_several_outputs_may_be_the_input(kind):
+    scales, out = [(1, 2), (1, 3)], [kind.to(IMAGE), kind.to(IMAGE)]
+    oxel.sfego_bands(out[0], scales, out=out)
+    assert_allclose([kind.back(band) for band in out], oxel.sfego_bands(IMAGE, scales), atol=1e-5)
+
+
+def test_an_unchanged_result_may_overlap_its_input_in_another_order(kind):
+    square = kind.to(IMAGE[:, :24])
+    oxel.pyramid(square, 1, out=[square.T])
+    assert_array_equal(kind.back(square), IMAGE[:, :24].T)
 
 
 def test_matches_have_whole_or_fractional_positions():

@@ -104,6 +104,23 @@ def test_a_full_card_raises_memory_error(emulator, fresh_python):
     fresh_python(script, OXEL_EMULATOR_MEMORY="1000000")
 
 
+def test_auto_takes_the_cpu_when_the_card_is_full(emulator, fresh_python):
+    script = """
+        import numpy as np, oxel
+        oxel.add_noise([1], 0, device="cuda:0")
+        image = np.random.default_rng(0).random((500, 500), "f4")
+        for call in (
+            lambda **on: oxel.nlm(image, 0.1, **on),
+            lambda **on: oxel.sfego_bands(image, [(1, 12)], **on),
+            lambda **on: oxel.fgp_tv(image, 0.1, dual=np.zeros((2, 500, 500), "f4"), **on),
+            lambda **on: oxel.find_matches(image, image[:90, :90], **on)[0],
+            lambda **on: oxel.top_k(image.ravel(), 200_000, **on),
+        ):
+            assert np.array_equal(call(), call(device="cpu"))
+    """
+    fresh_python(script, OXEL_EMULATOR_MEMORY="500000")
+
+
 @pytest.mark.parametrize("failing_call", range(1, 8))
 def test_a_failed_driver_call_is_an_error_and_the_next_call_works(
     emulator, fresh_python, failing_call

@@ -47,10 +47,8 @@ impl<T: Element> DeviceArray<T> {
 
 impl<T: Element> Buffer<'_, T> {
     fn describe(&self, shape: &[usize]) -> Strided {
-        assert!(
-            shape.iter().product::<usize>() <= self.len(),
-            "the shape {shape:?} exceeds its buffer"
-        );
+        let len = Spec { dtype: T::DTYPE, shape: shape.to_vec() }.checked_len();
+        assert!(len.is_ok_and(|len| len <= self.len()), "the shape {shape:?} exceeds its buffer");
         Strided::dense(self.as_ptr() as usize, T::DTYPE, shape, Some(self.gpu().clone()))
     }
 
@@ -63,7 +61,7 @@ impl<T: Element> Buffer<'_, T> {
     /// The first elements as a row-major array of `shape`, for another operation to fill.
     pub fn as_target(&mut self, shape: &[usize]) -> Target<'_> {
         // SAFETY: the description lies within this buffer, which stays borrowed exclusively.
-        unsafe { Target::from_strided(self.describe(shape), false) }
+        unsafe { Target::from_strided(self.describe(shape)) }
     }
 }
 

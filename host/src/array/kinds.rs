@@ -59,7 +59,7 @@ impl<'a, T: Element, D: Dimension> From<ArrayViewMut<'a, T, D>> for Target<'a> {
     fn from(mut view: ArrayViewMut<'a, T, D>) -> Self {
         let address = view.as_mut_ptr() as usize;
         // SAFETY: the view borrows its elements exclusively for `'a`.
-        unsafe { Self::from_strided(describe(&view, address), false) }
+        unsafe { Self::from_strided(describe(&view, address)) }
     }
 }
 

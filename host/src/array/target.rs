@@ -11,7 +11,6 @@ use std::marker::PhantomData;
 #[derive(Debug)]
 pub struct Target<'a> {
     strided: Strided,
-    shares_an_input: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
@@ -19,10 +18,15 @@ impl Target<'_> {
     /// Borrows memory that another library owns.
     ///
     /// # Safety
-    /// As for [`Source::from_strided`], and nothing else uses the memory meanwhile. If
-    /// `shares_an_input`, the call's inputs may: the result is then made apart and copied in.
-    pub unsafe fn from_strided(strided: Strided, shares_an_input: bool) -> Self {
-        Self { strided, shares_an_input, borrow: PhantomData }
+    /// As for [`Source::from_strided`], and nothing else uses the memory meanwhile, not even the
+    /// call's inputs.
+    pub unsafe fn from_strided(strided: Strided) -> Self {
+        Self { strided, borrow: PhantomData }
+    }
+
+    /// The same array, borrowed for a shorter time.
+    pub fn reborrow(&mut self) -> Target<'_> {
+        Target { strided: self.strided.clone(), borrow: PhantomData }
     }
 
     /// Where the elements lie.
@@ -87,7 +91,7 @@ impl Target<'_> {
         work: impl FnOnce(&mut [T]) -> Result<R>,
     ) -> Result<R> {
         let len = self.strided.len();
-        if !self.shares_an_input && self.strided.is_ready(T::DTYPE, None) {
+        if self.strided.is_ready(T::DTYPE, None) {
             // SAFETY: the borrowed memory is a dense run of `len` elements of `T`.
             return work(unsafe {
                 std::slice::from_raw_parts_mut(self.strided.address as *mut T, len)
@@ -108,7 +112,7 @@ impl Target<'_> {
         work: impl FnOnce(&mut Buffer<T>) -> Result<R>,
     ) -> Result<R> {
         let len = self.strided.len();
-        if !self.shares_an_input && self.strided.is_ready(T::DTYPE, Some(gpu)) {
+        if self.strided.is_ready(T::DTYPE, Some(gpu)) {
             // SAFETY: the borrowed memory is a dense, aligned run of `len` elements on that GPU.
             return work(&mut unsafe { Buffer::borrowed(gpu, self.strided.address, len) });
         }

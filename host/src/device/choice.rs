@@ -1,6 +1,6 @@
 //! Picks the CPU or a GPU for one call.
 
-use super::{Choice, Cpu, Device, Gpu, card};
+use super::{Choice, Cpu, Device, Gpu, card, host_memory::HOST};
 use crate::{
     Error, Result,
     array::{Source, Strided, Target},
@@ -46,6 +46,24 @@ impl From<Backend> for Device {
 }
 
 impl Device {
+    /// Runs `work` on `input` and `out`. If `auto` sent host data to a GPU that has no room for it,
+    /// runs it again on the CPU.
+    pub(crate) fn attempt<R>(
+        &self,
+        input: Source,
+        out: &mut [Target],
+        mut work: impl FnMut(&Self, Source, Vec<Target>) -> Result<R>,
+    ) -> Result<R> {
+        let may_move = matches!(self.choice, Choice::Auto) && input.gpu().is_none();
+        let mut run =
+            |device| work(device, input.clone(), out.iter_mut().map(Target::reborrow).collect());
+        let cpu = Self { choice: Choice::Cpu, progress: self.progress.clone() };
+        match run(self) {
+            Err(Error::OutOfMemory { place, .. }) if may_move && place != HOST => run(&cpu),
+            result => result,
+        }
+    }
+
     /// Decides where to run a call that reads `input` and fills `out`.
     pub fn backend(&self, input: &Source, out: Option<&Target>, cost: Cost) -> Result<Backend> {
         let arrays = || [input.strided()].into_iter().chain(out.map(Target::strided));

@@ -59,7 +59,7 @@ impl Pyramid {
         &self,
         device: &Device,
         image: impl Into<Source<'a>>,
-        levels: Vec<Target>,
+        mut levels: Vec<Target>,
     ) -> Result<()> {
         let image = image.into();
         let specs = self.outputs(&image)?;
@@ -79,13 +79,13 @@ impl Pyramid {
             cpu_seconds: image.len() as f64 * 3e-10,
             gpu_seconds: image.len() as f64 * 3e-12,
         };
-        match device.backend(&image, levels.first(), cost)? {
+        device.attempt(image, &mut levels, |device, image, levels| match device.backend(&image, levels.first(), cost)? {
             Backend::Cpu(cpu) => fill::<AnyArray>(&step, &cpu.into(), image, levels, &specs),
             Backend::Gpu(gpu) => with_pixel!(image.dtype(), T => {
                 let top = image.on_gpu::<T>(&gpu)?;
                 fill::<DeviceArray<T>>(&step, &gpu.into(), top.as_source(image.shape()), levels, &specs)
             }),
-        }
+        })
     }
 }
 

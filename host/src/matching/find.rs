@@ -57,7 +57,10 @@ impl<'a> FindMatches<'a> {
 
     /// Searches `image`. On a GPU the scores stay there, and only the matches come back.
     pub fn run<'b>(&self, device: &Device, image: impl Into<Source<'b>>) -> Result<Matches> {
-        let image = image.into();
+        device.attempt(image.into(), &mut [], |device, image, _| self.find(device, image))
+    }
+
+    fn find(&self, device: &Device, image: Source) -> Result<Matches> {
         let job = Job::new(&self.matching, &image)?;
         let contest = self.contest(&job)?;
         let peaks = match device.backend(&image, None, job.cost())? {

@@ -48,7 +48,7 @@ impl EstimateNoise {
 
     /// The standard deviation, in the image's units. Every device gives the same bits.
     pub fn run<'a>(&self, device: &Device, image: impl Into<Source<'a>>) -> Result<f32> {
-        self.estimate(device, &image.into())
+        device.attempt(image.into(), &mut [], |device, image, _| self.estimate(device, &image))
     }
 
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {

@@ -80,8 +80,9 @@ impl FindRedEyes<'_> {
     pub fn run<'b>(&self, device: &Device, image: impl Into<Source<'b>>) -> Result<Vec<Eye>> {
         let image = image.into();
         self.check(&image)?;
-        let pupils =
-            self.pupils(&*photo::place(device, &image, None, search::cost(&image))?, &image)?;
+        let pupils = device.attempt(image, &mut [], |device, image, _| {
+            self.pupils(&*photo::place(device, &image, None, search::cost(&image))?, &image)
+        })?;
         Ok(pupils.iter().map(|pupil| pupil.eye).collect())
     }
 

@@ -197,7 +197,9 @@ impl FgpTv<'_> {
         } else if dual.dtype() != DType::F32 {
             return Err(Error::argument("dual", dual.dtype(), DType::F32));
         }
-        self.method.solve(Job::new(self, device, image, out, Some(dual))?)
+        device.attempt(image, &mut [out, dual], |device, image, mut targets| {
+            self.method.solve(Job::new(self, device, image, targets.remove(0), targets.pop())?)
+        })
     }
 }
 

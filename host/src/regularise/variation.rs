@@ -39,7 +39,7 @@ impl TotalVariation {
 
     /// The total variation of `image`.
     pub fn run<'a>(&self, device: &Device, image: impl Into<Source<'a>>) -> Result<f64> {
-        self.measure(device, &image.into())
+        device.attempt(image.into(), &mut [], |device, image, _| self.measure(device, &image))
     }
 
     fn measure(&self, device: &Device, image: &Source) -> Result<f64> {

@@ -128,7 +128,7 @@ impl SfegoBands {
         &self,
         device: &Device,
         image: impl Into<Source<'a>>,
-        out: Vec<Target>,
+        mut out: Vec<Target>,
     ) -> Result<()> {
         let image = image.into();
         let plan = self.plan(&image)?;
@@ -140,7 +140,9 @@ impl SfegoBands {
             &expected,
         )?;
         out.iter().try_for_each(|band| band.require_shape(image.shape()))?;
-        decompose::run(&plan, device, image, out)
+        device.attempt(image, &mut out, |device, image, out| {
+            decompose::run(&plan, device, image, out)
+        })
     }
 
     fn plan(&self, image: &Source) -> Result<Plan<'_>> {

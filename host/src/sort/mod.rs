@@ -148,17 +148,20 @@ impl SortPairs {
         device: &Device,
         keys: impl Into<Source<'a>>,
         values: impl Into<Source<'a>>,
-        out: Vec<Target>,
+        mut out: Vec<Target>,
     ) -> Result<()> {
         let (keys, values) = (keys.into(), values.into());
-        let out = require_pair(out, &self.outputs(&keys, &values)?)?;
-        let order = Order::new(keys.dtype(), self.descending);
-        let backend = device.backend(&keys, Some(&out[0]), cost(&keys, keys.len()))?;
-        let input = [keys.bits(), values.bits()];
-        match backend {
-            Backend::Cpu(on) => cpu::sort_pairs(&on, input, order, out),
-            Backend::Gpu(on) => gpu::sort_pairs(&on, input, order, out),
-        }
+        let specs = self.outputs(&keys, &values)?;
+        device.attempt(keys, &mut out, |device, keys, out| {
+            let out = require_pair(out, &specs)?;
+            let order = Order::new(keys.dtype(), self.descending);
+            let backend = device.backend(&keys, Some(&out[0]), cost(&keys, keys.len()))?;
+            let input = [keys.bits(), values.clone().bits()];
+            match backend {
+                Backend::Cpu(on) => cpu::sort_pairs(&on, input, order, out),
+                Backend::Gpu(on) => gpu::sort_pairs(&on, input, order, out),
+            }
+        })
     }
 }
 
@@ -213,16 +216,17 @@ impl TopK {
         &self,
         device: &Device,
         keys: impl Into<Source<'a>>,
-        out: Vec<Target>,
+        mut out: Vec<Target>,
     ) -> Result<()> {
-        let keys = keys.into();
-        let out = require_pair(out, &self.outputs(&keys)?)?;
-        let order = Order::new(keys.dtype(), self.descending);
-        match device.backend(&keys, Some(&out[0]), cost(&keys, self.k))? {
-            _ if self.k == 0 => Ok(()),
-            Backend::Cpu(on) => cpu::top_k(&on, keys.bits(), order, out),
-            Backend::Gpu(on) => gpu::top_k(&on, keys.bits(), order, out),
-        }
+        device.attempt(keys.into(), &mut out, |device, keys, out| {
+            let out = require_pair(out, &self.outputs(&keys)?)?;
+            let order = Order::new(keys.dtype(), self.descending);
+            match device.backend(&keys, Some(&out[0]), cost(&keys, self.k))? {
+                _ if self.k == 0 => Ok(()),
+                Backend::Cpu(on) => cpu::top_k(&on, keys.bits(), order, out),
+                Backend::Gpu(on) => gpu::top_k(&on, keys.bits(), order, out),
+            }
+        })
     }
 }
 

@@ -269,7 +269,7 @@ impl plan::Engine for Engine<'_, '_, '_, '_> {
                 dual.as_mut_ptr().wrapping_add(component * self.problem.image_len()) as usize;
             let strided = Strided::dense(address, DType::F32, &shape, Some(self.gpu.clone()));
             // SAFETY: the component lies within the buffer, which is borrowed exclusively.
-            unsafe { Target::from_strided(strided, false) }
+            unsafe { Target::from_strided(strided) }
                 .assign(&self.state.view(field, index, shape))?;
         }
         Ok(())
