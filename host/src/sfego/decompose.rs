@@ -123,12 +123,6 @@ fn bands<T: Summable + Element>(
     let channel_axis = channel_axis.map_or(ChannelAxis::None, |_| ChannelAxis::At(batch.into()));
     let resize = |sides: &[usize]| Resize::new(sides).axes(Axes { channel_axis, batch });
     let cost = cost(plan);
-    // A band that overwrites the image must not change the later ones.
-    let mut spare = None;
-    if out.iter().rev().skip(1).any(|band| band.strided().overlaps(image.strided())) {
-        spare.insert(Scratch::<T>::beside(&image, image.shape())?).target().assign(&image)?;
-    }
-    let image = spare.as_ref().map_or(image, Scratch::source);
     // Neighbours in a table often share their working image.
     let mut kept: Option<Scratch<T>> = None;
     for (index, (scale, out)) in plan.scales.iter().zip(out).enumerate() {

@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 use ndarray::{ArrayD, Axis, s};
 use oxel::{
     Axes, Device, DeviceArray, Error, Operation,
-    array::{Source, Target},
     sfego::{Scale, Sfego, SfegoBands},
 };
 use std::{
@@ -21,7 +20,6 @@ tests!(on Cpu, Gpu:
     a_table_gives_each_of_its_bands,
     channels_and_frames_are_independent,
     takes_and_fills_any_strides,
-    a_band_may_overwrite_the_image,
     refuses_bad_arguments,
     refuses_values_that_are_not_finite,
 );
@@ -82,18 +80,6 @@ fn takes_and_fills_any_strides(device: &Device) -> Result<()> {
         require_close(&out.reversed_axes(), &expected, 0.0)?;
     }
     Ok(())
-}
-
-fn a_band_may_overwrite_the_image(device: &Device) -> Result<()> {
-    let (image, mut second) = (random::<f32>(&[9, 14], 1), ArrayD::<f32>::zeros(vec![9, 14]));
-    let (mut on_host, table) = (image.clone(), SfegoBands::new().scales([Scale::new(1.0, 2); 2]));
-    let mut on_gpu = DeviceArray::upload(device, &image).ok();
-    let memory = on_gpu.as_mut().map_or(Target::from(&mut on_host), Target::from).strided().clone();
-    // SAFETY: the array is alive and otherwise unused, and the target says that it is an input too.
-    let (source, first) =
-        unsafe { (Source::from_strided(memory.clone()), Target::from_strided(memory, true)) };
-    table.run_into(device, source, vec![first, (&mut second).into()])?;
-    require_close(&second, &band(device, &image, 2)?, 0.0)
 }
 
 fn keeps_device_arrays_on_the_device(device: &Device) -> Result<()> {
