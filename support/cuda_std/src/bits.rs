@@ -67,6 +67,23 @@ pub fn and3(a: u32, b: u32, c: u32) -> u32 {
     instruction!("lop3.b32 {}, {}, {}, {}, 0x80;", (a, b, c) -> u32, a & b & c)
 }
 
+/// `sum + a * b` in 64 bits, wrapping. Written out, LLVM tends to widen the factors first.
+#[inline(always)]
+pub fn mad_wide(a: i32, b: i32, sum: i64) -> i64 {
+    core::cfg_select! {
+        // SAFETY: the instruction reads and writes only its register operands.
+        target_os = "cuda" => unsafe {
+            let result;
+            core::arch::asm!(
+                "mad.wide.s32 {}, {}, {}, {};", out(reg64) result, in(reg32) a, in(reg32) b, in(reg64) sum,
+                options(pure, nomem, nostack)
+            );
+            result
+        },
+        _ => sum.wrapping_add(i64::from(a) * i64::from(b)),
+    }
+}
+
 /// `value`, hidden from LLVM. A loop with such a count stays a loop, which keeps rare code short.
 #[inline(always)]
 pub fn opaque(value: u32) -> u32 {
