@@ -123,8 +123,16 @@ impl<T> Buffer<'_, T> {
     where
         T: bytemuck::Pod,
     {
-        let mut values = zeroed(self.len)?;
-        // SAFETY: the vector has the size of this buffer.
+        self.download_first(self.len)
+    }
+
+    /// [`download`](Self::download) for at most the first `count` values.
+    pub fn download_first(&self, count: usize) -> Result<Vec<T>>
+    where
+        T: bytemuck::Pod,
+    {
+        let mut values = zeroed(self.len.min(count))?;
+        // SAFETY: the vector is no larger than this buffer.
         unsafe { self.gpu.download_bytes(bytemuck::cast_slice_mut(&mut values), self.address)? };
         Ok(values)
     }
