@@ -8,13 +8,13 @@ use crate::{
 };
 use kernels_gpu::matching::{
     combine::Rule,
+    moments::FLAT,
     resolve::Weighing,
     search::{Search, unflatten, volume},
-    term::FLAT,
 };
 
 pub struct Job<'a> {
-    pub parameters: &'a MatchTemplate<'a>,
+    parameters: &'a MatchTemplate<'a>,
     /// The image as the caller holds it, which errors refer to.
     given: &'a Source<'a>,
     /// The image with its channels last.
@@ -113,9 +113,18 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// To be called on finding NaN or an infinity in the image. Fails, unless the caller allows them.
+    /// Whether `array` has to be searched for NaN and infinities.
+    pub fn checks(&self, array: &Source) -> bool {
+        self.parameters.check_finite && array.dtype().pixel().is_float()
+    }
+
+    /// To be called on finding NaN or an infinity. Fails and says where, unless they are allowed.
     pub fn found_not_finite(&self) -> Result<()> {
-        if self.parameters.check_finite { self.given.require_finite("image") } else { Ok(()) }
+        let arrays = [("template", &self.parameters.template), ("image", self.given)];
+        arrays
+            .iter()
+            .filter(|(_, array)| self.checks(array))
+            .try_for_each(|(name, array)| array.require_finite(name))
     }
 }
 

@@ -17,7 +17,6 @@ mod find;
 mod gpu;
 mod job;
 mod mask;
-mod pattern;
 mod tiling;
 
 pub use find::{FindMatches, Matches};
@@ -76,7 +75,7 @@ pub struct MatchTemplate<'a> {
     pub axes: Axes,
     /// How the channels make one score.
     pub combine: Combine,
-    /// Whether NaN or an infinity in the image is an error. If not, scores near one mean nothing.
+    /// Whether NaN or an infinity is an error. If not, the scores that one touches mean nothing.
     pub check_finite: bool,
 }
 

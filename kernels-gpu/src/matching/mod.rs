@@ -12,6 +12,7 @@ pub mod peaks;
 pub mod range;
 pub mod resolve;
 pub mod search;
+pub mod standard;
 pub mod term;
 
 /// The block size of the kernels that give each thread one element.

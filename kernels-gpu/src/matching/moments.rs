@@ -1,12 +1,55 @@
 //! The mean and variance of every window, one axis at a time, without cancellation.
 //!
-//! Windows of width m that start within m places of each other share one item. Each is the sum of a
-//! run that ends at that item and a run that starts after it, both measured from that item's mean.
-//! So nothing outside a window enters its sums, and a constant window has a variance of exactly 0.
+//! Windows that start close together share some items. Each is the sum of a run that ends at a
+//! shared item and a run that starts after it, both measured from that item's mean. So nothing
+//! outside a window enters its sums, and a constant window has a variance of exactly 0.
 
-use super::term::Moments;
+use bytemuck::Zeroable;
 
-/// Sums of distances from a pivot. It passes through a [`Moments`] while it waits for its other half.
+/// The standard deviation, as a share of the mean, up to which inexact data counts as flat.
+pub const FLAT: f64 = 1.0 / (1u64 << 20) as f64;
+
+/// The mean and variance of some pixels.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Moments {
+    /// The mean.
+    pub mean: f64,
+    /// The mean squared distance from the mean.
+    pub variance: f64,
+}
+
+// SAFETY: all zeros are two zeros.
+unsafe impl Zeroable for Moments {}
+
+impl From<f32> for Moments {
+    #[inline(always)]
+    fn from(pixel: f32) -> Self {
+        Self { mean: pixel.into(), variance: 0.0 }
+    }
+}
+
+impl Moments {
+    /// The moments of pixels whose distances from `pivot` have this mean and mean square.
+    #[inline(always)]
+    pub fn around(pivot: f64, mean: f64, square: f64) -> Self {
+        Self { mean: pivot + mean, variance: square - mean * mean }
+    }
+
+    /// The variance up to which these pixels are flat, where `flatness` is [`FLAT`] or 0.
+    #[inline(always)]
+    pub fn flat_variance(self, flatness: f64) -> f64 {
+        (flatness * self.mean) * (flatness * self.mean)
+    }
+
+    /// Whether these pixels count as constant.
+    #[inline(always)]
+    pub fn is_flat(self, flatness: f64) -> bool {
+        self.variance <= self.flat_variance(flatness)
+    }
+}
+
+/// Sums of distances from a pivot, and of their squares, over items of equal size.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Run {
     distances: f64,
@@ -14,78 +57,40 @@ pub struct Run {
 }
 
 impl Run {
-    /// Takes in one more item.
+    /// The run of one item.
     #[inline(always)]
-    pub fn add(&mut self, item: Moments, pivot: f64) {
-        let distance = item.mean - pivot;
-        self.distances += distance;
-        self.squares += distance * distance + item.variance;
+    pub fn of(item: impl Into<Moments>, pivot: f64) -> Self {
+        let Moments { mean, variance } = item.into();
+        Self { distances: mean - pivot, squares: (mean - pivot) * (mean - pivot) + variance }
     }
 
-    /// The run in the form that [`close`](Self::close) takes back.
+    /// Both runs together.
     #[inline(always)]
-    pub fn parked(self) -> Moments {
+    pub fn join(self, other: Self) -> Self {
+        Self { distances: self.distances + other.distances, squares: self.squares + other.squares }
+    }
+
+    /// This run `count` times over.
+    #[inline(always)]
+    pub fn times(self, count: f64) -> Self {
+        Self { distances: self.distances * count, squares: self.squares * count }
+    }
+
+    /// The moments of a run of `1 / share` items.
+    #[inline(always)]
+    pub fn close(self, pivot: f64, share: f64) -> Moments {
+        Moments::around(pivot, self.distances * share, self.squares * share)
+    }
+
+    /// The run in a form that can wait in the place of its window's result.
+    #[inline(always)]
+    pub fn park(self) -> Moments {
         Moments { mean: self.distances, variance: self.squares }
     }
 
-    /// The moments of this run and a parked one, which have `1 / share` items together.
+    /// The inverse of [`park`](Self::park).
     #[inline(always)]
-    pub fn close(self, parked: Moments, pivot: f64, share: f64) -> Moments {
-        Moments::around(
-            pivot,
-            (self.distances + parked.mean) * share,
-            (self.squares + parked.variance) * share,
-        )
-    }
-}
-
-/// Where [`slide`] keeps its results.
-pub trait Line {
-    /// What was last set at `index`.
-    fn get(&self, index: usize) -> Moments;
-    /// Stores `moments` at `index`.
-    fn set(&mut self, index: usize, moments: Moments);
-}
-
-/// Sets `out[i]` to the moments of items `i..i + width`, for `i` below `count`, which is 1 to `width`.
-///
-/// Items are read `BATCH` at a time, so that their latencies overlap.
-#[inline(always)]
-pub fn slide<const BATCH: usize>(
-    width: usize,
-    count: usize,
-    item: impl Fn(usize) -> Moments,
-    out: &mut impl Line,
-) {
-    let (shared, share) = (width - 1, 1.0 / width as f64);
-    let pivot = item(shared).mean;
-
-    let mut run = Run::default();
-    for batch in 0..width.div_ceil(BATCH) {
-        let last = shared - batch * BATCH;
-        let items: [Moments; BATCH] = core::array::from_fn(|k| item(last.saturating_sub(k)));
-        for k in 0..BATCH {
-            run.add(items[k], pivot);
-            if last.wrapping_sub(k) < count {
-                out.set(last - k, run.parked());
-            }
-        }
-    }
-
-    let mut run = Run::default();
-    for batch in 0..count.div_ceil(BATCH) {
-        let first = batch * BATCH;
-        let index = |k: usize| (first + k).min(count - 1);
-        let pairs: [_; BATCH] =
-            core::array::from_fn(|k| (item(shared + index(k)), out.get(index(k))));
-        for k in 0..BATCH {
-            let (item, parked) = pairs[k];
-            if first + k > 0 {
-                run.add(item, pivot);
-            }
-            if first + k < count {
-                out.set(first + k, run.close(parked, pivot, share));
-            }
-        }
+    pub fn unpark(parked: Moments) -> Self {
+        Self { distances: parked.mean, squares: parked.variance }
     }
 }

@@ -4,7 +4,8 @@ use super::{
     THREADS,
     search::{flatten, unflatten, volume},
 };
-use crate::block::warp::{ballot, shuffle};
+use crate::block::warp::{ballot, reduce, shuffle};
+use bytemuck::{Pod, Zeroable};
 use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, kernel, thread, warp};
 
 /// What makes a peak in a score map.
@@ -19,7 +20,7 @@ pub struct Contest {
     pub threshold: f32,
 }
 
-/// A peak, in fields of 64 bits so that it crosses to the host as plain words.
+/// A peak.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Peak {
@@ -31,19 +32,10 @@ pub struct Peak {
     pub shift: [f64; 3],
 }
 
-impl Peak {
-    /// The number of words in a peak.
-    pub const WORDS: usize = size_of::<Self>() / size_of::<u64>();
-
-    /// Reads a peak that a kernel wrote.
-    pub fn from_words([index, score, shift @ ..]: [u64; Self::WORDS]) -> Self {
-        Self {
-            index: index as usize,
-            score: f64::from_bits(score),
-            shift: shift.map(f64::from_bits),
-        }
-    }
-}
+// SAFETY: a peak is five numbers of one size.
+unsafe impl Zeroable for Peak {}
+// SAFETY: as above.
+unsafe impl Pod for Peak {}
 
 /// One of several equal parts of a box: every `step`-th row and column from `start`.
 #[derive(Clone, Copy, Debug)]
@@ -118,13 +110,16 @@ impl Contest {
     }
 }
 
+/// The scores that a thread of [`find_peaks`] looks at.
+pub const PEAK_ITEMS: usize = 8;
+
 /// Counts the peaks of `count` scores in `found`, and lists up to `capacity` of them in any order.
 ///
-/// Each thread tries its own score against its neighbours. The warp then takes the survivors in turn.
+/// Each thread tries its own scores against their neighbours. The warp then takes the survivors in turn.
 ///
 /// # Safety
 /// `scores` holds `count` scores, in whole maps. `peaks` has room for `capacity`, and `found` is 0.
-#[kernel(threads = THREADS)]
+#[kernel(threads = THREADS, blocks = 3)]
 pub unsafe fn find_peaks(
     scores: *const f32,
     count: usize,
@@ -133,36 +128,51 @@ pub unsafe fn find_peaks(
     capacity: usize,
     found: *mut u64,
 ) {
-    let (index, lane) = (thread::index_x(), warp::lane_id() as usize);
+    let lane = warp::lane_id() as usize;
+    let index = |item: usize| {
+        (thread::block_idx_x() as usize * PEAK_ITEMS + item) * THREADS
+            + thread::thread_idx_x() as usize
+    };
     // SAFETY: boxes are cut to their map, and the loops round the votes depend only on votes.
     unsafe {
         let score = |index| *scores.add(index);
-        let alive = index < count
-            && score(index) >= contest.threshold
-            && !contest.is_beaten(score, index, 1, Share::ALL);
-        let mut winners = ballot(alive);
-        let share = Share { start: [lane / 8, lane % 8], step: [4, 8] };
-        for radius in contest.radii().skip(1) {
-            let mut waiting = winners;
-            while waiting != 0 {
-                let owner = waiting.trailing_zeros();
-                waiting &= waiting - 1;
-                let beaten = contest.is_beaten(score, index - lane + owner as usize, radius, share);
-                winners ^= u32::from(ballot(beaten) != 0) << owner;
+        let mut high = 0;
+        for item in 0..PEAK_ITEMS {
+            high |= u32::from(
+                (score(index(item).min(count - 1)) >= contest.threshold) & (index(item) < count),
+            ) << item;
+        }
+        let mut items = reduce(high, |a, b| a | b);
+        while items != 0 {
+            let item = items.trailing_zeros() as usize;
+            items &= items - 1;
+            let index = index(item);
+            let alive = high >> item & 1 == 1 && !contest.is_beaten(score, index, 1, Share::ALL);
+            let mut winners = ballot(alive);
+            let share = Share { start: [lane / 8, lane % 8], step: [4, 8] };
+            for radius in contest.radii().skip(1) {
+                let mut waiting = winners;
+                while waiting != 0 {
+                    let owner = waiting.trailing_zeros();
+                    waiting &= waiting - 1;
+                    let beaten =
+                        contest.is_beaten(score, index - lane + owner as usize, radius, share);
+                    winners ^= u32::from(ballot(beaten) != 0) << owner;
+                }
             }
-        }
-        if winners == 0 {
-            return;
-        }
-        let first = if lane == 0 {
-            atomic_fetch_add_relaxed_u64_device(found, winners.count_ones().into())
-        } else {
-            0
-        };
-        let first = shuffle(first, 0) as usize;
-        let slot = first + (winners & ((1 << lane) - 1)).count_ones() as usize;
-        if winners >> lane & 1 == 1 && slot < capacity {
-            peaks.add(slot).write(contest.peak(score, index));
+            if winners == 0 {
+                continue;
+            }
+            let first = if lane == 0 {
+                atomic_fetch_add_relaxed_u64_device(found, winners.count_ones().into())
+            } else {
+                0
+            };
+            let first = shuffle(first, 0) as usize;
+            let slot = first + (winners & ((1 << lane) - 1)).count_ones() as usize;
+            if winners >> lane & 1 == 1 && slot < capacity {
+                peaks.add(slot).write(contest.peak(score, index));
+            }
         }
     }
 }

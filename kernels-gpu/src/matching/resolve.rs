@@ -2,31 +2,13 @@
 
 use super::{
     THREADS,
+    moments::Moments,
     search::{Search, flatten, unflatten, volume},
-    term::{Moments, Term, Terms},
+    standard::Weights,
+    term::{Term, Terms},
 };
 use crate::Pixel;
 use cuda_std::{kernel, memory::assume_global, thread};
-
-/// What turns one channel of a template into taps with mean 0 and variance 1.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Standard {
-    /// A value near the mean, from which differences are exact.
-    pub pivot: f64,
-    /// The rest of the mean.
-    pub offset: f64,
-    /// One over the standard deviation, or 0 for a flat template.
-    pub scale: f64,
-}
-
-impl Standard {
-    /// The tap of a template pixel whose share of all weight is `weight`.
-    #[inline(always)]
-    pub fn tap(self, value: f64, weight: f64) -> f64 {
-        ((value - self.pivot) - self.offset) * self.scale * weight
-    }
-}
 
 /// How windows are weighed and when they are flat.
 #[derive(Clone, Copy, Debug)]
@@ -76,50 +58,18 @@ pub fn exact_term(
     Term::new(covariance, Moments::around(pivot, mean, square), weighing.flatness)
 }
 
-/// The weight of template pixel `index` of `count`, where null `weights` are all equal.
-///
-/// # Safety
-/// `weights` is null or holds `count` values.
-#[inline(always)]
-unsafe fn weight(weights: *const f64, index: usize, count: usize) -> f64 {
-    // SAFETY: the caller vouches for the size.
-    if weights.is_null() { 1.0 / count as f64 } else { unsafe { *weights.add(index) } }
-}
-
-/// Writes the taps of every `stride`-th sample of a template.
-///
-/// # Safety
-/// `template` holds `count` such samples, `taps` has room for them, and `weights` is null or as long.
-#[kernel(threads = THREADS)]
-pub unsafe fn standardise(
-    template: *const f32,
-    count: usize,
-    stride: usize,
-    weights: *const f64,
-    standard: Standard,
-    taps: *mut f64,
-) {
-    let index = thread::index_x();
-    if index < count {
-        // SAFETY: the caller vouches for the sizes.
-        unsafe {
-            *taps.add(index) = standard
-                .tap(template.add(index * stride).read().into(), weight(weights, index, count))
-        };
-    }
-}
-
 /// Replaces the unsettled terms of one channel.
 ///
 /// # Safety
 /// `image` and `terms` start at that channel and have the sizes of `search`, as do `taps` and,
-/// unless it is null, `weights`.
+/// unless weights are equal, `mask`.
 #[kernel(threads = THREADS, each(T = [u8, u16, f32]))]
 pub unsafe fn resolve<T: Pixel>(
     image: *const T,
     search: Search,
     taps: *const f64,
-    weights: *const f64,
+    mask: *const f64,
+    weights: Weights,
     weighing: Weighing,
     terms: Terms,
 ) {
@@ -128,7 +78,7 @@ pub unsafe fn resolve<T: Pixel>(
     unsafe {
         assume_global(terms.scores);
         if window < search.windows() && terms.scores.add(window).read().is_nan() {
-            let tap = |index| (*taps.add(index), weight(weights, index, volume(search.template)));
+            let tap = |index| (*taps.add(index), weights.share(mask, index));
             terms.write(
                 window,
                 exact_term(

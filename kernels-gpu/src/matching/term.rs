@@ -1,9 +1,8 @@
 //! One channel's score of one window, and the rules for when it can be trusted.
 
+use super::moments::{FLAT, Moments};
+use bytemuck::Zeroable;
 use cuda_std::math::sqrt_f64;
-
-/// The standard deviation, as a share of the mean, up to which inexact data counts as flat.
-pub const FLAT: f64 = 1.0 / (1u64 << 20) as f64;
 
 /// Bounds the error of a correlation by transforms, as a share of the largest value times the sum
 /// of the taps' magnitudes: 32 roundings.
@@ -15,42 +14,6 @@ const PLAIN_BUDGET: f64 = 4e-6;
 /// The relative error that [`NOISE`] may leave in a variance.
 const VARIANCE_BUDGET: f64 = 5e-5;
 
-/// The mean and variance of some pixels.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(16))]
-pub struct Moments {
-    /// The mean.
-    pub mean: f64,
-    /// The mean squared distance from the mean.
-    pub variance: f64,
-}
-
-impl Moments {
-    /// The moments of a single pixel.
-    #[inline(always)]
-    pub fn of(value: f64) -> Self {
-        Self { mean: value, variance: 0.0 }
-    }
-
-    /// The moments of pixels whose distances from `pivot` have this mean and mean square.
-    #[inline(always)]
-    pub fn around(pivot: f64, mean: f64, square: f64) -> Self {
-        Self { mean: pivot + mean, variance: square - mean * mean }
-    }
-
-    /// The variance up to which these pixels are flat, where `flatness` is [`FLAT`] or 0.
-    #[inline(always)]
-    fn flat_variance(self, flatness: f64) -> f64 {
-        (flatness * self.mean) * (flatness * self.mean)
-    }
-
-    /// Whether these pixels count as constant.
-    #[inline(always)]
-    pub fn is_flat(self, flatness: f64) -> bool {
-        self.variance <= self.flat_variance(flatness)
-    }
-}
-
 /// One channel's result for one window.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Term {
@@ -59,6 +22,9 @@ pub struct Term {
     /// The window's standard deviation, which weighs the channel in a joint score.
     pub deviation: f32,
 }
+
+// SAFETY: all zeros are [`Term::FLAT`].
+unsafe impl Zeroable for Term {}
 
 impl Term {
     /// The result for a constant window.

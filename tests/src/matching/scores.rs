@@ -65,10 +65,10 @@ fn both_sides_of_each_limit(device: &Device) -> Result<()> {
     let bytes = [[3, 129], [3, 130], [256, 128], [256, 129], [256, 2], [257, 2]]
         .map(|sides| (DType::U8, sides));
     let wider = [
-        (DType::U16, [88, 129]),
-        (DType::U16, [90, 129]),
-        (DType::F32, [58, 129]),
-        (DType::F32, [60, 129]),
+        (DType::U16, [66, 129]),
+        (DType::U16, [67, 129]),
+        (DType::F32, [28, 129]),
+        (DType::F32, [29, 129]),
     ];
     for (dtype, [height, width]) in bytes.into_iter().chain(wider) {
         noise_case(dtype, &[height + 2, width + 130], &[height, width]).check(device)?;

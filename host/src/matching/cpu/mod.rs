@@ -2,10 +2,11 @@
 
 mod correlator;
 mod moments;
+mod pattern;
 mod strips;
 mod tile;
 
-use super::{job::Job, pattern::Pattern};
+use super::job::Job;
 use crate::{Result, array::Pixel, device::Cpu, vectorised};
 use kernels_gpu::matching::peaks::{Contest, Peak, Share};
 use ndarray::{ArrayViewMut4, Axis};
@@ -21,8 +22,10 @@ const SCORES_A_TASK: usize = 1 << 16;
 /// Fills `out` with the scores of `job`.
 pub fn score(cpu: &Cpu, job: &Job, out: &mut [f32]) -> Result<()> {
     let mask = job.mask()?;
-    let pattern = Pattern::new(cpu, job, mask.as_ref())?;
-    let plan = Plan::new(&cpu.unwatched(), job, &pattern, mask.as_ref())?;
+    let plan = Plan::new(&cpu.unwatched(), job, mask.as_ref())?;
+    if plan.patterns.iter().any(|pattern| pattern.deviation.is_nan()) {
+        job.found_not_finite()?;
+    }
     let is_finite = with_pixel!(job.image.dtype(), T => {
         let image = job.image.on_cpu::<T>(&cpu.unwatched())?;
         score_tiles(cpu, &plan, &|first, values| read(&image[first..], job.search.channels, values), out)?

@@ -8,34 +8,20 @@ use crate::{
 };
 use kernels_gpu::matching::{
     fourier::Tiling,
-    moments::{Line, Run, slide},
+    moments::{Moments, Run},
     search::flatten,
-    term::Moments,
 };
 
 /// The columns that slide together.
 const STRIP: usize = 256;
 
-/// A mean and a variance in a large array, which can then start as untouched pages of zeros.
-type Stored = [f64; 2];
-
-#[inline(always)]
-fn load([mean, variance]: Stored) -> Moments {
-    Moments { mean, variance }
-}
-
-#[inline(always)]
-fn store(moments: Moments) -> Stored {
-    [moments.mean, moments.variance]
-}
-
 /// The moments of each column of pixels under a window.
 pub struct Columns {
     tiling: Tiling,
     /// Over the template's height, in each slice.
-    in_slices: Vec<Stored>,
+    in_slices: Vec<Moments>,
     /// Over its depth as well, unless that is 1.
-    in_depth: Vec<Stored>,
+    in_depth: Vec<Moments>,
 }
 
 impl Columns {
@@ -52,18 +38,11 @@ impl Columns {
     /// Takes in a tile's pixels.
     pub fn measure(&mut self, cpu: &Cpu, values: &[f32]) -> Result<()> {
         let Tiling { pixels, windows, .. } = self.tiling;
-        slide_down(
-            cpu,
-            [pixels[1], windows[1], pixels[2]],
-            values,
-            |value| Moments::of(value.into()),
-            &mut self.in_slices,
-        )?;
+        slide_down(cpu, [pixels[1], windows[1], pixels[2]], values, &mut self.in_slices)?;
         slide_down(
             cpu,
             [pixels[0], windows[0], windows[1] * pixels[2]],
             &self.in_slices,
-            load,
             &mut self.in_depth,
         )
     }
@@ -76,32 +55,31 @@ impl Columns {
         let width = pixels[2] - windows[2] + 1;
         for (out, first) in out.chunks_mut(width).zip((0..).step_by(width)) {
             let columns = &columns[first..][..width + out.len() - 1];
-            slide::<1>(width, out.len(), |index| load(columns[index]), &mut Row(out));
+            let (before, after) = columns.split_at(width);
+            let (pivot, share) = (before[width - 1].mean, 1.0 / width as f64);
+            let (alone, shared) = before.split_at(out.len());
+            let mut run =
+                shared.iter().fold(Run::default(), |run, &item| run.join(Run::of(item, pivot)));
+            for (out, &item) in out.iter_mut().zip(alone).rev() {
+                run = run.join(Run::of(item, pivot));
+                *out = run.park();
+            }
+            (out[0], run) = (run.close(pivot, share), Run::default());
+            for (out, &item) in out[1..].iter_mut().zip(after) {
+                run = run.join(Run::of(item, pivot));
+                *out = run.join(Run::unpark(*out)).close(pivot, share);
+            }
         }
     }
 }
 
-struct Row<'a>(&'a mut [Moments]);
-
-impl Line for Row<'_> {
-    #[inline(always)]
-    fn get(&self, index: usize) -> Moments {
-        self.0[index]
-    }
-
-    #[inline(always)]
-    fn set(&mut self, index: usize, moments: Moments) {
-        self.0[index] = moments;
-    }
-}
-
-/// [`slide`] for whole rows at once: each block of `rows` rows of `pitch` items gives `windows` rows.
-fn slide_down<I: Copy + Sync>(
+/// Slides down many columns at once: each block of `rows` rows of `pitch` items gives `windows` rows.
+fn slide_down<I: Copy + Into<Moments> + Sync>(
     cpu: &Cpu,
     [rows, windows, pitch]: [usize; 3],
     items: &[I],
-    moments: impl Fn(I) -> Moments + Sync,
-    out: &mut [Stored],
+
+    out: &mut [Moments],
 ) -> Result<()> {
     let width = rows - windows + 1;
     let blocks = items.chunks(rows * pitch).zip(out.chunks_mut(windows * pitch));
@@ -118,13 +96,13 @@ fn slide_down<I: Copy + Sync>(
         vectorised!(|_| {
             for index in (0..width).rev() {
                 for ((run, &item), &pivot) in runs.iter_mut().zip(items(index)).zip(pivots) {
-                    run.add(moments(item), moments(pivot).mean);
+                    *run = run.join(Run::of(item, pivot.into().mean));
                 }
                 if index < count {
                     row(&mut out, index)
                         .iter_mut()
                         .zip(&*runs)
-                        .for_each(|(out, run)| *out = store(run.parked()));
+                        .for_each(|(out, run)| *out = run.park());
                 }
             }
             runs.fill(Run::default());
@@ -132,9 +110,9 @@ fn slide_down<I: Copy + Sync>(
                 let results = row(&mut out, index).iter_mut().zip(items(width - 1 + index));
                 for ((run, (out, &item)), &pivot) in runs.iter_mut().zip(results).zip(pivots) {
                     if index > 0 {
-                        run.add(moments(item), moments(pivot).mean);
+                        *run = run.join(Run::of(item, pivot.into().mean));
                     }
-                    *out = store(run.close(load(*out), moments(pivot).mean, share));
+                    *out = run.join(Run::unpark(*out)).close(pivot.into().mean, share);
                 }
             }
         });

@@ -3,20 +3,22 @@
 use super::{
     correlator::{Correlator, Point},
     moments::Columns,
+    pattern::{self, Pattern},
 };
 use crate::{
     Result,
     device::{Cpu, zeroed},
-    matching::{job::Job, mask::Mask, pattern::Pattern, tiling},
+    matching::{job::Job, mask::Mask, tiling},
     vectorised,
 };
 use kernels_gpu::matching::{
     combine::{Rule, combine},
     fourier::Tiling,
+    moments::Moments,
     range::Range,
     resolve::{Weighing, exact_term},
     search::{Search, volume},
-    term::{Moments, Term},
+    term::Term,
 };
 use ndarray::ArrayViewMut3;
 
@@ -27,15 +29,17 @@ const ROWS: usize = 16;
 pub type Reader<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
 
 /// What all tiles share.
-pub struct Plan<'a> {
+pub struct Plan {
     pub search: Search,
     pub tiling: Tiling,
     rule: Rule,
     weighing: Weighing,
-    pattern: &'a Pattern<'a>,
+    pub patterns: Vec<Pattern>,
+    /// The share of all weight of each pixel of the template.
+    shares: Vec<f64>,
     correlator: Correlator,
-    /// Each channel's taps, and the filter that they make.
-    channels: Vec<(Vec<f64>, Vec<Point>)>,
+    /// The filter of each channel's taps.
+    filters: Vec<Vec<Point>>,
     /// The filter of the mask's weights.
     weights: Option<Vec<Point>>,
 }
@@ -52,22 +56,21 @@ struct Channel {
 /// The memory that a tile needs.
 pub struct Scratch {
     channel: Channel,
-    /// The score and deviation of each window, channel after channel.
-    terms: Vec<[f32; 2]>,
+    /// The term of each window, channel after channel.
+    terms: Vec<Term>,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(cpu: &Cpu, job: &Job, pattern: &'a Pattern, mask: Option<&Mask>) -> Result<Self> {
+impl Plan {
+    pub fn new(cpu: &Cpu, job: &Job, mask: Option<&Mask>) -> Result<Self> {
         let search = job.search;
         let tiling =
             tiling::cheapest(&search, |pixels| volume(Correlator::sides(pixels)), Correlator::cost);
         let correlator = Correlator::new(tiling.pixels);
         let filter = |taps: &[f64]| correlator.filter(cpu, search.template, taps);
-        let channel = |channel| {
-            let taps = pattern.taps(channel);
-            filter(&taps).map(|filter| (taps, filter))
-        };
-        let channels = (0..search.channels).map(channel).collect::<Result<_>>()?;
+        let shares = pattern::shares(job, mask);
+        let patterns = pattern::standardise(cpu, job, mask, &shares)?;
+        let filters =
+            patterns.iter().map(|pattern| filter(&pattern.taps)).collect::<Result<_>>()?;
         let weights = mask.map(|mask| filter(&mask.weights)).transpose()?;
         let weighing = job.weighing(job.image.dtype(), mask);
         Ok(Self {
@@ -75,9 +78,10 @@ impl<'a> Plan<'a> {
             tiling,
             rule: job.rule(),
             weighing,
-            pattern,
+            patterns,
+            shares,
             correlator,
-            channels,
+            filters,
             weights,
         })
     }
@@ -116,15 +120,15 @@ impl<'a> Plan<'a> {
         cpu.for_each(out.rows_mut().into_iter().enumerate(), |(row, out)| {
             let out = out.into_slice().expect("the rows of a tile are contiguous");
             let (terms, deviation) =
-                (&terms[row * width..], |channel: usize| self.pattern.deviations[channel]);
-            let term = |[score, deviation]: [f32; 2]| Term { score, deviation };
+                (&terms[row * width..], |channel: usize| self.patterns[channel].deviation);
+
             match self.search.channels {
-                1 => out.iter_mut().zip(terms).for_each(|(out, [score, _])| *out = *score),
+                1 => out.iter_mut().zip(terms).for_each(|(out, term)| *out = term.score),
                 channels => out.iter_mut().enumerate().for_each(|(x, out)| {
                     *out = combine(
                         self.rule,
                         channels,
-                        |channel| term(terms[channel * size + x]),
+                        |channel| terms[channel * size + x],
                         deviation,
                     );
                 }),
@@ -171,7 +175,7 @@ impl<'a> Plan<'a> {
         let (tile, centre) = ((self.tiling.pixels, &known.pixels[..]), known.range.centre());
         let with_weights =
             self.weights.iter().flat_map(|weights| [(weights, false), (weights, true)]);
-        for ((filter, squared), points) in [(&self.channels[channel].1, false)]
+        for ((filter, squared), points) in [(&self.filters[channel], false)]
             .into_iter()
             .chain(with_weights)
             .zip(&mut known.correlations)
@@ -192,7 +196,7 @@ impl<'a> Plan<'a> {
         known: &Channel,
         channel: usize,
         sides: [usize; 3],
-        terms: &mut [[f32; 2]],
+        terms: &mut [Term],
     ) -> Result<()> {
         let (weighing, centre, radius) =
             (&self.weighing, known.range.centre(), known.range.radius());
@@ -205,8 +209,7 @@ impl<'a> Plan<'a> {
             scores: sides,
             ..self.search
         };
-        let tap = |pixel: usize| (self.channels[channel].0[pixel], self.pattern.weight(pixel));
-        let stored = |term: Term| [term.score, term.deviation];
+        let tap = |pixel: usize| (self.patterns[channel].taps[pixel], self.shares[pixel]);
 
         let [_, height, width] = sides;
         let room = || {
@@ -232,37 +235,32 @@ impl<'a> Plan<'a> {
                     let results = terms.iter_mut().zip(covariances.iter().zip(&*wholes));
                     if self.weights.is_none() {
                         vectorised!(|_| for (term, (&covariance, &whole)) in results {
-                            *term = stored(Term::transformed(
-                                covariance,
-                                whole,
-                                weighing.flatness,
-                                radius,
-                            ));
+                            *term = Term::transformed(covariance, whole, weighing.flatness, radius);
                         });
                     } else {
                         for ((term, (&covariance, &whole)), (&mean, &square)) in
                             results.zip(means.iter().zip(squares))
                         {
                             let weighted = Moments::around(centre, mean, square);
-                            *term = stored(Term::masked(
+                            *term = Term::masked(
                                 covariance,
                                 weighted,
                                 whole,
                                 weighing.least_variance,
                                 radius,
-                            ));
+                            );
                         }
                     }
                     for (window, term) in
-                        (row * width..).zip(terms).filter(|(_, [score, _])| score.is_nan())
+                        (row * width..).zip(terms).filter(|(_, term)| term.is_unsettled())
                     {
-                        *term = stored(exact_term(
+                        *term = exact_term(
                             &within,
                             weighing,
                             window,
                             |index| known.pixels[index].into(),
                             tap,
-                        ));
+                        );
                     }
                 }
             },

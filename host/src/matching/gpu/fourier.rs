@@ -1,22 +1,17 @@
 //! Launches the engine of transforms, on a group of tiles at a time.
 
-use super::{Work, blocks, taps::Taps};
-use crate::{
-    Result,
-    array::Pixel,
-    device::{Buffer, Gpu},
-    matching::tiling,
+use super::{
+    Work, blocks, moments,
+    taps::Taps,
+    transforms::{Rows, Transforms},
 };
+use crate::{Result, array::Pixel, device::Buffer, matching::tiling};
 use kernels_gpu::matching::{
-    fourier::{
-        BLOCK_POINTS, Complex, Correlations, Pass, Tiling, finish_tiles, fold_taps, fold_tiles,
-        moments_across, moments_along, transform,
-    },
-    range::{Range, SURVEY_ITEMS, survey},
-    search::{Search, volume},
-    term::Moments,
+    fourier::{GATHER_ITEMS, LastPass, Lines, Pass, Places, Tiling, finish_tiles, gather},
+    range::Range,
+    resolve::Weighing,
+    search::volume,
 };
-use std::ptr::null;
 
 /// The points in a group of tiles: enough to fill the GPU, and a bound on memory.
 const GROUP_POINTS: usize = 1 << 23;
@@ -25,14 +20,12 @@ const GROUP_POINTS: usize = 1 << 23;
 const GROUP_TILES: usize = u16::MAX as usize;
 
 /// About how long a point takes, all steps together.
-const SECONDS_A_POINT: f64 = 2e-10;
-
-type Rows = Buffer<'static, Complex>;
+const SECONDS_A_POINT: f64 = 1.5e-10;
 
 /// The time of a tile of `length` points, in passes over one point.
 fn cost(length: usize) -> f64 {
-    const OTHER_PASSES: usize = 6;
-    let passes = OTHER_PASSES + 2 * Pass::outer(length.ilog2()).count();
+    const OTHER_PASSES: usize = 7;
+    let passes = OTHER_PASSES + 2 * Pass::outer(length.ilog2()).count().max(1);
     // A tile larger than a group has to earn its memory.
     (length * passes) as f64 * (length as f64 / GROUP_POINTS as f64).max(1.0).powf(0.25)
 }
@@ -42,175 +35,145 @@ pub fn score<T: Pixel>(work: &Work<T>, taps: &mut Taps) -> Result<()> {
     let (gpu, search) = (work.gpu, work.job.search);
     let tiling =
         tiling::cheapest(&search, |pixels| volume(pixels).div_ceil(2).next_power_of_two(), cost);
-    let (transforms, tiles) =
-        (Transforms { gpu, search, tiling }, search.frames * volume(tiling.counts));
-    let groups = tiles.div_ceil((GROUP_POINTS / tiling.length).clamp(1, GROUP_TILES));
-    let size = tiles.div_ceil(groups);
+    let (transforms, tiles) = (Transforms::new(gpu, tiling), search.frames * volume(tiling.counts));
+    let size = tiles.div_ceil(tiles.div_ceil((GROUP_POINTS / tiling.length).clamp(1, GROUP_TILES)));
 
-    let mut ranges = gpu.zeroed::<[u32; 2]>(search.channels * search.frames)?;
-    let weights = taps.weights.as_ref().map(|weights| transforms.filter(weights)).transpose()?;
+    let mut ranges = gpu.zeroed::<Range>(search.channels * tiles)?;
+    let weights =
+        taps.mask.as_ref().map(|mask| transforms.filter(mask, search.template)).transpose()?;
     let mut pacer = gpu.pacer();
     for channel in 0..search.channels {
-        let ranges = ranges.as_mut_ptr().wrapping_add(channel * search.frames).cast::<Range>();
-        let ((image, terms), kernel, pixels) =
-            (work.channel(channel), survey::<T>(), volume(search.image));
-        let grid = search.frames * blocks(kernel, pixels.div_ceil(SURVEY_ITEMS));
-        // SAFETY: the image has that size, and the channel a range a frame.
-        unsafe { gpu.launch(kernel, grid, (image, pixels, search.channels, ranges))? };
         taps.select(channel)?;
-        let filter = transforms.filter(&taps.taps)?;
-
+        let filter = transforms.filter(&taps.taps, search.template)?;
         for first in (0..tiles).step_by(size) {
+            let (count, done) = (size.min(tiles - first), channel * tiles + first);
             let group = Group {
-                transforms: &transforms,
-                image,
-                ranges,
+                work,
+                tiling,
+                channel,
                 first,
-                count: size.min(tiles - first),
+                count,
+                ranges: ranges.as_mut_ptr().wrapping_add(done),
             };
-            let moments = group.moments()?;
-            let rows = group.correlations(&filter, weights.as_ref())?;
-            let [covariances, means, squares] =
-                [0, 1, 2].map(|which| rows.get(which).map_or(null(), Buffer::as_ptr));
-            let rows = Correlations { covariances, means, squares };
-            let (kernel, weighing) = (finish_tiles(), taps.weighing);
-            let arguments =
-                (rows, moments.as_ptr(), group.ranges, search, tiling, first, weighing, terms);
-            // SAFETY: the rows and moments are those of the group.
-            unsafe { gpu.launch(kernel, [blocks(kernel, tiling.length), group.count], arguments)? };
-            let done =
-                (channel * tiles + first + group.count) as f64 / (search.channels * tiles) as f64;
-            pacer.queued((group.count * tiling.length) as f64 * SECONDS_A_POINT, done)?;
+            let pixels = group.gather()?;
+            let correlations = group.correlate(&transforms, &pixels, &filter, weights.as_ref())?;
+            group.finish(pixels, &correlations, taps.weighing, weights.is_some())?;
+            pacer.queued(
+                (count * tiling.length) as f64 * SECONDS_A_POINT,
+                (done + count) as f64 / ranges.len() as f64,
+            )?;
         }
         taps.resolve(work, channel)?;
     }
-    let is_checked = !T::IS_INTEGER && work.job.parameters.check_finite;
-    if is_checked && ranges.download()?.into_iter().any(|keys| Range { keys }.radius().is_nan()) {
+    if work.job.checks(&work.job.image)
+        && ranges.download()?.iter().any(|range| range.radius().is_nan())
+    {
         work.job.found_not_finite()?;
     }
     Ok(())
 }
 
-/// Transforms of the length of a tile.
-struct Transforms<'a> {
-    gpu: &'a Gpu,
-    search: Search,
-    tiling: Tiling,
-}
-
-impl Transforms<'_> {
-    /// Room for `count` rows, in whole blocks.
-    fn rows(&self, count: usize) -> Result<Rows> {
-        self.gpu.allocate((count * self.tiling.length).next_multiple_of(BLOCK_POINTS))
-    }
-
-    fn outer_passes(&self) -> impl DoubleEndedIterator<Item = Pass> + use<> {
-        Pass::outer(self.tiling.length.ilog2())
-    }
-
-    fn inner_pass(&self) -> Pass {
-        Pass::inner(self.tiling.length.ilog2())
-    }
-
-    /// Runs `pass` on `source`, or else in place. A pass that goes there and back needs a `filter`.
-    fn run(
-        &self,
-        pass: Pass,
-        source: Option<&Rows>,
-        target: &mut Rows,
-        filter: Option<&Rows>,
-    ) -> Result<()> {
-        let (source, filter) =
-            (source.unwrap_or(target).as_ptr(), filter.map_or(null(), Buffer::as_ptr));
-        let arguments = (source, target.as_mut_ptr(), pass, filter, self.tiling.length);
-        // SAFETY: all were made by `rows`, the source and target with one count.
-        unsafe { self.gpu.launch(transform(), target.len() / BLOCK_POINTS, arguments) }
-    }
-
-    /// The spectrum of a template's taps or weights.
-    fn filter(&self, taps: &Buffer<f64>) -> Result<Rows> {
-        let (kernel, mut row) = (fold_taps(), self.rows(1)?);
-        let arguments = (taps.as_ptr(), self.search, self.tiling, row.as_mut_ptr());
-        // SAFETY: the taps fill the template, and the row has a tile's length.
-        unsafe { self.gpu.launch(kernel, blocks(kernel, self.tiling.length), arguments)? };
-        self.outer_passes()
-            .chain([self.inner_pass()])
-            .try_for_each(|pass| self.run(pass, None, &mut row, None))?;
-        Ok(row)
-    }
-
-    /// Correlates `source`, or else `target` itself, with `filter`. The outer passes are already done.
-    fn correlate(&self, source: Option<&Rows>, mut target: Rows, filter: &Rows) -> Result<Rows> {
-        self.run(self.inner_pass().and_back(), source, &mut target, Some(filter))?;
-        self.outer_passes()
-            .rev()
-            .try_for_each(|pass| self.run(pass.inverted(), None, &mut target, None))?;
-        Ok(target)
-    }
-}
-
 /// `count` tiles of one channel, from `first` on.
 struct Group<'a, T> {
-    transforms: &'a Transforms<'a>,
-    image: *const T,
-    ranges: *const Range,
+    work: &'a Work<'a, T>,
+    tiling: Tiling,
+    channel: usize,
     first: usize,
     count: usize,
+    /// A range for each, empty until they are gathered.
+    ranges: *mut Range,
 }
 
 impl<T: Pixel> Group<'_, T> {
-    /// The moments of all windows.
-    fn moments(&self) -> Result<Buffer<'static, Moments>> {
-        let Transforms { gpu, search, tiling } = *self.transforms;
-        let (along, across) = (moments_along::<T>(), moments_across());
-        let (lines, others) = tiling.passes(self.count);
-        let mut done = gpu.allocate(lines.results())?;
-        // SAFETY: `lines` are the rows of the group's tiles.
+    /// The pixels of the tiles.
+    fn gather(&self) -> Result<Buffer<'static, f32>> {
+        let (gpu, kernel, size) = (self.work.gpu, gather::<T>(), volume(self.tiling.pixels));
+        let (image, mut pixels) =
+            (self.work.channel(self.channel).0, gpu.allocate(self.count * size)?);
+        let places = Places::new(self.tiling.pixels);
+        let arguments = (
+            image,
+            self.work.job.search,
+            self.tiling,
+            places,
+            self.first,
+            pixels.as_mut_ptr(),
+            self.ranges,
+        );
+        // SAFETY: there is room for the tiles and their ranges.
         unsafe {
             gpu.launch(
-                along,
-                blocks(along, lines.threads()),
-                (self.image, search, tiling, self.first, lines, done.as_mut_ptr()),
+                kernel,
+                [blocks(kernel, size.div_ceil(GATHER_ITEMS)), self.count],
+                arguments,
             )?
         };
-        for lines in others {
-            let mut next = gpu.allocate(lines.results())?;
-            // SAFETY: each pass reads the results of the one before.
-            unsafe {
-                gpu.launch(
-                    across,
-                    blocks(across, lines.threads()),
-                    (done.as_ptr(), lines, next.as_mut_ptr()),
-                )?
-            };
-            done = next;
+        Ok(pixels)
+    }
+
+    /// The pixels with the taps and, with a mask, then the pixels and their squares with the weights.
+    fn correlate(
+        &self,
+        transforms: &Transforms,
+        pixels: &Buffer<f32>,
+        taps: &Rows,
+        weights: Option<&Rows>,
+    ) -> Result<Buffer<'static, f64>> {
+        // SAFETY: the ranges are those of the pixels.
+        let begin = |squared| unsafe { transforms.begin(pixels, self.ranges, squared) };
+        let (mut values, parts) = (begin(false)?, if weights.is_some() { 3 } else { 1 });
+        let mut out = self.work.gpu.allocate(parts * 2 * values.len())?;
+        transforms.finish(&mut values, weights.is_some(), taps, &mut out, 0)?;
+        if let Some(weights) = weights {
+            transforms.finish(&mut values, false, weights, &mut out, 1)?;
+            drop(values);
+            transforms.finish(&mut begin(true)?, false, weights, &mut out, 2)?;
         }
-        Ok(done)
+        Ok(out)
     }
 
-    /// The folded tiles, after the outer passes of their transform.
-    fn folded(&self, squared: bool) -> Result<Rows> {
-        let Transforms { gpu, search, tiling } = *self.transforms;
-        let (kernel, mut rows) = (fold_tiles::<T>(), self.transforms.rows(self.count)?);
-        let arguments =
-            (self.image, search, tiling, self.first, self.ranges, squared, rows.as_mut_ptr());
-        // SAFETY: the ranges are the channel's, and there is a row a tile.
-        unsafe { gpu.launch(kernel, [blocks(kernel, tiling.length), self.count], arguments)? };
-        self.transforms
-            .outer_passes()
-            .try_for_each(|pass| self.transforms.run(pass, None, &mut rows, None))?;
-        Ok(rows)
-    }
-
-    /// The rows of [`Correlations`], in its order.
-    fn correlations(&self, filter: &Rows, weights: Option<&Rows>) -> Result<Vec<Rows>> {
-        let (transforms, values) = (self.transforms, self.folded(false)?);
-        let Some(weights) = weights else {
-            return Ok(vec![transforms.correlate(None, values, filter)?]);
+    /// Measures the windows along x, y and z, and writes the terms with the last of those passes.
+    fn finish(
+        &self,
+        pixels: Buffer<f32>,
+        correlations: &Buffer<f64>,
+        weighing: Weighing,
+        is_masked: bool,
+    ) -> Result<()> {
+        let (gpu, search, sides) = (self.work.gpu, self.work.job.search, self.tiling.pixels);
+        let along = |axis: usize, inner| {
+            let outer = self.count * sides[..axis].iter().product::<usize>();
+            Lines { outer, length: sides[axis], inner, width: search.template[axis] }
         };
-        let covariances =
-            transforms.correlate(Some(&values), transforms.rows(self.count)?, filter)?;
-        let means = transforms.correlate(None, values, weights)?;
-        Ok(vec![covariances, means, transforms.correlate(None, self.folded(true)?, weights)?])
+        let mut items = moments::windows(gpu, &pixels, along(2, 1))?;
+        drop(pixels);
+        let (pitch, mut lines) = (items.count, along(1, items.count));
+        if search.template[0] > 1 {
+            items = moments::windows(gpu, &items.moments, lines)?;
+            lines = along(0, items.count * pitch);
+        }
+        let cores = moments::cores(gpu, &items.moments, lines)?;
+
+        let (kernel, to_weighted) = if is_masked {
+            (finish_tiles::<true>(), correlations.len() / 3)
+        } else {
+            (finish_tiles::<false>(), 0)
+        };
+        let pass =
+            LastPass { lines, pitch, core_count: cores.count, first: self.first, to_weighted };
+        let (items, terms) = (items.moments.as_ptr(), self.work.channel(self.channel).1);
+        let arguments = (
+            items,
+            cores.moments.as_ptr(),
+            pass,
+            correlations.as_ptr(),
+            self.ranges.cast_const(),
+            search,
+            self.tiling,
+            weighing,
+            terms,
+        );
+        // SAFETY: the moments, correlations and ranges are all this group's.
+        unsafe { gpu.launch(kernel, blocks(kernel, lines.threads()), arguments) }
     }
 }

@@ -2,25 +2,23 @@
 
 mod direct;
 mod fourier;
+mod moments;
 mod taps;
+mod transforms;
 
-use super::{job::Job, pattern::Pattern};
+use super::job::Job;
 use crate::{
     Element, Result,
-    device::{Buffer, Cpu, Gpu},
+    device::{Buffer, Gpu},
 };
 use cuda_std::launch::Kernel;
 use kernels_gpu::matching::{
     combine::{Rule, combine_channels},
     direct::Levels,
-    peaks::{Contest, Peak, find_peaks},
-    search::volume,
+    peaks::{Contest, PEAK_ITEMS, Peak, find_peaks},
     term::Terms,
 };
 use taps::Taps;
-
-/// Scoring by the definition beats transforms up to about this many taps for each window of the map.
-const RESOLVED_TAPS_A_WINDOW: usize = 64;
 
 /// The peaks that the first try has room for.
 const LIKELY_PEAKS: usize = 1 << 16;
@@ -75,46 +73,49 @@ pub fn score(gpu: &Gpu, job: &Job, out: &mut Buffer<f32>) -> Result<()> {
 
 /// Fills the terms, and returns the standard deviation of each channel of the template.
 fn score_channels<T: Element + Levels>(work: &Work<T>) -> Result<Buffer<'static, f64>> {
-    let (search, mask) = (&work.job.search, work.job.mask()?);
-    let unsettled = match if mask.is_none() { direct::score(work)? } else { None } {
-        Some(direct::Outcome { unsettled: 0, deviations }) => return Ok(deviations),
-        outcome => outcome.map(|outcome| outcome.unsettled),
-    };
-    let affordable =
-        RESOLVED_TAPS_A_WINDOW * search.channels * search.windows() / volume(search.template);
-    let pattern = Pattern::new(&Cpu::default(), work.job, mask.as_ref())?;
-    let mut taps = Taps::new(work, &pattern, mask.as_ref())?;
-    if unsettled.is_some_and(|unsettled| unsettled <= affordable) {
-        for channel in 0..search.channels {
-            taps.select(channel)?;
-            taps.resolve(work, channel)?;
+    let (job, mask) = (work.job, work.job.mask()?);
+    if mask.is_none()
+        && let Some(outcome) = direct::score(work)?
+    {
+        if outcome.is_incomplete {
+            let mut taps = Taps::new(work, None)?;
+            for channel in 0..job.search.channels {
+                taps.select(channel)?;
+                taps.resolve(work, channel)?;
+            }
         }
-    } else {
-        fourier::score(work, &mut taps)?;
+        return Ok(outcome.deviations);
     }
-    work.gpu.upload(&pattern.deviations)
+    let mut taps = Taps::new(work, mask.as_ref())?;
+    fourier::score(work, &mut taps)?;
+    if job.checks(&job.template)
+        && taps.deviations.download()?.iter().any(|deviation| deviation.is_nan())
+    {
+        job.found_not_finite()?;
+    }
+    Ok(taps.deviations)
 }
 
 /// The peaks of whole score maps, in any order.
 pub fn peaks(gpu: &Gpu, contest: &Contest, scores: &Buffer<f32>) -> Result<Vec<Peak>> {
     let (kernel, mut capacity) = (find_peaks(), LIKELY_PEAKS.min(scores.len()));
     loop {
-        let (mut words, mut found) =
-            (gpu.allocate::<u64>(capacity * Peak::WORDS)?, gpu.zeroed::<u64>(1)?);
+        let (mut peaks, mut found) = (gpu.allocate(capacity)?, gpu.zeroed::<u64>(1)?);
         let arguments = (
             scores.as_ptr(),
             scores.len(),
             *contest,
-            words.as_mut_ptr().cast(),
+            peaks.as_mut_ptr(),
             capacity,
             found.as_mut_ptr(),
         );
         // SAFETY: the buffers have those sizes.
-        unsafe { gpu.launch(kernel, blocks(kernel, scores.len()), arguments)? };
+        unsafe {
+            gpu.launch(kernel, blocks(kernel, scores.len().div_ceil(PEAK_ITEMS)), arguments)?
+        };
         let found = found.download()?[0] as usize;
         if found <= capacity {
-            let words = words.as_source(&[found * Peak::WORDS]).on_cpu::<u64>(&Cpu::default())?;
-            return Ok(words.as_chunks().0.iter().copied().map(Peak::from_words).collect());
+            return peaks.download_first(found);
         }
         capacity = found;
     }

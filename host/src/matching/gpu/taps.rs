@@ -5,64 +5,98 @@ use crate::{
     Result,
     array::Pixel,
     device::{Buffer, Gpu},
-    matching::{mask::Mask, pattern::Pattern},
+    matching::mask::Mask,
 };
 use kernels_gpu::matching::{
-    resolve::{Standard, Weighing, resolve, standardise},
+    resolve::{Weighing, resolve},
     search::volume,
+    standard::{PARTS, Weights, measure_template, standardise},
 };
 
 pub struct Taps<'a> {
     gpu: &'a Gpu,
     template: Buffer<'a, f32>,
-    standards: &'a [Standard],
+    weights: Weights,
+    flatness: f64,
     /// The taps of the selected channel.
     pub taps: Buffer<'static, f64>,
+    /// The standard deviation of each channel that has been selected.
+    pub deviations: Buffer<'static, f64>,
     /// The mask's weights.
-    pub weights: Option<Buffer<'static, f64>>,
+    pub mask: Option<Buffer<'static, f64>>,
     /// How the image's windows are weighed.
     pub weighing: Weighing,
 }
 
 impl<'a> Taps<'a> {
-    pub fn new<T>(work: &Work<'a, T>, pattern: &'a Pattern, mask: Option<&Mask>) -> Result<Self> {
+    pub fn new<T>(work: &Work<'a, T>, mask: Option<&Mask>) -> Result<Self> {
         let Work { gpu, job, .. } = *work;
+        let (count, heaviest) = (volume(job.search.template), mask.map_or(0, |mask| mask.heaviest));
         Ok(Self {
             gpu,
             template: job.template.on_gpu(gpu)?,
-            standards: &pattern.standards,
-            taps: gpu.allocate(volume(job.search.template))?,
-            weights: mask.map(|mask| gpu.upload(&mask.weights)).transpose()?,
+            weights: Weights {
+                count,
+                heaviest,
+                equal_share: if mask.is_some() { 0.0 } else { 1.0 / count as f64 },
+            },
+            flatness: job.weighing(job.template.dtype(), mask).flatness,
+            taps: gpu.allocate(count)?,
+            deviations: gpu.allocate(job.search.channels)?,
+            mask: mask.map(|mask| gpu.upload(&mask.weights)).transpose()?,
             weighing: job.weighing(job.image.dtype(), mask),
         })
     }
 
-    fn weights_or_null(&self) -> *const f64 {
-        self.weights.as_ref().map_or(std::ptr::null(), Buffer::as_ptr)
+    fn mask_or_null(&self) -> *const f64 {
+        self.mask.as_ref().map_or(std::ptr::null(), Buffer::as_ptr)
     }
 
     /// Makes the taps those of `channel`.
     pub fn select(&mut self, channel: usize) -> Result<()> {
-        let (kernel, count, samples) =
-            (standardise(), self.taps.len(), self.template.as_ptr().wrapping_add(channel));
+        let (samples, stride) =
+            (self.template.as_ptr().wrapping_add(channel), self.deviations.len());
+        let (mask, weights, mut parts) =
+            (self.mask_or_null(), self.weights, self.gpu.allocate(2 * PARTS)?);
+        for round in 0..2 {
+            // SAFETY: the template and the mask have a pixel for each weight.
+            unsafe {
+                self.gpu.launch(
+                    measure_template(),
+                    weights.parts(),
+                    (samples, stride, mask, weights, round, parts.as_mut_ptr()),
+                )?
+            };
+        }
+        let (kernel, deviation) =
+            (standardise(), self.deviations.as_mut_ptr().wrapping_add(channel));
         let arguments = (
             samples,
-            count,
-            self.standards.len(),
-            self.weights_or_null(),
-            self.standards[channel],
+            stride,
+            mask,
+            weights,
+            parts.as_ptr(),
+            self.flatness,
             self.taps.as_mut_ptr(),
+            deviation,
         );
-        // SAFETY: the template has `count` pixels of one sample a standard, and a weight each.
-        unsafe { self.gpu.launch(kernel, blocks(kernel, count), arguments) }
+        // SAFETY: so do the taps, and both measurements are done.
+        unsafe { self.gpu.launch(kernel, blocks(kernel, weights.count), arguments) }
     }
 
     /// Works out the unsettled terms of `channel`, the selected one.
     pub fn resolve<T: Pixel>(&self, work: &Work<T>, channel: usize) -> Result<()> {
         let (kernel, search, (image, terms)) =
             (resolve::<T>(), work.job.search, work.channel(channel));
-        let arguments =
-            (image, search, self.taps.as_ptr(), self.weights_or_null(), self.weighing, terms);
+        let arguments = (
+            image,
+            search,
+            self.taps.as_ptr(),
+            self.mask_or_null(),
+            self.weights,
+            self.weighing,
+            terms,
+        );
         // SAFETY: all buffers have the sizes of `search`.
         unsafe { self.gpu.launch(kernel, blocks(kernel, search.windows()), arguments) }
     }

@@ -26,6 +26,9 @@ const MAX_HEIGHT: usize = 256;
 /// The most pixels in a template. Sums of squares and products of one digit then fit 31 bits.
 const MAX_PIXELS: usize = 1 << 15;
 
+/// Scoring by the definition beats transforms up to about this many taps for each window of the map.
+const RESOLVED_TAPS: usize = 64;
+
 /// The entries in each of a warp's [`LANE_COLUMNS`] rows of prefix sums.
 pub(super) const PREFIX_PITCH: usize = 33;
 
@@ -49,8 +52,8 @@ pub struct Layout {
     pub(super) tiles: [u32; 2],
     /// One over the template's pixels.
     pub(super) share: f32,
-    /// The standard deviation, in levels, from which rounding floats leaves a score accurate.
-    pub(super) least_deviation: f32,
+    /// The most unsettled windows that are worth scoring one by one. Past that, the kernel gives up.
+    pub most_unsettled: u64,
     /// The number of blocks to launch.
     pub blocks: u32,
     /// The bytes of shared memory that a block needs.
@@ -58,15 +61,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The layout for `rows` rows a warp, unless the search is beyond this engine.
-    ///
-    /// Rounding a float image may move a score by up to `budget`.
-    pub fn new<T: Levels>(
-        search: &Search,
-        rows: usize,
-        template_digits: u32,
-        budget: f32,
-    ) -> Option<Self> {
+    /// The layout for an image of `T`, a template of `L` and `rows` rows a warp, unless the search is beyond this engine.
+    pub fn new<T: Levels, L: Levels>(search: &Search, rows: usize) -> Option<Self> {
         let [depth, height, width] = search.template;
         u32::try_from(search.image[2] * search.channels).ok()?;
         if depth > 1
@@ -92,15 +88,15 @@ impl Layout {
         );
         Some(Self {
             template: [height as u32, width as u32],
-            template_digits,
+            template_digits: L::DIGITS as u32,
             chunks,
             steps,
             rows,
             pitch,
             tiles: tiles.map(|count| count as u32),
             share: 1.0 / (height * width) as f32,
-            // Levels are off by at most half, which turns a window by at most this over its deviation.
-            least_deviation: 0.5 / budget,
+            most_unsettled: (RESOLVED_TAPS * search.channels * search.windows() / (height * width))
+                as u64,
             blocks,
             shared: Self::prefix_bytes::<T>() + T::DIGITS as u32 * rows * pitch,
         })

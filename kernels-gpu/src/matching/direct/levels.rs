@@ -1,13 +1,9 @@
 //! The integers that stand for pixels, and for their sums.
 
-use super::Layout;
 use crate::Pixel;
-use crate::matching::{
-    range::Range,
-    term::{FLAT, Term},
-};
+use crate::matching::{moments::FLAT, range::Range, term::Term};
 use core::ops::{Add, Sub};
-use cuda_std::{math::fma_f64, warp::WarpShuffleValue};
+use cuda_std::{bits::mad_wide, math::fma_f64, warp::WarpShuffleValue};
 
 /// An unsigned sum. The limits on a template keep every sum from overflowing.
 pub trait Sum:
@@ -22,7 +18,17 @@ pub trait Sum:
     /// A `value` that fits.
     fn narrow(value: u64) -> Self;
 
-    /// `total * count - a * b`, worked out exactly and then rounded.
+    /// `self + a * b`, which fits.
+    #[inline(always)]
+    fn add_product(self, a: i32, b: i32) -> Self {
+        match size_of::<Self>() {
+            4 => (self.into() as u32).wrapping_add_signed(a * b).into(),
+            _ => Self::narrow(mad_wide(a, b, self.into() as i64) as u64),
+        }
+    }
+
+    /// `total * count - a * b`, worked out exactly and then rounded. Only a `total` from 2^53 up,
+    /// which takes levels of floats, is rounded first.
     fn cross(total: Self, count: u32, a: Self, b: Self) -> f32;
 }
 
@@ -34,8 +40,7 @@ impl Sum for u32 {
 
     #[inline(always)]
     fn cross(total: Self, count: u32, a: Self, b: Self) -> f32 {
-        (u64::from(total) * u64::from(count)).wrapping_sub(u64::from(a) * u64::from(b)) as i64
-            as f32
+        mad_wide(total as i32, count as i32, mad_wide(-(a as i32), b as i32, 0)) as f32
     }
 }
 
@@ -47,12 +52,9 @@ impl Sum for u64 {
 
     #[inline(always)]
     fn cross(total: Self, count: u32, a: Self, b: Self) -> f32 {
-        let exact = (u128::from(total) * u128::from(count))
-            .wrapping_sub(u128::from(a) * u128::from(b)) as i128;
-        // It is below 2^79. A value that fits 64 bits is converted whole, and others lose 16 bits first.
-        let fits = exact == i128::from(exact as i64);
-        let (kept, unit) = if fits { (exact as i64, 1.0) } else { ((exact >> 16) as i64, 65536.0) };
-        kept as f32 * unit
+        let (a, b) = (a as f64, b as f64);
+        let product = a * b;
+        (fma_f64(total as f64, count.into(), -product) - fma_f64(a, b, -product)) as f32
     }
 }
 
@@ -111,7 +113,7 @@ pub struct Scale {
     gain: f64,
     origin: i64,
     /// The value of one level.
-    unit: f32,
+    unit: f64,
     /// Whether only zeros are rounded to zero.
     keeps_zero: bool,
 }
@@ -120,32 +122,76 @@ impl Scale {
     /// The scale that spreads `range` over 24 bits. No value but zero is smaller than `smallest`.
     #[inline(always)]
     pub(super) fn new(range: Range, smallest: f32) -> Self {
-        let unit = (range.high() - range.low()) * (1.0 / f64::from((1 << 24) - 2));
+        let unit = (range.high() - range.low()) * (1.0 / f64::from(TOP - 1));
         let gain = if unit > 0.0 { 1.0 / unit } else { 0.0 };
         Self {
             gain,
             origin: rounded(range.low(), gain),
-            unit: unit as f32,
+            unit,
             keeps_zero: f64::from(smallest) >= unit,
         }
     }
 
-    /// Turns a term of levels, whose window sums to `sum`, into one of pixels, if it can be trusted.
+    /// The value of one level.
     #[inline(always)]
-    pub(super) fn judge(&self, term: Term, sum: u64, layout: &Layout) -> Term {
-        /// Covers the error of a deviation near the limit of flatness.
-        const MARGIN: f32 = 1e-3;
-        let total = self.origin.wrapping_mul(layout.pixels().into()).wrapping_add_unsigned(sum);
-        let limit = (total as f32 * layout.share).abs() * FLAT as f32;
-        let zeros = self.keeps_zero && total == 0 && term.deviation == 0.0;
-        if zeros || term.deviation + 0.5 <= limit * (1.0 - MARGIN) {
-            Term::FLAT
-        } else if term.deviation >= layout.least_deviation.max(limit * (1.0 + MARGIN))
-            && self.unit.is_normal()
-        {
-            Term { deviation: term.deviation * self.unit, ..term }
-        } else {
-            Term::UNSETTLED
+    pub(super) fn unit(&self) -> f64 {
+        self.unit
+    }
+
+    /// The judge of windows of `count` levels, whose scores are accurate from `least_deviation` up.
+    #[inline(always)]
+    pub(super) fn judge(&self, count: u32, least_deviation: f32) -> Judge {
+        let (origin, unit) = (self.origin as f32, self.unit as f32);
+        let least = if unit.is_normal() { least_deviation } else { f32::INFINITY };
+        let zero = u32::try_from(self.origin.wrapping_neg())
+            .ok()
+            .filter(|&zero| self.keeps_zero && zero <= TOP);
+        let safe = least.max((origin.abs() + TOP as f32) * FLAT as f32 * (1.0 + MARGIN));
+        Judge { origin, unit, least, safe, zero: zero.unwrap_or(TOP + 1), count }
+    }
+}
+
+/// The greatest level of a float.
+const TOP: u32 = (1 << 24) - 1;
+
+/// Covers the relative error of a deviation near the limit of flatness.
+const MARGIN: f32 = 1e-3;
+
+/// Decides which terms of rounded levels hold for the floats.
+pub(super) struct Judge {
+    origin: f32,
+    unit: f32,
+    /// The deviation from which a score is accurate.
+    least: f32,
+    /// The deviation from which no window is flat either.
+    safe: f32,
+    /// The level that only zeros have, or one that nothing has.
+    zero: u32,
+    count: u32,
+}
+
+impl Judge {
+    /// Turns a lane's terms of levels, with their sums and sums of squares, into terms of floats.
+    #[inline(always)]
+    pub fn review<S: Sum>(&self, terms: [Term; 4], sums: [[S; 2]; 4]) -> [Term; 4] {
+        let mut reviewed = terms.map(|term| Term { deviation: term.deviation * self.unit, ..term });
+        if (0..4).fold(true, |all, k| all & (terms[k].deviation >= self.safe)) {
+            return reviewed;
         }
+        let zeros = u64::from(self.zero) * u64::from(self.count);
+        for k in 0..4 {
+            let (deviation, sum, squares) =
+                (terms[k].deviation, sums[k][0].into(), sums[k][1].into());
+            let limit = (self.origin + sum as f32 / self.count as f32).abs() * FLAT as f32;
+            // Rounding the pixels and the sums moves a deviation by less than one level.
+            if (sum, squares) == (zeros, zeros * u64::from(self.zero))
+                || deviation + 1.0 <= limit * (1.0 - MARGIN)
+            {
+                reviewed[k] = Term::FLAT;
+            } else if deviation < self.least.max(limit * (1.0 + MARGIN)) {
+                reviewed[k] = Term::UNSETTLED;
+            }
+        }
+        reviewed
     }
 }

@@ -9,10 +9,10 @@ use crate::{
     block::reduce,
     matching::{range::Range, search::Search},
 };
-use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, bits::byte_perm, thread};
+use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, bits::byte_perm, math::fma, thread};
 
 /// The rows that a thread has in flight.
-const BATCH: usize = 6;
+const BATCH: usize = 11;
 
 /// Where a tile comes from.
 pub struct Source<'a, T> {
@@ -27,7 +27,8 @@ pub struct Source<'a, T> {
 }
 
 impl<T: Levels> Source<'_, T> {
-    /// Gives `visit` this thread's share of the tile, four pixels at a time, with their row and column.
+    /// Gives `visit` this thread's share of the tile, four pixels at a time, with their row and
+    /// column. Rows past the tile repeat its last.
     ///
     /// # Safety
     /// `samples` has the size of `search`.
@@ -54,9 +55,7 @@ impl<T: Levels> Source<'_, T> {
                 columns.map(|column| unsafe { column.add(offset).read() })
             });
             for k in 0..BATCH {
-                if row < layout.rows {
-                    visit(row, column, batch[k]);
-                }
+                visit(row, column, batch[k]);
                 row += sweep;
             }
         }
@@ -68,23 +67,32 @@ impl<T: Levels> Source<'_, T> {
     /// As for [`load`].
     #[inline(always)]
     unsafe fn scale(&self, tile: &Tile<T>, report: *mut Report) -> Scale {
-        let (mut values, mut smallest) = (Range::default(), u32::MAX);
+        let (mut low, mut high, mut spoilt, mut smallest) =
+            (f32::INFINITY, f32::NEG_INFINITY, 0.0, u32::MAX);
         // SAFETY: the prefix sums, whose place the reductions borrow, are not in use before the
         // barrier that ends `load`.
         unsafe {
             self.visit(&tile.layout, |_, _, pixels| {
-                for value in pixels.map(T::to_f32) {
-                    values = values.join(Range::of(value));
+                for k in 0..4 {
+                    let value = pixels[k].to_f32();
+                    (low, high) = (low.min(value), high.max(value));
+                    // Unlike those two, this keeps a trace of NaN.
+                    spoilt = fma(value, 0.0, spoilt);
                     // Zero wraps round to the top, and drops out.
                     smallest = smallest.min(value.abs().to_bits().wrapping_sub(1));
                 }
             });
+            let values = if low > high && spoilt == 0.0 {
+                Range::default()
+            } else {
+                Range::of(low + spoilt).join(Range::of(high))
+            };
             let greatest =
                 |slot: u32, key| reduce(key, THREADS, tile.prefixes(slot).cast(), u32::max);
             let values = Range { keys: [greatest(0, values.keys[0]), greatest(1, values.keys[1])] };
             let smallest = !greatest(2, !smallest);
             if thread::thread_idx_x() == 0 && values.radius().is_nan() {
-                atomic_fetch_add_relaxed_u64_device(&raw mut (*report)[1], 1);
+                atomic_fetch_add_relaxed_u64_device(&raw mut (*report).not_finite, 1);
             }
             Scale::new(values, f32::from_bits(smallest.wrapping_add(1)))
         }
@@ -105,7 +113,9 @@ pub unsafe fn load<T: Levels>(source: &Source<T>, tile: &Tile<T>, report: *mut R
             for digit in 0..T::DIGITS {
                 let pair = 0x40 + 0x11 * digit as u32;
                 let word = byte_perm(byte_perm(a, b, pair), byte_perm(c, d, pair), 0x5410);
-                tile.row(digit, row).add(column as usize).cast::<u32>().write(word);
+                if row < tile.layout.rows {
+                    tile.row(digit, row).add(column as usize).cast::<u32>().write(word);
+                }
             }
         });
         thread::sync_threads();

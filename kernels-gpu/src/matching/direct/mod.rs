@@ -8,12 +8,14 @@ mod layout;
 mod levels;
 mod load;
 mod product;
+mod summary;
 mod sums;
 mod template;
 
 pub use layout::Layout;
 pub use levels::{Levels, Sum};
-pub use template::{Fragment, Summary, prepare_template};
+pub use summary::Summary;
+pub use template::{Fragment, prepare_template};
 
 use super::{
     search::Search,
@@ -21,7 +23,7 @@ use super::{
 };
 use crate::block::warp::reduce;
 use cuda_std::{
-    atomic::atomic_fetch_add_relaxed_u64_device,
+    atomic::{atomic_fetch_add_relaxed_u64_device, atomic_load_relaxed_64_device},
     bits::opaque,
     kernel,
     memory::assume_global,
@@ -37,8 +39,20 @@ pub const BYTE_ROWS: usize = 14;
 /// The rows that it takes otherwise, when sums need twice the registers.
 pub const WIDE_ROWS: usize = 8;
 
-/// After a search of floats: the windows left unsettled, and the tiles with NaN or an infinity.
-pub type Report = [u64; 2];
+/// What the host must know after a search with floats.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Report {
+    /// The number of windows left unsettled, or enough of them to give up.
+    pub unsettled: u64,
+    /// The number of blocks that met NaN or an infinity.
+    pub not_finite: u64,
+}
+
+// SAFETY: a report is two integers.
+unsafe impl bytemuck::Zeroable for Report {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Report {}
 
 /// Scores a tile of windows in one channel. Blocks count channels, then tiles, then frames.
 ///
@@ -46,8 +60,8 @@ pub type Report = [u64; 2];
 ///
 /// # Safety
 /// `image` and `terms` have the sizes of `search`, a 2D one, and `layout` was made from it for `T`
-/// and `ROWS`. The launch has the layout's blocks and shared memory. `fragments` and `summaries`
-/// come from [`prepare_template`]. For floats, `report` is writable.
+/// and `ROWS`. The launch has the layout's blocks and shared memory. `fragments`, `summaries`
+/// and `report` come from [`prepare_template`].
 #[kernel(
     threads = THREADS,
     blocks = if cuda_std::ARCH < 80 { 2 } else if size_of::<P>() == 4 { 4 } else { 3 },
@@ -75,8 +89,18 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
     let first_row = thread::thread_idx_x() / WARP_SIZE * ROWS as u32;
 
     // SAFETY: the caller vouches for the sizes. Only whole warps leave or take branches round the
-    // collectives, and none leaves before the last barrier, which is in `load`.
+    // collectives, and only whole blocks leave before the last barrier, in `load`.
     unsafe {
+        if !T::IS_INTEGER {
+            let is_lost = thread::thread_idx_x() == 0
+                && atomic_load_relaxed_64_device(&raw const (*report).unsettled)
+                    > layout.most_unsettled;
+            if thread::sync_threads_count(is_lost.into()) > 0 {
+                return;
+            }
+        }
+        let fragments = fragments.add(channel * layout.fragments());
+        product::warm(&shared, fragments);
         let source =
             load::Source { samples: image.add(channel), search: &search, frame, top, left };
         let scale = load::load(&source, &shared, report);
@@ -84,10 +108,18 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
         if y >= search.scores[1] {
             return;
         }
-        let fragments = fragments.add(channel * layout.fragments());
-        let mut products = product::correlate::<T, P, ROWS>(&shared, first_row, fragments);
+        let mut products = product::correlate::<T, P, ROWS>(
+            &shared,
+            first_row,
+            fragments,
+            (*summaries.add(channel)).dropped,
+        );
 
         let summary = summaries.add(channel).read();
+        if size_of::<P>() > 4 && !summary.is_finite && thread::thread_idx_x() == 0 {
+            atomic_fetch_add_relaxed_u64_device(&raw mut (*report).not_finite, 1);
+        }
+        let judge = scale.judge(layout.pixels(), summary.least_deviation);
         let mut sums = WindowSums::start(&shared, first_row);
         let x = left + lane_column() as usize;
         let columns = search.scores[2].saturating_sub(x).min(TILE_WIDTH) as u32;
@@ -100,14 +132,9 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
         while row < rows {
             for turn in 0..unrolled {
                 let windows = sums.next_row();
-                let found = core::array::from_fn(|k| {
-                    let term = summary.term(&layout, products[turn][k], windows[k]);
-                    if T::IS_INTEGER {
-                        term
-                    } else {
-                        scale.judge(term, windows[k][0].into(), &layout)
-                    }
-                });
+                let found =
+                    core::array::from_fn(|k| summary.term(&layout, products[turn][k], windows[k]));
+                let found = if T::IS_INTEGER { found } else { judge.review(found, windows) };
                 let columns = if row < rows { columns } else { 0 };
                 write(terms, found, columns);
                 for k in 0..4 {
@@ -122,7 +149,7 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
         if !T::IS_INTEGER {
             let unsettled = reduce(unsettled, |a, b| a + b);
             if warp::lane_id() == 0 && unsettled > 0 {
-                atomic_fetch_add_relaxed_u64_device(&raw mut (*report)[0], unsettled.into());
+                atomic_fetch_add_relaxed_u64_device(&raw mut (*report).unsettled, unsettled.into());
             }
         }
     }

@@ -6,11 +6,13 @@
 
 use super::{
     Fragment, Layout, Levels, Sum,
-    layout::{CHUNK, Tile},
+    layout::{CHUNK, THREADS, Tile},
 };
 use cuda_std::{
+    bits::opaque,
     memory::load_wide,
     mma::mma_m16n8k32_u8,
+    thread,
     warp::{self, WARP_SIZE},
 };
 
@@ -27,7 +29,29 @@ macro_rules! each_turn {
     )*}};
 }
 
-/// The sums of level times level, for `ROWS` rows of windows from `first_row`.
+/// Reads the first fragments into this multiprocessor's cache, if there are so few blocks that each
+/// step would otherwise wait for its own. No prefetch instruction reaches that cache.
+///
+/// # Safety
+/// `fragments` is the channel's, and the prefix sums are not in use before the next barrier.
+#[inline(always)]
+pub unsafe fn warm<T: Levels>(tile: &Tile<T>, fragments: *const Fragment) {
+    const FEW_BLOCKS: u32 = 1024;
+    const SECTORS_A_THREAD: usize = 8;
+    if tile.layout.blocks <= FEW_BLOCKS {
+        let (thread, last) = (thread::thread_idx_x() as usize, tile.layout.fragments() - 1);
+        // SAFETY: the indices are the channel's. The store, to an entry of the thread's own that no
+        // reduction borrows, only keeps the loads from being dropped.
+        unsafe {
+            let word = |turn: usize| (*fragments.add((2 * (turn * THREADS + thread)).min(last)))[0];
+            *tile.prefixes(3).cast::<u32>().add(thread) =
+                (0..SECTORS_A_THREAD).fold(0, |all, turn| all ^ word(turn));
+        }
+    }
+}
+
+/// The sums of level times level, for `ROWS` rows of windows from `first_row`, without the
+/// template's `dropped` low digits.
 ///
 /// # Safety
 /// All lanes make the call, after the tile is loaded. `fragments` is the channel's.
@@ -36,22 +60,31 @@ pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize>(
     tile: &Tile<T>,
     first_row: u32,
     fragments: *const Fragment,
+    dropped: u32,
 ) -> [[P; 4]; ROWS] {
     let layout = &tile.layout;
     // Sums of 32 bits have room for one pair of digits only.
-    let template_digits = if size_of::<P>() == 4 { 1 } else { layout.template_digits };
+    let template_digits = if size_of::<P>() == 4 { 1 } else { layout.template_digits - dropped };
+    let image_digits = if T::DIGITS > 1 { opaque(T::DIGITS as u32) } else { 1 };
     let mut totals = [[P::default(); 4]; ROWS];
-    for pair in 0..T::DIGITS as u32 * template_digits {
-        let (image_digit, template_digit) = (pair % T::DIGITS as u32, pair / T::DIGITS as u32);
-        let plane = tile.row(image_digit as usize, first_row);
-        let first = template_digit * layout.chunks * layout.steps * WARP_SIZE;
-        // SAFETY: the caller's conditions.
-        let sums =
-            unsafe { correlate_digits::<ROWS>(layout, plane, fragments.add(first as usize)) };
-        let weight = 1 << (8 * (image_digit + template_digit));
-        totals = core::array::from_fn(|row| {
-            core::array::from_fn(|k| totals[row][k] + P::narrow(u64::from(sums[row][k]) * weight))
-        });
+    for image_digit in (0..image_digits).rev() {
+        if T::DIGITS > 1 {
+            totals = totals.map(|row| row.map(|total| P::narrow(total.into() << 8)));
+        }
+        for digit in 0..template_digits {
+            let plane = tile.row(image_digit as usize, first_row);
+            let first = (layout.template_digits - template_digits + digit)
+                * layout.chunks
+                * layout.steps
+                * WARP_SIZE;
+            // SAFETY: the caller's conditions.
+            let sums =
+                unsafe { correlate_digits::<ROWS>(layout, plane, fragments.add(first as usize)) };
+            let weight = 1 << (8 * digit);
+            totals = core::array::from_fn(|row| {
+                core::array::from_fn(|k| totals[row][k].add_product(sums[row][k] as i32, weight))
+            });
+        }
     }
     totals
 }

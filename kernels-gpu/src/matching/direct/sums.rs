@@ -8,7 +8,6 @@ use super::{
     layout::{LANE_COLUMNS, PREFIX_PITCH, SPACING, Tile, lane_column},
 };
 use crate::block::warp::{inclusive_sum, sync};
-use core::ops::{Add, Sub};
 use cuda_std::{
     bits::byte_perm,
     memory::{load_wide, store_wide},
@@ -40,7 +39,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         // SAFETY: the rows are the tile's, and the entry is this warp's.
         unsafe {
             for row in first_row..first_row + tile.layout.template[0] - 1 {
-                sums.apply(row, Add::add);
+                sums.apply(row, 1);
             }
             if warp::lane_id() == 0 {
                 store_wide(sums.entry(0), Default::default());
@@ -49,12 +48,12 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         sums
     }
 
-    /// Adds or subtracts a row of the tile.
+    /// Adds a row of the tile with a `sign`, 1 or -1.
     ///
     /// # Safety
     /// The tile is loaded, and has that row.
     #[inline(always)]
-    unsafe fn apply(&mut self, row: u32, operation: impl Fn(T::Sum, T::Sum) -> T::Sum) {
+    unsafe fn apply(&mut self, row: u32, sign: i32) {
         // Lanes past the tile repeat its last columns, which no window reaches.
         let offset = (LANE_COLUMNS as u32 * warp::lane_id())
             .min(self.tile.layout.pitch - LANE_COLUMNS as u32) as usize;
@@ -68,20 +67,17 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         });
         for column in 0..LANE_COLUMNS {
             let (word, byte) = (column / 4, column as u32 % 4);
+            // Two columns share these: their low digits side by side, and their high ones between zeros.
+            let pair = byte_perm(low[word], middle[word], 0x5140 + 0x2222 * (byte / 2));
+            let tops = byte_perm(high[word], 0, 0x4140 + 0x0202 * (byte / 2));
             let level = match T::DIGITS {
                 1 => byte_perm(low[word], 0, 0x4440 + byte),
-                2 => byte_perm(low[word], middle[word], 0x40 + 0x11 * byte) & 0xffff,
-                _ => {
-                    byte_perm(
-                        byte_perm(low[word], middle[word], 0x40 + 0x11 * byte),
-                        high[word],
-                        0x410 + 0x100 * byte,
-                    ) & 0xff_ffff
-                }
+                2 => byte_perm(pair, 0, 0x4410 + 0x22 * (byte % 2)),
+                _ => byte_perm(pair, tops, 0x5410 + 0x2222 * (byte % 2)),
             };
-            self.sums[column] = operation(self.sums[column].into(), level.into()).into() as u32;
-            self.squares[column] =
-                operation(self.squares[column], Sum::narrow(u64::from(level) * u64::from(level)));
+            let signed = sign * level as i32;
+            self.sums[column] = self.sums[column].wrapping_add_signed(signed);
+            self.squares[column] = self.squares[column].add_product(signed, level as i32);
         }
     }
 
@@ -103,7 +99,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         let [height, width] = self.tile.layout.template;
         // SAFETY: the caller's conditions; a barrier lies between any write and read of the entries.
         unsafe {
-            self.apply(self.row + height - 1, Add::add);
+            self.apply(self.row + height - 1, 1);
             let mut total = [T::Sum::default(); 2];
             for column in 0..LANE_COLUMNS {
                 total = [total[0] + self.sums[column].into(), total[1] + self.squares[column]];
@@ -115,7 +111,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
                 prefix = [prefix[0] - self.sums[column].into(), prefix[1] - self.squares[column]];
             }
             sync();
-            self.apply(self.row, Sub::sub);
+            self.apply(self.row, -1);
             self.row += 1;
 
             let (starts, ends) = (self.entry(lane_column()), self.entry(lane_column() + width));

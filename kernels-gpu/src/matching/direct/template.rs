@@ -1,97 +1,101 @@
 //! A template as the left operands of the tensor-core products.
 
-use super::{Layout, Sum, layout::CHUNK};
+use super::{Layout, Levels, Report, Summary, layout::CHUNK, levels::Scale};
 use crate::{
     block::reduce,
-    matching::{
-        THREADS,
-        term::{Term, clamp},
-    },
+    matching::{THREADS, range::Range},
 };
 use core::ops::Add;
-use cuda_std::{
-    kernel,
-    math::{approx_rsqrt, sqrt_f64},
-    memory::store_wide,
-    shared::dynamic_shared_mem,
-    thread,
-    warp::WARP_SIZE,
-};
+use cuda_std::{kernel, memory::store_wide, shared::dynamic_shared_mem, thread, warp::WARP_SIZE};
 
 /// A lane's share of a banded matrix. Row `r` of the matrix holds a chunk of two template rows,
 /// each shifted right by `r`.
 pub type Fragment = [u32; 4];
 
-/// What scoring needs to know of one channel of a template.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Summary {
-    /// The sum of the levels.
-    sum: u64,
-    /// One over the number of levels times their standard deviation, or 0 for a flat template.
-    inverse_norm: f32,
-}
-
-impl Summary {
-    /// The term of a window with this `product` with the template, and these sums of levels and squares.
-    #[inline(always)]
-    pub(super) fn term<P: Sum, S: Sum>(
-        &self,
-        layout: &Layout,
-        product: P,
-        [sum, squares]: [S; 2],
-    ) -> Term {
-        // Both are whole numbers: the count squared times a variance or covariance. If the first is 0,
-        // so is the second.
-        let spread = S::cross(squares, layout.pixels(), sum, sum);
-        let covariance =
-            P::cross(product, layout.pixels(), P::narrow(sum.into()), P::narrow(self.sum));
-        let inverse = approx_rsqrt(spread.max(1.0));
-        Term {
-            score: clamp(covariance * inverse * self.inverse_norm),
-            deviation: spread * inverse * layout.share,
-        }
-    }
-}
-
 const WARPS: usize = THREADS / WARP_SIZE as usize;
 
+/// The pixels that a thread has in flight.
+const BATCH: u32 = 4;
+
 /// Writes the fragments of each channel, in the order of digit, chunk and step. A channel's last
-/// block instead writes its summary and the standard deviation of its levels.
+/// block instead writes its summary and its standard deviation. It also clears `report`.
 ///
 /// # Safety
-/// `template` holds the layout's pixels with `channels` levels each. The grid has
+/// `template` holds the layout's pixels with `channels` samples each. The grid has
 /// `layout.fragments().div_ceil(threads) + 1` blocks a channel, and the outputs have room for all.
-#[kernel(threads = THREADS, shared = WARPS * size_of::<[u64; 2]>(), each(L = [u8, u16, u32]))]
-pub unsafe fn prepare_template<L: Copy + Into<u32> + 'static>(
+#[kernel(threads = THREADS, shared = 7 * WARPS * size_of::<u64>(), each(L = [u8, u16, f32]))]
+pub unsafe fn prepare_template<L: Levels>(
     template: *const L,
     channels: usize,
     layout: Layout,
     fragments: *mut Fragment,
     summaries: *mut Summary,
     deviations: *mut f64,
+    report: *mut Report,
 ) {
-    let scratch = dynamic_shared_mem();
+    let (scratch, thread) = (dynamic_shared_mem::<u64>(), thread::thread_idx_x());
     let blocks = layout.fragments().div_ceil(THREADS) as u32;
     let (channel, block) =
         ((thread::block_idx_x() / (blocks + 1)) as usize, thread::block_idx_x() % (blocks + 1));
-    // SAFETY: only pixels of the template are read, and a whole block takes each branch.
+    // SAFETY: only pixels of the template are read. A whole block takes each outer branch, and each
+    // reduction has its own slots.
     unsafe {
-        let level = |pixel: u32| template.add(pixel as usize * channels + channel).read().into();
-        let index = block * THREADS as u32 + thread::thread_idx_x();
+        let pixel = |index: u32| template.add(index as usize * channels + channel).read();
+        let mut range = Range::default();
+        if !L::IS_INTEGER {
+            visit(&layout, pixel, |pixel| range = range.join(Range::of(pixel.to_f32())));
+            range.keys = [0, 1].map(|end| {
+                reduce(range.keys[end], THREADS, scratch.add(end * WARPS).cast(), u32::max)
+            });
+        }
+        let scale = if L::IS_INTEGER { Scale::default() } else { Scale::new(range, 0.0) };
+        let level = |index| pixel(index).level(&scale);
+
+        let index = block * THREADS as u32 + thread;
         if block == blocks {
-            summarise(
-                level,
-                layout.pixels(),
-                scratch,
-                summaries.add(channel),
-                deviations.add(channel),
-            );
+            let mut sums = [0; 5];
+            visit(&layout, level, |level| {
+                let (level, upper, low) =
+                    (u64::from(level), u64::from(level >> 8), u64::from(level & 255));
+                // The last is four times the squared distance of the low digit from its middle.
+                let terms =
+                    [level, level * level, upper, upper * upper, (2 * low).abs_diff(255).pow(2)];
+                sums = core::array::from_fn(|which| sums[which] + terms[which]);
+            });
+            for which in 0..if L::IS_INTEGER { 2 } else { 5 } {
+                sums[which] =
+                    reduce(sums[which], THREADS, scratch.add((2 + which) * WARPS), Add::add);
+            }
+            if thread == 0 {
+                (*summaries.add(channel), *deviations.add(channel)) = match L::IS_INTEGER {
+                    true => Summary::exact(&layout, sums[0], sums[1]),
+                    false => Summary::rounded(&layout, range, &scale, sums),
+                };
+            }
         } else if (index as usize) < layout.fragments() {
             store_wide(
                 fragments.add(channel * layout.fragments() + index as usize),
                 fragment(level, &layout, index),
             );
+        }
+        if thread::index_x() == 0 {
+            *report = Report::default();
+        }
+    }
+}
+
+/// Gives `take` this thread's share of the template.
+#[inline(always)]
+fn visit<V: Copy>(layout: &Layout, read: impl Fn(u32) -> V, mut take: impl FnMut(V)) {
+    for batch in 0..layout.pixels().div_ceil(BATCH * THREADS as u32) {
+        let index =
+            |item: usize| (batch * BATCH + item as u32) * THREADS as u32 + thread::thread_idx_x();
+        let values: [V; BATCH as usize] =
+            core::array::from_fn(|item| read(index(item).min(layout.pixels() - 1)));
+        for item in 0..values.len() {
+            if index(item) < layout.pixels() {
+                take(values[item]);
+            }
         }
     }
 }
@@ -110,40 +114,4 @@ fn fragment(level: impl Fn(u32) -> u32, layout: &Layout, index: u32) -> Fragment
             if y < height && x < width { (level >> (8 * digit)) as u8 } else { 0 }
         }))
     })
-}
-
-/// Sums the `count` levels of a channel over the block.
-///
-/// # Safety
-/// All threads make the call, `scratch` is the shared memory, and both outputs are writable.
-#[inline(always)]
-unsafe fn summarise(
-    level: impl Fn(u32) -> u32,
-    count: u32,
-    scratch: *mut u64,
-    summary: *mut Summary,
-    deviation: *mut f64,
-) {
-    const BATCH: u32 = 8;
-    let (thread, mut sum, mut squares) = (thread::thread_idx_x(), 0, 0);
-    for batch in 0..count.div_ceil(BATCH * THREADS as u32) {
-        for item in 0..BATCH {
-            let pixel = (batch * BATCH + item) * THREADS as u32 + thread;
-            let level = u64::from(level(pixel.min(count - 1)) * u32::from(pixel < count));
-            (sum, squares) = (sum + level, squares + level * level);
-        }
-    }
-    // SAFETY: the caller's conditions; each reduction has its own slots.
-    unsafe {
-        let sum = reduce(sum, THREADS, scratch, Add::add);
-        let squares = reduce(squares, THREADS, scratch.add(WARPS), Add::add);
-        if thread == 0 {
-            let norm = sqrt_f64(Sum::cross(squares, count, sum, sum).into());
-            summary.write(Summary {
-                sum,
-                inverse_norm: if norm > 0.0 { (1.0 / norm) as f32 } else { 0.0 },
-            });
-            deviation.write(norm / f64::from(count));
-        }
-    }
 }

@@ -8,11 +8,15 @@
 //! wrap round, and belong to no window, change sign. So half-length transforms need no untangling.
 
 mod complex;
+mod finish;
 mod passes;
 mod tiles;
+mod transforms;
 mod windows;
 
 pub use complex::Complex;
-pub use passes::{BLOCK_POINTS, Pass, transform};
-pub use tiles::{Correlations, Tiling, finish_tiles, fold_taps, fold_tiles};
-pub use windows::{Lines, moments_across, moments_along};
+pub use finish::{LastPass, finish_tiles};
+pub use passes::{BLOCK_POINTS, Pass};
+pub use tiles::{GATHER_ITEMS, Places, Tiling, gather};
+pub use transforms::{Way, fold_taps, fold_tiles, transform, unfold};
+pub use windows::{Lines, merge_chunks, slide};

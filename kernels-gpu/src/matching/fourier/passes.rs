@@ -6,7 +6,6 @@
 use super::Complex;
 use core::f64::consts::FRAC_1_SQRT_2;
 use cuda_std::{
-    kernel,
     memory::{load_wide, store_wide},
     shared::dynamic_shared_mem,
     thread,
@@ -22,7 +21,8 @@ const STRIDED_BITS: u32 = BLOCK_BITS - 3;
 /// The points that a block transforms. Arrays are a whole number of blocks long.
 pub const BLOCK_POINTS: usize = 1 << BLOCK_BITS;
 const THREAD_POINTS: usize = 1 << THREAD_BITS;
-const THREADS: usize = BLOCK_POINTS / THREAD_POINTS;
+pub(super) const THREADS: usize = BLOCK_POINTS / THREAD_POINTS;
+pub(super) const SHARED: usize = slot(BLOCK_POINTS as u32) * size_of::<Complex>();
 
 /// The butterflies on index bits `low..low + bits`.
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +30,12 @@ const THREADS: usize = BLOCK_POINTS / THREAD_POINTS;
 pub struct Pass {
     low: u32,
     bits: u32,
-    forward: bool,
-    inverse: bool,
 }
 
 impl Pass {
+    /// A pass without butterflies, for folding a row that needs no outer pass.
+    pub const NONE: Self = Self { low: 0, bits: 0 };
+
     /// The pass over neighbouring points, last of the forward transform of `2^length_bits` points.
     pub fn inner(length_bits: u32) -> Self {
         // A pass with strides needs at least a thread's bits.
@@ -43,28 +44,18 @@ impl Pass {
         } else {
             length_bits
         };
-        Self { low: 0, bits, forward: true, inverse: false }
+        Self { low: 0, bits }
     }
 
     /// The passes before [`inner`](Self::inner), in their order.
-    pub fn outer(length_bits: u32) -> impl DoubleEndedIterator<Item = Self> {
+    pub fn outer(length_bits: u32) -> impl Iterator<Item = Self> {
         let inner = Self::inner(length_bits).bits;
         let bits = length_bits - inner;
         let count = bits.div_ceil(STRIDED_BITS);
         (0..count).rev().map(move |pass| {
             let (low, high) = (bits * pass / count, bits * (pass + 1) / count);
-            Self { low: inner + low, bits: high - low, forward: true, inverse: false }
+            Self { low: inner + low, bits: high - low }
         })
-    }
-
-    /// The pass that undoes this one.
-    pub fn inverted(self) -> Self {
-        Self { forward: false, inverse: true, ..self }
-    }
-
-    /// This pass and then its inverse, with the product of spectra between them.
-    pub fn and_back(self) -> Self {
-        Self { inverse: true, ..self }
     }
 
     /// The low bits of a block's own index, which count neighbouring transforms.
@@ -127,83 +118,104 @@ fn butterflies<const INVERSE: bool>(
     }
 }
 
-/// Runs a pass on the block's points, three bits between barriers.
+/// A block's points in shared memory, during a pass.
 ///
-/// # Safety
-/// All threads make the call, after a barrier that follows the writing of `shared`.
-#[inline(always)]
-unsafe fn steps<const INVERSE: bool>(shared: *mut Complex, pass: Pass) {
-    let (count, thread) = (pass.bits.div_ceil(THREAD_BITS), thread::thread_idx_x());
-    for turn in 0..count {
-        let from_top = if INVERSE { count - 1 - turn } else { turn };
-        let high = pass.bits - from_top * THREAD_BITS;
-        let low = high.saturating_sub(THREAD_BITS);
-        let (shift, global_shift) = (pass.column_bits() + low, pass.low + low);
-        let first = (thread >> shift) << (shift + THREAD_BITS) | thread & ((1 << shift) - 1);
-        let root = Complex::root(
-            pass.global(first) & ((1 << global_shift) - 1),
-            global_shift + THREAD_BITS,
-        );
-        // SAFETY: the eight points are in the block, and this thread's alone until the barrier.
-        unsafe {
-            let place = |k: usize| shared.add(slot(first) + slot((k as u32) << shift));
-            let mut points = core::array::from_fn(|k| load_wide(place(k)));
-            butterflies::<INVERSE>(&mut points, root, high - low);
-            for k in 0..THREAD_POINTS {
-                store_wide(place(k), points[k]);
-            }
+/// The unsafe methods share one condition: all threads make the same calls, starting with `load`.
+pub(super) struct Block {
+    shared: *mut Complex,
+    pass: Pass,
+}
+
+impl Block {
+    #[inline(always)]
+    pub fn new(pass: Pass) -> Self {
+        Self { shared: dynamic_shared_mem(), pass }
+    }
+
+    /// The index in the array of this thread's point `k`. Its points share a column, so they are evenly spaced.
+    #[inline(always)]
+    fn point(&self, k: usize) -> usize {
+        self.pass.global(thread::thread_idx_x())
+            + k * ((THREADS >> self.pass.column_bits()) << self.pass.low)
+    }
+
+    /// The place in shared memory of this thread's point `k`.
+    #[inline(always)]
+    fn own(&self, k: usize) -> *mut Complex {
+        self.shared.wrapping_add(slot(thread::thread_idx_x()) + slot((k * THREADS) as u32))
+    }
+
+    /// Takes in the points, given their indices in the array.
+    ///
+    /// # Safety
+    /// See [`Block`].
+    #[inline(always)]
+    pub unsafe fn load(&self, value: impl Fn(usize) -> Complex) {
+        let mut values = [Complex::default(); THREAD_POINTS];
+        for k in 0..THREAD_POINTS {
+            values[k] = value(self.point(k));
+        }
+        for k in 0..THREAD_POINTS {
+            // SAFETY: the place is this thread's.
+            unsafe { store_wide(self.own(k), values[k]) };
         }
         thread::sync_threads();
     }
-}
 
-/// Runs one pass from `source` to `target`, which may be the same array.
-///
-/// A pass that goes forward and back multiplies by the conjugate of `spectrum` on the way.
-///
-/// # Safety
-/// Both arrays hold [`BLOCK_POINTS`] points a block, and at least one whole transform. For a pass
-/// that goes both ways, `spectrum` holds `length` points, a power of two.
-#[kernel(threads = THREADS, blocks = 3, shared = slot(BLOCK_POINTS as u32) * size_of::<Complex>())]
-pub unsafe fn transform(
-    source: *const Complex,
-    target: *mut Complex,
-    pass: Pass,
-    spectrum: *const Complex,
-    length: usize,
-) {
-    let shared = dynamic_shared_mem::<Complex>();
-    let own =
-        |k: usize| shared.wrapping_add(slot(thread::thread_idx_x()) + slot((k * THREADS) as u32));
-    // A thread's points are evenly spaced, since they share a column.
-    let (first, stride) =
-        (pass.global(thread::thread_idx_x()), (THREADS >> pass.column_bits()) << pass.low);
-    // SAFETY: blocks own disjoint points, and all threads of a block take the same branches.
-    unsafe {
-        let points: [Complex; THREAD_POINTS] =
-            core::array::from_fn(|k| load_wide(source.add(first + k * stride)));
+    /// Multiplies each point by its factor.
+    ///
+    /// # Safety
+    /// See [`Block`].
+    #[inline(always)]
+    pub unsafe fn multiply(&self, factor: impl Fn(usize) -> Complex) {
+        let factors: [Complex; THREAD_POINTS] = core::array::from_fn(|k| factor(self.point(k)));
         for k in 0..THREAD_POINTS {
-            store_wide(own(k), points[k]);
+            // SAFETY: the place is this thread's.
+            unsafe { store_wide(self.own(k), load_wide(self.own(k)) * factors[k]) };
         }
         thread::sync_threads();
-        if pass.forward {
-            steps::<false>(shared, pass);
+    }
+
+    /// Hands out the points.
+    ///
+    /// # Safety
+    /// See [`Block`].
+    #[inline(always)]
+    pub unsafe fn store(&self, put: impl Fn(usize, Complex)) {
+        for k in 0..THREAD_POINTS {
+            // SAFETY: the place is this thread's.
+            put(self.point(k), unsafe { load_wide(self.own(k)) });
         }
-        if pass.forward && pass.inverse {
-            let factors: [Complex; THREAD_POINTS] = core::array::from_fn(|k| {
-                load_wide(spectrum.add((first + k * stride) & (length - 1)))
-            });
-            for k in 0..THREAD_POINTS {
-                let point = own(k);
-                store_wide(point, load_wide(point) * factors[k].conjugate());
+    }
+
+    /// Runs the pass, three bits between barriers.
+    ///
+    /// # Safety
+    /// See [`Block`].
+    #[inline(always)]
+    pub unsafe fn steps<const INVERSE: bool>(&self) {
+        let Self { shared, pass } = *self;
+        let (count, thread) = (pass.bits.div_ceil(THREAD_BITS), thread::thread_idx_x());
+        for turn in 0..count {
+            let from_top = if INVERSE { count - 1 - turn } else { turn };
+            let high = pass.bits - from_top * THREAD_BITS;
+            let low = high.saturating_sub(THREAD_BITS);
+            let (shift, global_shift) = (pass.column_bits() + low, pass.low + low);
+            let first = (thread >> shift) << (shift + THREAD_BITS) | thread & ((1 << shift) - 1);
+            let root = Complex::root(
+                pass.global(first) & ((1 << global_shift) - 1),
+                global_shift + THREAD_BITS,
+            );
+            // SAFETY: the eight points are in the block, and this thread's alone until the barrier.
+            unsafe {
+                let place = |k: usize| shared.add(slot(first) + slot((k as u32) << shift));
+                let mut points = core::array::from_fn(|k| load_wide(place(k)));
+                butterflies::<INVERSE>(&mut points, root, high - low);
+                for k in 0..THREAD_POINTS {
+                    store_wide(place(k), points[k]);
+                }
             }
             thread::sync_threads();
-        }
-        if pass.inverse {
-            steps::<true>(shared, pass);
-        }
-        for k in 0..THREAD_POINTS {
-            store_wide(target.add(first + k * stride), load_wide(own(k)));
         }
     }
 }
