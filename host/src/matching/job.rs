@@ -9,8 +9,8 @@ use crate::{
 use kernels_gpu::matching::{
     combine::Rule,
     moments::FLAT,
-    resolve::Weighing,
     search::{Search, unflatten, volume},
+    weighing::Weighing,
 };
 
 pub struct Job<'a> {
@@ -107,6 +107,7 @@ impl<'a> Job<'a> {
         let lightest = mask.map_or(1.0 / volume(self.search.template) as f64, |mask| mask.lightest);
         Weighing {
             heaviest: unflatten(self.search.template, mask.map_or(0, |mask| mask.heaviest)),
+            lightest,
             flatness: if is_integer && mask.is_none() { 0.0 } else { FLAT },
             // Two integers that differ lie at least 1 apart.
             least_variance: if is_integer { lightest / 2.0 } else { 0.0 },

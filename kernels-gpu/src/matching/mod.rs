@@ -6,6 +6,7 @@
 
 pub mod combine;
 pub mod direct;
+pub mod doubt;
 pub mod fourier;
 pub mod moments;
 pub mod peaks;
@@ -14,6 +15,7 @@ pub mod resolve;
 pub mod search;
 pub mod standard;
 pub mod term;
+pub mod weighing;
 
 /// The block size of the kernels that give each thread one element.
 const THREADS: usize = 256;

@@ -1,7 +1,5 @@
 //! The least and greatest of some pixels, which bound rounding errors and reveal NaN.
 
-use bytemuck::{Pod, Zeroable};
-
 /// The ends of a set of values, as keys that grow as the set does. The default is the empty set.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -9,11 +7,6 @@ pub struct Range {
     /// The keys of the negated least value and of the greatest.
     pub keys: [u32; 2],
 }
-
-// SAFETY: a range is two integers.
-unsafe impl Zeroable for Range {}
-// SAFETY: as above.
-unsafe impl Pod for Range {}
 
 /// An integer in the order of the floats, with NaN beyond the infinities.
 #[inline(always)]

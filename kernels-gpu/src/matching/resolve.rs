@@ -6,21 +6,13 @@ use super::{
     search::{Search, flatten, unflatten, volume},
     standard::Weights,
     term::{Term, Terms},
+    weighing::Weighing,
 };
 use crate::Pixel;
 use cuda_std::{kernel, memory::assume_global, thread};
 
-/// How windows are weighed and when they are flat.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Weighing {
-    /// The place of the greatest weight. Distances from that pixel cancel least.
-    pub heaviest: [usize; 3],
-    /// See [`Moments::is_flat`].
-    pub flatness: f64,
-    /// See [`Term::masked`].
-    pub least_variance: f64,
-}
+/// Scoring by the definition beats transforms up to about this many taps for each window of the map.
+pub const RESOLVED_TAPS: usize = 64;
 
 /// The term of one window. `sample` reads the channel, and `tap` gives a pixel's tap and weight.
 #[inline(always)]

@@ -1,18 +1,8 @@
-//! One channel's score of one window, and the rules for when it can be trusted.
+//! One channel's score of one window.
 
-use super::moments::{FLAT, Moments};
+use super::moments::Moments;
 use bytemuck::Zeroable;
 use cuda_std::math::sqrt_f64;
-
-/// Bounds the error of a correlation by transforms, as a share of the largest value times the sum
-/// of the taps' magnitudes: 32 roundings.
-const NOISE: f64 = 1.0 / (1u64 << 48) as f64;
-
-/// The error that [`NOISE`] may leave in a score whose variance is accurate.
-const PLAIN_BUDGET: f64 = 4e-6;
-
-/// The relative error that [`NOISE`] may leave in a variance.
-const VARIANCE_BUDGET: f64 = 5e-5;
 
 /// One channel's result for one window.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,39 +37,6 @@ impl Term {
         }
         let deviation = sqrt_f64(window.variance);
         Self { score: clamp((covariance / deviation) as f32), deviation: deviation as f32 }
-    }
-
-    /// [`new`](Self::new) for a covariance from transforms of values no larger than `radius`.
-    #[inline(always)]
-    pub fn transformed(covariance: f64, window: Moments, flatness: f64, radius: f64) -> Self {
-        let least = NOISE / PLAIN_BUDGET * radius;
-        if !window.is_flat(flatness) && window.variance < least * least {
-            return Self::UNSETTLED;
-        }
-        Self::new(covariance, window, flatness)
-    }
-
-    /// The result under a mask, where the `weighted` moments come from transforms too.
-    ///
-    /// `whole` describes the window without the mask. No window that varies under the mask has a
-    /// variance below `least_variance`.
-    #[inline(always)]
-    pub fn masked(
-        covariance: f64,
-        weighted: Moments,
-        whole: Moments,
-        least_variance: f64,
-        radius: f64,
-    ) -> Self {
-        let error = 3.0 * NOISE * radius * radius;
-        let flat_variance = weighted.flat_variance(FLAT);
-        if whole.variance <= 0.0 || weighted.variance + error < flat_variance.max(least_variance) {
-            Self::FLAT
-        } else if weighted.variance < (flat_variance + error).max(error / VARIANCE_BUDGET) {
-            Self::UNSETTLED
-        } else {
-            Self::new(covariance, weighted, FLAT)
-        }
     }
 }
 

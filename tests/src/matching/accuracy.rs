@@ -1,7 +1,7 @@
 //! Scenes in which running sums and single-precision transforms go wrong.
 
 use super::reference::Case;
-use crate::support::{compare::require_close, random};
+use crate::support::{compare::require_close, random, runner::is_emulated};
 use anyhow::{Result, ensure};
 use ndarray::{Array2, ArrayD, Axis, s, stack};
 use oxel::{
@@ -11,7 +11,7 @@ use oxel::{
 
 tests!(on Cpu, Gpu: finds_its_own_corner, flat_windows_score_zero, flat_templates_score_zero, bright_and_nearly_flat,
     faint_beside_a_strong_edge, around_the_limit_of_flatness, values_of_any_size, spiky_float_templates, equal_weights_change_nothing,
-    flat_under_the_mask, flat_channels);
+    flat_under_the_mask, flat_channels, large_templates_beside_huge_values);
 
 const SHAPE: [usize; 2] = [44, 150];
 
@@ -89,6 +89,27 @@ fn faint_beside_a_strong_edge(device: &Device) -> Result<()> {
     }
     check_all_ways(device, scene(|x, noise| if x < 130 { noise } else { 1e-6 * noise }))?;
     check_all_ways(device, scene(|x, noise| noise * 0.7_f32.powi(x as i32)))
+}
+
+/// Scoring these from the definition would take minutes.
+fn large_templates_beside_huge_values(device: &Device) -> Result<()> {
+    let (side, reach) = if is_emulated(device) { (170, 131) } else { (1100, 400) };
+    let (noise, template) = (random::<f32>(&[side, side], 1), random::<u8>(&[reach, reach], 2));
+    let missing =
+        Array2::from_shape_fn(
+            (side, side),
+            |(y, x)| if x + y < 9 { f32::MIN } else { noise[[y, x]] },
+        );
+    let fading = Array2::from_shape_fn((side, side), |(y, x)| {
+        noise[[y, x]] * 1e-30_f32.powf(x as f32 / (side - reach) as f32)
+    });
+    Case::new(missing, template.clone()).check(device)?;
+    Case::new(fading, template.clone()).check(device)?;
+
+    let mask = Array2::from_shape_fn((reach, reach), |(_, x)| f64::from(x % 2 == 0)).into_dyn();
+    let stripes =
+        Array2::from_shape_fn((side, side), |(y, x)| if x % 2 == 0 { 0.0 } else { noise[[y, x]] });
+    Case { mask: Some(mask), ..Case::new(stripes, template) }.check(device).map(drop)
 }
 
 fn around_the_limit_of_flatness(device: &Device) -> Result<()> {

@@ -12,7 +12,7 @@ use oxel::{
 use rand::{Rng, seq::IndexedRandom};
 
 tests!(on Cpu, Gpu: golden_files, bytes_around_tile_edges, both_sides_of_each_limit, every_pair_of_types, random_searches,
-    several_tiles_of_transforms, long_thin_images, any_layout_gives_the_same_scores);
+    several_tiles_of_transforms, every_depth_of_window_sums, long_thin_images, any_layout_gives_the_same_scores);
 tests!(on Gpu: device_arrays_stay_on_the_device);
 tests!(on RealGpu: large_searches_equal_the_cpu, a_large_template_needs_little_memory, past_two_billion_pixels);
 
@@ -140,6 +140,18 @@ fn several_tiles_of_transforms(device: &Device) -> Result<()> {
     Case { axes: Axes::GREY.batched(), ..noise_case(DType::F32, &[2, 30, 41, 37], &[3, 4, 5]) }
         .check(device)?;
     noise_case(DType::U8, &[190, 330], &[70, 140]).check(device).map(drop)
+}
+
+/// A GPU sums windows in chunks of 8 pixels, then of 64, and so on.
+fn every_depth_of_window_sums(device: &Device) -> Result<()> {
+    for side in [7, 8, 9, 15, 16, 23, 24, 71, 72, 135, 136, 203, 1100] {
+        for axis in 0..3 {
+            let (mut image, mut template) = ([3, 3, 4], [2, 2, 2]);
+            (image[axis], template[axis]) = (side + 18, side);
+            noise_case(DType::U16, &image, &template).check(device)?;
+        }
+    }
+    Ok(())
 }
 
 fn long_thin_images(device: &Device) -> Result<()> {

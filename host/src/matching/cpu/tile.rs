@@ -13,12 +13,14 @@ use crate::{
 };
 use kernels_gpu::matching::{
     combine::{Rule, combine},
+    doubt::{Doubt, MOST_TRIES},
     fourier::Tiling,
     moments::Moments,
     range::Range,
-    resolve::{Weighing, exact_term},
+    resolve::exact_term,
     search::{Search, volume},
     term::Term,
+    weighing::Weighing,
 };
 use ndarray::ArrayViewMut3;
 
@@ -113,9 +115,7 @@ impl Plan {
         for (channel, terms) in terms.chunks_mut(size).take(self.search.channels).enumerate() {
             known.range = self.gather(cpu, image, tile, channel, &mut known.pixels)?;
             is_finite &= !known.range.radius().is_nan();
-            known.columns.measure(cpu, &known.pixels)?;
-            self.correlate(cpu, known, channel)?;
-            self.settle(cpu, known, channel, [depth, height, width], terms)?;
+            self.score_channel(cpu, known, channel, [depth, height, width], terms)?;
         }
         cpu.for_each(out.rows_mut().into_iter().enumerate(), |(row, out)| {
             let out = out.into_slice().expect("the rows of a tile are contiguous");
@@ -163,9 +163,7 @@ impl Plan {
                     values[..start].fill(left);
                     values[end..].fill(right);
                 }
-                *range = vectorised!(|_| rows
-                    .iter()
-                    .fold(*range, |range, &value| range.join(Range::of(value))));
+                *range = range_of(rows);
             },
         )?;
         Ok(ranges.into_iter().fold(Range::default(), Range::join))
@@ -190,16 +188,28 @@ impl Plan {
     }
 
     /// Works out one channel's terms for the tile's windows within `sides`.
-    fn settle(
+    fn score_channel(
         &self,
         cpu: &Cpu,
-        known: &Channel,
+        known: &mut Channel,
         channel: usize,
         sides: [usize; 3],
         terms: &mut [Term],
     ) -> Result<()> {
-        let (weighing, centre, radius) =
-            (&self.weighing, known.range.centre(), known.range.radius());
+        let mut before = None;
+        for _ in 0..MOST_TRIES {
+            known.columns.measure(cpu, &known.pixels)?;
+            self.correlate(cpu, known, channel)?;
+            let doubt = self.settle(cpu, known, sides, before.is_some(), terms)?;
+            if doubt.count == 0 {
+                return Ok(());
+            } else if !doubt.is_worth_a_try(before.as_ref(), known.pixels.len(), self.shares.len())
+            {
+                break;
+            }
+            known.pixels.iter_mut().for_each(|pixel| *pixel = doubt.narrow(*pixel));
+            (known.range, before) = (range_of(&known.pixels), Some(doubt));
+        }
         // The tile is a small image of its own, with no padding.
         let within = Search {
             frames: 1,
@@ -210,16 +220,46 @@ impl Plan {
             ..self.search
         };
         let tap = |pixel: usize| (self.patterns[channel].taps[pixel], self.shares[pixel]);
+        cpu.for_each(
+            terms.iter_mut().enumerate().filter(|(_, term)| term.is_unsettled()),
+            |(window, term)| {
+                *term = exact_term(
+                    &within,
+                    &self.weighing,
+                    window,
+                    |index| known.pixels[index].into(),
+                    tap,
+                );
+            },
+        )
+    }
 
-        let [_, height, width] = sides;
+    /// Turns the correlations into all `terms`, or on a retry into those that are unsettled.
+    fn settle(
+        &self,
+        cpu: &Cpu,
+        known: &Channel,
+        sides: [usize; 3],
+        is_retry: bool,
+        terms: &mut [Term],
+    ) -> Result<Doubt> {
+        let ([_, height, width], weighing, range, is_masked) =
+            (sides, &self.weighing, known.range, self.weights.is_some());
         let room = || {
             let (workspace, length) = self.correlator.row_workspace();
-            (workspace, [(); 3].map(|()| vec![0.0; length]), vec![Moments::default(); width])
+            (
+                workspace,
+                [(); 3].map(|()| vec![0.0; length]),
+                vec![Moments::default(); width],
+                vec![Term::FLAT; width],
+            )
         };
+        let mut doubts = vec![Doubt::default(); terms.len().div_ceil(ROWS * width)];
+        let tasks = terms.chunks_mut(ROWS * width).zip(&mut doubts).enumerate();
         cpu.for_each_with(
-            terms.chunks_mut(ROWS * width).enumerate(),
+            tasks,
             room,
-            |(workspace, rows, wholes), (task, terms)| {
+            |(workspace, rows, wholes, found), (task, (terms, doubt))| {
                 for (row, terms) in (task * ROWS..).zip(terms.chunks_mut(width)) {
                     for (points, out) in known.correlations.iter().zip(&mut *rows) {
                         self.correlator.finish_row(
@@ -232,38 +272,40 @@ impl Plan {
                     }
                     known.columns.row(row / height, row % height, wholes);
                     let [covariances, means, squares] = &*rows;
-                    let results = terms.iter_mut().zip(covariances.iter().zip(&*wholes));
-                    if self.weights.is_none() {
-                        vectorised!(|_| for (term, (&covariance, &whole)) in results {
-                            *term = Term::transformed(covariance, whole, weighing.flatness, radius);
-                        });
-                    } else {
-                        for ((term, (&covariance, &whole)), (&mean, &square)) in
-                            results.zip(means.iter().zip(squares))
-                        {
-                            let weighted = Moments::around(centre, mean, square);
-                            *term = Term::masked(
-                                covariance,
-                                weighted,
-                                whole,
-                                weighing.least_variance,
-                                radius,
-                            );
-                        }
-                    }
-                    for (window, term) in
-                        (row * width..).zip(terms).filter(|(_, term)| term.is_unsettled())
+                    let weighted = |x: usize| Moments::around(range.centre(), means[x], squares[x]);
+                    let results = found.iter_mut().zip(covariances.iter().zip(&*wholes));
+                    vectorised!(|_| match is_masked {
+                        false => results.for_each(|(term, (&covariance, &whole))| *term =
+                            weighing.plain(covariance, whole, range)),
+                        true =>
+                            results.enumerate().for_each(|(x, (term, (&covariance, &whole)))| {
+                                *term = weighing.masked(covariance, weighted(x), whole, range);
+                            }),
+                    });
+                    for (x, (term, &found)) in terms
+                        .iter_mut()
+                        .zip(&*found)
+                        .enumerate()
+                        .filter(|(_, (term, _))| !is_retry || term.is_unsettled())
                     {
-                        *term = exact_term(
-                            &within,
-                            weighing,
-                            window,
-                            |index| known.pixels[index].into(),
-                            tap,
-                        );
+                        *term = found;
+                        if found.is_unsettled() {
+                            *doubt = doubt.join(weighing.doubt(
+                                if is_masked { weighted(x) } else { wholes[x] },
+                                is_masked,
+                                range,
+                            ));
+                        }
                     }
                 }
             },
-        )
+        )?;
+        Ok(doubts.into_iter().fold(Doubt::default(), Doubt::join))
     }
+}
+
+fn range_of(pixels: &[f32]) -> Range {
+    vectorised!(|_| pixels
+        .iter()
+        .fold(Range::default(), |range, &value| range.join(Range::of(value))))
 }

@@ -5,12 +5,20 @@ use super::{
     taps::Taps,
     transforms::{Rows, Transforms},
 };
-use crate::{Result, array::Pixel, device::Buffer, matching::tiling};
+use crate::{
+    Result,
+    array::Pixel,
+    device::{Buffer, Pacer},
+    matching::tiling,
+};
 use kernels_gpu::matching::{
-    fourier::{GATHER_ITEMS, LastPass, Lines, Pass, Places, Tiling, finish_tiles, gather},
+    doubt::{Doubt, MOST_TRIES},
+    fourier::{
+        Findings, GATHER_ITEMS, LastPass, Lines, Pass, Places, Tiling, finish_tiles, gather,
+    },
     range::Range,
-    resolve::Weighing,
     search::volume,
+    weighing::Weighing,
 };
 
 /// The points in a group of tiles: enough to fill the GPU, and a bound on memory.
@@ -30,81 +38,132 @@ fn cost(length: usize) -> f64 {
     (length * passes) as f64 * (length as f64 / GROUP_POINTS as f64).max(1.0).powf(0.25)
 }
 
-/// Fills the terms. With floats that are to be checked, it waits for the GPU.
+/// Fills the terms. Unless the image holds integers and there is no mask, it waits for the GPU.
 pub fn score<T: Pixel>(work: &Work<T>, taps: &mut Taps) -> Result<()> {
     let (gpu, search) = (work.gpu, work.job.search);
     let tiling =
         tiling::cheapest(&search, |pixels| volume(pixels).div_ceil(2).next_power_of_two(), cost);
-    let (transforms, tiles) = (Transforms::new(gpu, tiling), search.frames * volume(tiling.counts));
-    let size = tiles.div_ceil(tiles.div_ceil((GROUP_POINTS / tiling.length).clamp(1, GROUP_TILES)));
-
-    let mut ranges = gpu.zeroed::<Range>(search.channels * tiles)?;
+    let transforms = Transforms::new(gpu, tiling);
     let weights =
         taps.mask.as_ref().map(|mask| transforms.filter(mask, search.template)).transpose()?;
+    let is_certain =
+        weights.is_none() && taps.weighing.is_certain(Range::of(0.0).join(Range::of(T::WHITE)));
     let mut pacer = gpu.pacer();
+
     for channel in 0..search.channels {
         taps.select(channel)?;
         let filter = transforms.filter(&taps.taps, search.template)?;
-        for first in (0..tiles).step_by(size) {
-            let (count, done) = (size.min(tiles - first), channel * tiles + first);
-            let group = Group {
-                work,
-                tiling,
-                channel,
-                first,
-                count,
-                ranges: ranges.as_mut_ptr().wrapping_add(done),
-            };
-            let pixels = group.gather()?;
-            let correlations = group.correlate(&transforms, &pixels, &filter, weights.as_ref())?;
-            group.finish(pixels, &correlations, taps.weighing, weights.is_some())?;
-            pacer.queued(
-                (count * tiling.length) as f64 * SECONDS_A_POINT,
-                (done + count) as f64 / ranges.len() as f64,
-            )?;
+        let attempt = Attempt {
+            work,
+            tiling,
+            transforms: &transforms,
+            channel,
+            taps: &filter,
+            weights: weights.as_ref(),
+            weighing: taps.weighing,
+        };
+        let mut findings = attempt.run(None, &mut pacer)?;
+        if is_certain {
+            continue;
         }
-        taps.resolve(work, channel)?;
-    }
-    if work.job.checks(&work.job.image)
-        && ranges.download()?.iter().any(|range| range.radius().is_nan())
-    {
-        work.job.found_not_finite()?;
+        let found = findings.download()?;
+        if found.iter().any(|tile| tile.range.radius().is_nan()) {
+            work.job.found_not_finite()?;
+        }
+        let total = |found: Vec<Findings>| {
+            found.iter().fold(Doubt::default(), |all, tile| all.join(tile.doubt))
+        };
+        let (mut doubt, mut before) = (total(found), None);
+        for _ in 1..MOST_TRIES {
+            if !doubt.is_worth_a_try(before.as_ref(), search.windows(), volume(search.template)) {
+                break;
+            }
+            findings = attempt.run(Some(&findings), &mut pacer)?;
+            (before, doubt) = (Some(doubt), total(findings.download()?));
+        }
+        if doubt.count > 0 {
+            taps.resolve(work, channel)?;
+        }
     }
     Ok(())
 }
 
-/// `count` tiles of one channel, from `first` on.
-struct Group<'a, T> {
+/// A try at all windows of one channel.
+struct Attempt<'a, T> {
     work: &'a Work<'a, T>,
     tiling: Tiling,
+    transforms: &'a Transforms<'a>,
     channel: usize,
-    first: usize,
-    count: usize,
-    /// A range for each, empty until they are gathered.
-    ranges: *mut Range,
+    /// The filter of the channel's taps.
+    taps: &'a Rows,
+    /// The filter of the mask's weights.
+    weights: Option<&'a Rows>,
+    weighing: Weighing,
 }
 
-impl<T: Pixel> Group<'_, T> {
+/// `count` tiles from `first` on.
+#[derive(Clone, Copy)]
+struct Group {
+    first: usize,
+    count: usize,
+    /// Their findings in the try before, or null.
+    before: *const Findings,
+    findings: *mut Findings,
+}
+
+impl<T: Pixel> Attempt<'_, T> {
+    /// Fills the terms, or those that the try `before` left unsettled, and gives each tile's findings.
+    fn run(
+        &self,
+        before: Option<&Buffer<Findings>>,
+        pacer: &mut Pacer,
+    ) -> Result<Buffer<'static, Findings>> {
+        let (search, length) = (self.work.job.search, self.tiling.length);
+        let tiles = search.frames * volume(self.tiling.counts);
+        let size = tiles.div_ceil(tiles.div_ceil((GROUP_POINTS / length).clamp(1, GROUP_TILES)));
+        let mut findings = self.work.gpu.zeroed::<Findings>(tiles)?;
+        for first in (0..tiles).step_by(size) {
+            let group = Group {
+                first,
+                count: size.min(tiles - first),
+                before: before
+                    .map_or(std::ptr::null(), |before| before.as_ptr().wrapping_add(first)),
+                findings: findings.as_mut_ptr().wrapping_add(first),
+            };
+            let pixels = self.gather(group)?;
+            let correlations = self.correlate(group, &pixels)?;
+            self.finish(group, pixels, &correlations)?;
+            let done =
+                self.channel * tiles + if before.is_some() { tiles } else { first + group.count };
+            pacer.queued(
+                (group.count * length) as f64 * SECONDS_A_POINT,
+                done as f64 / (search.channels * tiles) as f64,
+            )?;
+        }
+        Ok(findings)
+    }
+
     /// The pixels of the tiles.
-    fn gather(&self) -> Result<Buffer<'static, f32>> {
+    fn gather(&self, group: Group) -> Result<Buffer<'static, f32>> {
         let (gpu, kernel, size) = (self.work.gpu, gather::<T>(), volume(self.tiling.pixels));
         let (image, mut pixels) =
-            (self.work.channel(self.channel).0, gpu.allocate(self.count * size)?);
+            (self.work.channel(self.channel).0, gpu.allocate(group.count * size)?);
         let places = Places::new(self.tiling.pixels);
         let arguments = (
             image,
             self.work.job.search,
             self.tiling,
             places,
-            self.first,
+            group.first,
             pixels.as_mut_ptr(),
-            self.ranges,
+            group.before,
+            group.findings,
         );
-        // SAFETY: there is room for the tiles and their ranges.
+        // SAFETY: there is room for the tiles and their findings.
         unsafe {
             gpu.launch(
                 kernel,
-                [blocks(kernel, size.div_ceil(GATHER_ITEMS)), self.count],
+                [blocks(kernel, size.div_ceil(GATHER_ITEMS)), group.count],
                 arguments,
             )?
         };
@@ -112,15 +171,10 @@ impl<T: Pixel> Group<'_, T> {
     }
 
     /// The pixels with the taps and, with a mask, then the pixels and their squares with the weights.
-    fn correlate(
-        &self,
-        transforms: &Transforms,
-        pixels: &Buffer<f32>,
-        taps: &Rows,
-        weights: Option<&Rows>,
-    ) -> Result<Buffer<'static, f64>> {
-        // SAFETY: the ranges are those of the pixels.
-        let begin = |squared| unsafe { transforms.begin(pixels, self.ranges, squared) };
+    fn correlate(&self, group: Group, pixels: &Buffer<f32>) -> Result<Buffer<'static, f64>> {
+        let Self { transforms, taps, weights, .. } = *self;
+        // SAFETY: the findings are those of the pixels.
+        let begin = |squared| unsafe { transforms.begin(pixels, group.findings, squared) };
         let (mut values, parts) = (begin(false)?, if weights.is_some() { 3 } else { 1 });
         let mut out = self.work.gpu.allocate(parts * 2 * values.len())?;
         transforms.finish(&mut values, weights.is_some(), taps, &mut out, 0)?;
@@ -133,16 +187,10 @@ impl<T: Pixel> Group<'_, T> {
     }
 
     /// Measures the windows along x, y and z, and writes the terms with the last of those passes.
-    fn finish(
-        &self,
-        pixels: Buffer<f32>,
-        correlations: &Buffer<f64>,
-        weighing: Weighing,
-        is_masked: bool,
-    ) -> Result<()> {
+    fn finish(&self, group: Group, pixels: Buffer<f32>, correlations: &Buffer<f64>) -> Result<()> {
         let (gpu, search, sides) = (self.work.gpu, self.work.job.search, self.tiling.pixels);
         let along = |axis: usize, inner| {
-            let outer = self.count * sides[..axis].iter().product::<usize>();
+            let outer = group.count * sides[..axis].iter().product::<usize>();
             Lines { outer, length: sides[axis], inner, width: search.template[axis] }
         };
         let mut items = moments::windows(gpu, &pixels, along(2, 1))?;
@@ -154,26 +202,32 @@ impl<T: Pixel> Group<'_, T> {
         }
         let cores = moments::cores(gpu, &items.moments, lines)?;
 
-        let (kernel, to_weighted) = if is_masked {
+        let (kernel, to_weighted) = if self.weights.is_some() {
             (finish_tiles::<true>(), correlations.len() / 3)
         } else {
             (finish_tiles::<false>(), 0)
         };
-        let pass =
-            LastPass { lines, pitch, core_count: cores.count, first: self.first, to_weighted };
+        let pass = LastPass {
+            lines,
+            pitch,
+            core_count: cores.count,
+            first: group.first,
+            to_weighted,
+            is_retry: !group.before.is_null(),
+        };
         let (items, terms) = (items.moments.as_ptr(), self.work.channel(self.channel).1);
         let arguments = (
             items,
             cores.moments.as_ptr(),
             pass,
             correlations.as_ptr(),
-            self.ranges.cast_const(),
+            group.findings,
             search,
             self.tiling,
-            weighing,
+            self.weighing,
             terms,
         );
-        // SAFETY: the moments, correlations and ranges are all this group's.
+        // SAFETY: the moments, correlations and findings are all this group's.
         unsafe { gpu.launch(kernel, blocks(kernel, lines.threads()), arguments) }
     }
 }

@@ -8,9 +8,10 @@ use crate::{
     matching::mask::Mask,
 };
 use kernels_gpu::matching::{
-    resolve::{Weighing, resolve},
+    resolve::resolve,
     search::volume,
     standard::{PARTS, Weights, measure_template, standardise},
+    weighing::Weighing,
 };
 
 pub struct Taps<'a> {

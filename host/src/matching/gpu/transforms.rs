@@ -6,9 +6,9 @@ use crate::{
 };
 use kernels_gpu::matching::{
     fourier::{
-        BLOCK_POINTS, Complex, Pass, Places, Tiling, Way, fold_taps, fold_tiles, transform, unfold,
+        BLOCK_POINTS, Complex, Findings, Pass, Places, Tiling, Way, fold_taps, fold_tiles,
+        transform, unfold,
     },
-    range::Range,
     search::volume,
 };
 
@@ -71,11 +71,11 @@ impl<'a> Transforms<'a> {
     /// Folds `tiles`, or their squares, and runs all forward passes but the last.
     ///
     /// # Safety
-    /// `ranges` has the range of each tile.
+    /// `findings` has the range of each tile.
     pub unsafe fn begin(
         &self,
         tiles: &Buffer<f32>,
-        ranges: *const Range,
+        findings: *const Findings,
         squared: bool,
     ) -> Result<Rows> {
         let size = volume(self.tiling.pixels);
@@ -83,14 +83,14 @@ impl<'a> Transforms<'a> {
             (tiles.len() / size, self.gpu.allocate(self.points(tiles.len() / size))?);
         let arguments = (
             tiles.as_ptr(),
-            ranges,
+            findings,
             [count, size],
             squared,
             self.first,
             self.tiling.length,
             rows.as_mut_ptr(),
         );
-        // SAFETY: the grid covers the rows, and the caller vouches for the ranges.
+        // SAFETY: the grid covers the rows, and the caller vouches for the findings.
         unsafe { self.gpu.launch(fold_tiles(), rows.len() / BLOCK_POINTS, arguments)? };
         self.run(&self.middle, Way::Forward, &mut rows)?;
         Ok(rows)

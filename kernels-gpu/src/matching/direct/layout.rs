@@ -1,7 +1,7 @@
 //! The shape of a block's tile, and the places in its shared memory.
 
 use super::Levels;
-use crate::matching::search::Search;
+use crate::matching::{resolve::RESOLVED_TAPS, search::Search};
 use core::marker::PhantomData;
 use cuda_std::{shared::dynamic_shared_mem, warp};
 
@@ -25,9 +25,6 @@ const MAX_HEIGHT: usize = 256;
 
 /// The most pixels in a template. Sums of squares and products of one digit then fit 31 bits.
 const MAX_PIXELS: usize = 1 << 15;
-
-/// Scoring by the definition beats transforms up to about this many taps for each window of the map.
-const RESOLVED_TAPS: usize = 64;
 
 /// The entries in each of a warp's [`LANE_COLUMNS`] rows of prefix sums.
 pub(super) const PREFIX_PITCH: usize = 33;

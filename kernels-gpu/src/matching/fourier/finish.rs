@@ -1,17 +1,22 @@
 //! The terms of some tiles, from their correlations and the last pass of their moments.
 
 use super::{
-    Lines, Tiling,
+    Findings, Lines, Tiling,
     windows::{CHUNK, THREADS},
 };
 use crate::matching::{
+    doubt::Doubt,
     moments::Moments,
-    range::Range,
-    resolve::Weighing,
     search::{Search, flatten},
-    term::{Term, Terms},
+    term::Terms,
+    weighing::Weighing,
 };
-use cuda_std::{kernel, memory::assume_global, thread};
+use cuda_std::{
+    atomic::{atomic_fetch_add_relaxed_u64_device, atomic_fetch_max_relaxed_u32_device},
+    kernel,
+    memory::assume_global,
+    thread,
+};
 
 /// The last pass of the moments of some tiles: along z for volumes, and else along y.
 #[derive(Clone, Copy, Debug)]
@@ -27,13 +32,15 @@ pub struct LastPass {
     pub first: usize,
     /// From a correlation with the taps to that with the weights, and on to that of the squares.
     pub to_weighted: usize,
+    /// Whether only unsettled terms are to be replaced.
+    pub is_retry: bool,
 }
 
-/// Writes the terms of a group of tiles.
+/// Writes the terms of a group of tiles, and adds the unsettled ones to their findings.
 ///
 /// # Safety
 /// `items` and `cores` are those of `pass`. `rows` holds each tile's correlation, and if `MASKED`
-/// the other two after them. `ranges` is what the tiles were folded with. `terms` starts at the
+/// the other two after them. `findings` is what the tiles were folded with. `terms` starts at the
 /// channel and has the size of `search`.
 #[kernel(threads = THREADS, each(MASKED = [false, true]))]
 #[allow(clippy::too_many_arguments)]
@@ -42,7 +49,7 @@ pub unsafe fn finish_tiles<const MASKED: bool>(
     cores: *const Moments,
     pass: LastPass,
     rows: *const f64,
-    ranges: *const Range,
+    findings: *mut Findings,
     search: Search,
     tiling: Tiling,
     weighing: Weighing,
@@ -70,7 +77,7 @@ pub unsafe fn finish_tiles<const MASKED: bool>(
         }
         let last = pass.lines.group().min(depth * step[0] + height * step[1]) - 1;
 
-        let range = *ranges.add(place.outer);
+        let range = (*findings.add(place.outer)).range;
         let first = rows.add(place.outer * 2 * tiling.length + flatten(tiling.pixels, within));
         let correlations: [[f64; 3]; CHUNK] = core::array::from_fn(|k| {
             let at = first.add(k.min(last) * flatten(tiling.pixels, step));
@@ -80,22 +87,31 @@ pub unsafe fn finish_tiles<const MASKED: bool>(
         });
         let terms = terms
             .after(search.window(frame, core::array::from_fn(|axis| origin[axis] + within[axis])));
+        let mut doubt = Doubt::default();
         for k in 0..CHUNK {
-            let [covariance, mean, square] = correlations[k];
-            let term = if MASKED {
-                let weighted = Moments::around(range.centre(), mean, square);
-                Term::masked(
-                    covariance,
-                    weighted,
-                    wholes[k],
-                    weighing.least_variance,
-                    range.radius(),
-                )
-            } else {
-                Term::transformed(covariance, wholes[k], weighing.flatness, range.radius())
+            let ([covariance, mean, square], index) =
+                (correlations[k], k * flatten(search.scores, step));
+            let window =
+                if MASKED { Moments::around(range.centre(), mean, square) } else { wholes[k] };
+            let term = match MASKED {
+                true => weighing.masked(covariance, window, wholes[k], range),
+                false => weighing.plain(covariance, window, range),
             };
-            if k <= last {
-                terms.write(k * flatten(search.scores, step), term);
+            if k <= last && (!pass.is_retry || terms.read(index).is_unsettled()) {
+                terms.write(index, term);
+                if term.is_unsettled() {
+                    doubt = doubt.join(weighing.doubt(window, MASKED, range));
+                }
+            }
+        }
+        if doubt.count > 0 {
+            let all = &raw mut (*findings.add(place.outer)).doubt;
+            atomic_fetch_add_relaxed_u64_device(&raw mut (*all).count, doubt.count);
+            for end in 0..2 {
+                atomic_fetch_max_relaxed_u32_device(
+                    &raw mut (*all).values.keys[end],
+                    doubt.values.keys[end],
+                );
             }
         }
     }

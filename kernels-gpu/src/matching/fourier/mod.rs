@@ -17,6 +17,6 @@ mod windows;
 pub use complex::Complex;
 pub use finish::{LastPass, finish_tiles};
 pub use passes::{BLOCK_POINTS, Pass};
-pub use tiles::{GATHER_ITEMS, Places, Tiling, gather};
+pub use tiles::{Findings, GATHER_ITEMS, Places, Tiling, gather};
 pub use transforms::{Way, fold_taps, fold_tiles, transform, unfold};
 pub use windows::{Lines, merge_chunks, slide};

@@ -5,6 +5,7 @@ use crate::{
     block::reduce,
     matching::{
         THREADS,
+        doubt::Doubt,
         range::Range,
         search::{Search, unflatten, volume},
     },
@@ -42,6 +43,21 @@ impl Tiling {
     }
 }
 
+/// What one try finds out about a tile. It starts as zeros.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Findings {
+    /// The range of its pixels.
+    pub range: Range,
+    /// Its unsettled windows.
+    pub doubt: Doubt,
+}
+
+// SAFETY: findings are integers, with no padding.
+unsafe impl bytemuck::Zeroable for Findings {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Findings {}
+
 /// [`unflatten`] for one box, by multiplication. An index times a side must fit 64 bits.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -74,8 +90,10 @@ impl Places {
 ///
 /// # Safety
 /// `image` starts at the channel and has the size of `search`, and `places` are a tile's pixels.
-/// `tiles` has room for those tiles, and `ranges` holds an empty range for each.
+/// `tiles` has room for those tiles, and `findings` holds zeros for each. `before` is null, or holds
+/// the findings of the try before, to whose doubts the pixels are narrowed.
 #[kernel(threads = THREADS, shared = 2 * WARPS * size_of::<u32>(), each(T = [u8, u16, f32]))]
+#[allow(clippy::too_many_arguments)]
 pub unsafe fn gather<T: Pixel>(
     image: *const T,
     search: Search,
@@ -83,7 +101,8 @@ pub unsafe fn gather<T: Pixel>(
     places: Places,
     first: usize,
     tiles: *mut f32,
-    ranges: *mut Range,
+    before: *const Findings,
+    findings: *mut Findings,
 ) {
     let (scratch, thread) = (dynamic_shared_mem::<u32>(), thread::thread_idx_x() as usize);
     let (tile, size) = (thread::block_idx_y() as usize, volume(tiling.pixels));
@@ -92,13 +111,17 @@ pub unsafe fn gather<T: Pixel>(
         |item: usize| (thread::block_idx_x() as usize * GATHER_ITEMS + item) * THREADS + thread;
     // SAFETY: `search` keeps every place inside the frame, and no thread leaves early.
     unsafe {
-        let pixels: [f32; GATHER_ITEMS] = core::array::from_fn(|item| {
+        let mut pixels: [f32; GATHER_ITEMS] = core::array::from_fn(|item| {
             let [z, y, x] = places.of(index(item).min(size - 1));
             image
                 .add(search.row(frame, origin[0] + z, origin[1] + y) + search.column(origin[2] + x))
                 .read()
                 .to_f32()
         });
+        if !before.is_null() {
+            let doubt = (*before.add(tile)).doubt;
+            pixels = pixels.map(|pixel| doubt.narrow(pixel));
+        }
         let mut range = Range::default();
         for item in 0..GATHER_ITEMS {
             range = range.join(Range::of(pixels[item]));
@@ -109,7 +132,10 @@ pub unsafe fn gather<T: Pixel>(
         for end in 0..2 {
             let key = reduce(range.keys[end], THREADS, scratch.add(end * WARPS), u32::max);
             if thread == 0 {
-                atomic_fetch_max_relaxed_u32_device(&raw mut (*ranges.add(tile)).keys[end], key);
+                atomic_fetch_max_relaxed_u32_device(
+                    &raw mut (*findings.add(tile)).range.keys[end],
+                    key,
+                );
             }
         }
     }

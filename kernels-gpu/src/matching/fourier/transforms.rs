@@ -3,13 +3,10 @@
 //! Arrays of points are whole blocks long and hold at least one whole row, of `length` points.
 
 use super::{
-    Complex, Pass, Places,
+    Complex, Findings, Pass, Places,
     passes::{Block, SHARED, THREADS},
 };
-use crate::matching::{
-    range::Range,
-    search::{contains, flatten},
-};
+use crate::matching::search::{contains, flatten};
 use cuda_std::{
     kernel,
     memory::{load_wide, store_wide},
@@ -54,11 +51,11 @@ unsafe fn fold(
 /// and then squared if `squared`.
 ///
 /// # Safety
-/// `tiles` and `ranges` hold those tiles, and `target` has room for the grid's points.
+/// `tiles` and `findings` hold those tiles, and `target` has room for the grid's points.
 #[kernel(threads = THREADS, blocks = 3, shared = SHARED)]
 pub unsafe fn fold_tiles(
     tiles: *const f32,
-    ranges: *const Range,
+    findings: *const Findings,
     sizes: [usize; 2],
     squared: bool,
     pass: Pass,
@@ -71,7 +68,7 @@ pub unsafe fn fold_tiles(
         let value = |row: usize, index: usize| {
             let tile = row.min(count - 1);
             let distance = f64::from(*tiles.add(tile * size + index.min(size - 1)))
-                - load_wide(ranges.add(tile)).centre();
+                - load_wide(&raw const (*findings.add(tile)).range).centre();
             if squared { distance * distance } else { distance }
         };
         fold(pass, length, value, target);
