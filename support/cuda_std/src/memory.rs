@@ -216,6 +216,27 @@ pub fn copy_async_wait<const PENDING: usize>() {
     }
 }
 
+/// Reads 16 bytes of global memory, and asks the L1 cache to keep them over data that streams past.
+///
+/// # Safety
+/// `from` is in global memory, aligned to 16 bytes and readable.
+#[inline(always)]
+pub unsafe fn load_kept(from: *const [u32; 4]) -> [u32; 4] {
+    core::cfg_select! {
+        // SAFETY: the caller vouches for the address.
+        target_os = "cuda" => unsafe {
+            let (a, b, c, d);
+            core::arch::asm!(
+                "ld.global.L1::evict_last.v4.u32 {{{}, {}, {}, {}}}, [{}];",
+                out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) from, options(readonly, nostack)
+            );
+            [a, b, c, d]
+        },
+        // SAFETY: the caller vouches for the address.
+        _ => unsafe { load_wide(from) },
+    }
+}
+
 /// Starts bringing the line that holds `address` into the L2 cache.
 ///
 /// # Safety
