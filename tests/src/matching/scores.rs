@@ -48,7 +48,8 @@ fn golden_files(device: &Device) -> Result<()> {
 }
 
 fn bytes_around_tile_edges(device: &Device) -> Result<()> {
-    let maps = [[1, 1], [1, 127], [15, 128], [17, 129], [64, 3], [65, 257], [130, 1]];
+    let frames = device.gpu().map_or(2, |gpu| gpu.properties().multiprocessors);
+    let maps = [[1, 1], [1, 127], [6, 128], [25, 129], [56, 3], [65, 257], [130, 1]];
     let templates = [[1, 1], [2, 1], [1, 2], [3, 17], [4, 18], [33, 33], [35, 5]];
     for (index, map) in maps.into_iter().enumerate() {
         for template in [templates[index], templates[(index + 3) % templates.len()]] {
@@ -56,6 +57,14 @@ fn bytes_around_tile_edges(device: &Device) -> Result<()> {
             noise_case(DType::U8, &image, &template).check(device)?;
             Case { mode: Mode::Same, ..noise_case(DType::U8, &map, &template) }.check(device)?;
         }
+    }
+    // With more frames than multiprocessors, a GPU takes taller tiles.
+    for (height, template) in [(15, [1, 3]), (58, [2, 18]), (44, [30, 2])] {
+        Case {
+            axes: Axes::GREY.batched(),
+            ..noise_case(DType::U8, &[frames, height, 19], &template)
+        }
+        .check(device)?;
     }
     Ok(())
 }

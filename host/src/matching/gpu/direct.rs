@@ -6,7 +6,7 @@ use crate::{
     device::{Buffer, Grid},
 };
 use kernels_gpu::matching::direct::{
-    BYTE_ROWS, Layout, Levels, Report, Sum, WIDE_ROWS, match_directly, prepare_template,
+    BYTE_ROWS, Layout, Levels, Report, SHORT_ROWS, Sum, WIDE_ROWS, match_directly, prepare_template,
 };
 
 /// Past this many products for a row of windows, transforms are faster (on an H100).
@@ -24,7 +24,11 @@ pub struct Outcome {
 ///
 /// With an image of floats, or a template of floats that is to be checked, it waits for the GPU.
 pub fn score<T: Element + Levels>(work: &Work<T>) -> Result<Option<Outcome>> {
+    let layout = Layout::new::<u8, u8>(&work.job.search, BYTE_ROWS);
+    let is_small = layout
+        .is_some_and(|layout| (layout.blocks as usize) < work.gpu.properties().multiprocessors);
     match (T::DTYPE, work.job.template.dtype()) {
+        (DType::U8, DType::U8) if is_small => launch::<T, u8, u32, SHORT_ROWS>(work),
         (DType::U8, DType::U8) => launch::<T, u8, u32, BYTE_ROWS>(work),
         (_, template) => with_pixel!(template, L => launch::<T, L, u64, WIDE_ROWS>(work)),
     }

@@ -46,7 +46,7 @@ pub struct Layout {
     /// The bytes in a row of a plane.
     pub(super) pitch: u32,
     /// The tiles down and across a frame.
-    pub(super) tiles: [u32; 2],
+    tiles: [u32; 2],
     /// One over the template's pixels.
     pub(super) share: f32,
     /// The most unsettled windows that are worth scoring one by one. Past that, the kernel gives up.
@@ -99,8 +99,26 @@ impl Layout {
         })
     }
 
+    /// The channel and frame of a block, and the row and column of its first window.
+    #[inline(always)]
+    pub(super) fn place(
+        &self,
+        block: u32,
+        channels: usize,
+        rows: usize,
+    ) -> (usize, usize, [usize; 2]) {
+        let (channel, tile) = (block % channels as u32, block / channels as u32);
+        let (band, across) = (tile / self.tiles[1], tile % self.tiles[1]);
+        let (frame, down) = (band / self.tiles[0], band % self.tiles[0]);
+        (
+            channel as usize,
+            frame as usize,
+            [down as usize * Self::tile_height(rows), across as usize * TILE_WIDTH],
+        )
+    }
+
     /// The rows of windows in a tile.
-    pub(super) const fn tile_height(rows: usize) -> usize {
+    const fn tile_height(rows: usize) -> usize {
         WARPS * rows
     }
 

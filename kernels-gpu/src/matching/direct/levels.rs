@@ -1,9 +1,14 @@
 //! The integers that stand for pixels, and for their sums.
 
+use super::Layout;
 use crate::Pixel;
 use crate::matching::{moments::FLAT, range::Range, term::Term};
 use core::ops::{Add, Sub};
-use cuda_std::{bits::mad_wide, math::fma_f64, warp::WarpShuffleValue};
+use cuda_std::{
+    bits::mad_wide,
+    math::{fma, fma_f64},
+    warp::WarpShuffleValue,
+};
 
 /// An unsigned sum. The limits on a template keep every sum from overflowing.
 pub trait Sum:
@@ -138,16 +143,15 @@ impl Scale {
         self.unit
     }
 
-    /// The judge of windows of `count` levels, whose scores are accurate from `least_deviation` up.
+    /// The judge of windows whose scores are accurate from `least_deviation` up.
     #[inline(always)]
-    pub(super) fn judge(&self, count: u32, least_deviation: f32) -> Judge {
+    pub(super) fn judge(&self, least_deviation: f32) -> Judge {
         let (origin, unit) = (self.origin as f32, self.unit as f32);
         let least = if unit.is_normal() { least_deviation } else { f32::INFINITY };
         let zero = u32::try_from(self.origin.wrapping_neg())
             .ok()
             .filter(|&zero| self.keeps_zero && zero <= TOP);
-        let safe = least.max((origin.abs() + TOP as f32) * FLAT as f32 * (1.0 + MARGIN));
-        Judge { origin, unit, least, safe, zero: zero.unwrap_or(TOP + 1), count }
+        Judge { origin, unit, least, zero: zero.unwrap_or(TOP + 1) }
     }
 }
 
@@ -163,35 +167,25 @@ pub(super) struct Judge {
     unit: f32,
     /// The deviation from which a score is accurate.
     least: f32,
-    /// The deviation from which no window is flat either.
-    safe: f32,
     /// The level that only zeros have, or one that nothing has.
     zero: u32,
-    count: u32,
 }
 
 impl Judge {
-    /// Turns a lane's terms of levels, with their sums and sums of squares, into terms of floats.
+    /// Turns a term of levels, with this sum and sum of squares, into one of floats.
     #[inline(always)]
-    pub fn review<S: Sum>(&self, terms: [Term; 4], sums: [[S; 2]; 4]) -> [Term; 4] {
-        let mut reviewed = terms.map(|term| Term { deviation: term.deviation * self.unit, ..term });
-        if (0..4).fold(true, |all, k| all & (terms[k].deviation >= self.safe)) {
-            return reviewed;
-        }
-        let zeros = u64::from(self.zero) * u64::from(self.count);
-        for k in 0..4 {
-            let (deviation, sum, squares) =
-                (terms[k].deviation, sums[k][0].into(), sums[k][1].into());
-            let limit = (self.origin + sum as f32 / self.count as f32).abs() * FLAT as f32;
-            // Rounding the pixels and the sums moves a deviation by less than one level.
-            if (sum, squares) == (zeros, zeros * u64::from(self.zero))
-                || deviation + 1.0 <= limit * (1.0 - MARGIN)
-            {
-                reviewed[k] = Term::FLAT;
-            } else if deviation < self.least.max(limit * (1.0 + MARGIN)) {
-                reviewed[k] = Term::UNSETTLED;
-            }
-        }
-        reviewed
+    pub fn review(&self, layout: &Layout, term: Term, [sum, squares]: [u64; 2]) -> Term {
+        let zeros = u64::from(self.zero) * u64::from(layout.pixels());
+        let is_zero = (sum == zeros) & (squares == zeros * u64::from(self.zero));
+        let limit = fma(sum as f32, layout.share, self.origin).abs() * FLAT as f32;
+        // Rounding the pixels and the sums moves a deviation by less than one level.
+        let is_flat = is_zero | (term.deviation <= fma(limit, 1.0 - MARGIN, -1.0));
+        let is_accurate = term.deviation >= self.least.max(limit * (1.0 + MARGIN));
+        let varying = if is_accurate {
+            Term { deviation: term.deviation * self.unit, ..term }
+        } else {
+            Term::UNSETTLED
+        };
+        if is_flat { Term::FLAT } else { varying }
     }
 }

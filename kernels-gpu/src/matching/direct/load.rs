@@ -9,10 +9,13 @@ use crate::{
     block::reduce,
     matching::{range::Range, search::Search},
 };
-use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, bits::byte_perm, math::fma, thread};
+use cuda_std::{
+    atomic::atomic_fetch_add_relaxed_u64_device, bits::byte_perm, math::fma, memory::load_wide,
+    thread,
+};
 
 /// The rows that a thread has in flight.
-const BATCH: usize = 11;
+const BATCH: usize = if cuda_std::ARCH < 80 { 4 } else { 11 };
 
 /// Where a tile comes from.
 pub struct Source<'a, T> {
@@ -46,14 +49,24 @@ impl<T: Levels> Source<'_, T> {
         let above = search.lead[1].saturating_sub(self.top) as u32;
         let last = (search.source(1, self.top + layout.rows as usize - 1) - first) as u32;
 
+        let is_packed = columns[3] == columns[0].wrapping_add(3)
+            && search.channels == 1
+            && ((columns[0].addr() / size_of::<T>()) | stride as usize).is_multiple_of(4);
+
         let mut row = if thread / words < sweep { thread / words } else { layout.rows };
         while row < layout.rows {
-            let batch: [[T; 4]; BATCH] = core::array::from_fn(|k| {
-                let offset = (row + k as u32 * sweep).saturating_sub(above).min(last) as usize
-                    * stride as usize;
-                // SAFETY: rows and columns are clamped to the frame.
-                columns.map(|column| unsafe { column.add(offset).read() })
-            });
+            let offset = |k: usize| {
+                (row + k as u32 * sweep).saturating_sub(above).min(last) as usize * stride as usize
+            };
+            // SAFETY: rows and columns are clamped to the frame, and packed ones are aligned.
+            let batch: [[T; 4]; BATCH] = unsafe {
+                match is_packed {
+                    true => core::array::from_fn(|k| load_wide(columns[0].add(offset(k)).cast())),
+                    false => {
+                        core::array::from_fn(|k| columns.map(|column| column.add(offset(k)).read()))
+                    }
+                }
+            };
             for k in 0..BATCH {
                 visit(row, column, batch[k]);
                 row += sweep;

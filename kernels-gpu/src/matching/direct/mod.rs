@@ -36,6 +36,9 @@ use sums::WindowSums;
 /// The rows of windows that a warp takes where the image and the template are bytes.
 pub const BYTE_ROWS: usize = 14;
 
+/// The rows that it takes where that would leave multiprocessors idle.
+pub const SHORT_ROWS: usize = 6;
+
 /// The rows that it takes otherwise, when sums need twice the registers.
 pub const WIDE_ROWS: usize = 8;
 
@@ -64,9 +67,9 @@ unsafe impl bytemuck::Pod for Report {}
 /// and `report` come from [`prepare_template`].
 #[kernel(
     threads = THREADS,
-    blocks = if cuda_std::ARCH < 80 { 2 } else if size_of::<P>() == 4 { 4 } else { 3 },
+    blocks = if cuda_std::ARCH < 80 { 2 } else if size_of::<P>() == 8 { 3 } else { 4 },
     arch = [80],
-    each(T = [u8], P = [u32], ROWS = [BYTE_ROWS]),
+    each(T = [u8], P = [u32], ROWS = [BYTE_ROWS, SHORT_ROWS]),
     each(T = [u8, u16, f32], P = [u64], ROWS = [WIDE_ROWS])
 )]
 pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
@@ -78,14 +81,8 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
     terms: Terms,
     report: *mut Report,
 ) {
-    let (shared, block) = (Tile::<T>::new(layout), thread::block_idx_x());
-    let (channel, tile) =
-        ((block % search.channels as u32) as usize, block / search.channels as u32);
-    let (band, left) = (tile / layout.tiles[1], (tile % layout.tiles[1]) as usize * TILE_WIDTH);
-    let (frame, top) = (
-        (band / layout.tiles[0]) as usize,
-        (band % layout.tiles[0]) as usize * Layout::tile_height(ROWS),
-    );
+    let shared = Tile::<T>::new(layout);
+    let (channel, frame, [top, left]) = layout.place(thread::block_idx_x(), search.channels, ROWS);
     let first_row = thread::thread_idx_x() / WARP_SIZE * ROWS as u32;
 
     // SAFETY: the caller vouches for the sizes. Only whole warps leave or take branches round the
@@ -108,41 +105,42 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize>(
         if y >= search.scores[1] {
             return;
         }
-        let mut products = product::correlate::<T, P, ROWS>(
-            &shared,
-            first_row,
-            fragments,
-            (*summaries.add(channel)).dropped,
-        );
+        let dropped = (*summaries.add(channel)).dropped;
+        let mut products = product::correlate::<T, P, ROWS>(&shared, first_row, fragments, dropped);
 
         let summary = summaries.add(channel).read();
         if size_of::<P>() > 4 && !summary.is_finite && thread::thread_idx_x() == 0 {
             atomic_fetch_add_relaxed_u64_device(&raw mut (*report).not_finite, 1);
         }
-        let judge = scale.judge(layout.pixels(), summary.least_deviation);
+        let judge = scale.judge(summary.least_deviation);
         let mut sums = WindowSums::start(&shared, first_row);
         let x = left + lane_column() as usize;
         let columns = search.scores[2].saturating_sub(x).min(TILE_WIDTH) as u32;
-        let rows = (search.scores[1] - y).min(opaque(ROWS as u32) as usize) as u32;
+        let mut rows = (search.scores[1] - y).min(opaque(ROWS as u32) as usize) as i32;
         assume_global(terms.scores);
         let mut terms = terms.after(channel * search.windows() + search.window(frame, [0, y, x]));
-        let (mut row, mut unsettled) = (0, 0);
+        let mut unsettled = 0;
         // After this many rows the products move up in their registers. More would cost code.
-        let unrolled = if size_of::<P>() == 4 { 2 } else { 1 };
-        while row < rows {
+        let unrolled = if ROWS > WIDE_ROWS { 2 } else { 1 };
+        while rows > 0 {
             for turn in 0..unrolled {
                 let windows = sums.next_row();
-                let found =
-                    core::array::from_fn(|k| summary.term(&layout, products[turn][k], windows[k]));
-                let found = if T::IS_INTEGER { found } else { judge.review(found, windows) };
-                let columns = if row < rows { columns } else { 0 };
+                let found = core::array::from_fn(|k| {
+                    let term = summary.term(&layout, products[turn][k], windows[k]);
+                    if T::IS_INTEGER {
+                        term
+                    } else {
+                        judge.review(&layout, term, windows[k].map(Into::into))
+                    }
+                });
+                let columns = if turn == 0 || rows > 0 { columns } else { 0 };
                 write(terms, found, columns);
                 for k in 0..4 {
                     unsettled += u32::from(
-                        !T::IS_INTEGER && SPACING[k] < columns && found[k].is_unsettled(),
+                        !T::IS_INTEGER & (SPACING[k] < columns) & found[k].is_unsettled(),
                     );
                 }
-                (row, terms) = (row + 1, terms.after(search.scores[2]));
+                (rows, terms) = (rows - 1, terms.after(search.scores[2]));
             }
             products = core::array::from_fn(|row| products[(row + unrolled) % ROWS]);
         }

@@ -10,22 +10,22 @@ use super::{
 };
 use cuda_std::{
     bits::opaque,
-    memory::load_wide,
+    memory::load_kept,
     mma::mma_m16n8k32_u8,
     thread,
     warp::{self, WARP_SIZE},
 };
 
-/// Writes a body out for each turn of a ring of up to 16 registers, which cannot be indexed. As a
-/// loop it is too long for the compiler to unroll.
-macro_rules! each_turn {
-    ($turn:ident < $count:ident => $body:block) => {
-        const { assert!($count <= 16) };
-        each_turn!($turn, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+/// Writes a body out for each pair of turns of a ring of up to 14 registers, which cannot be indexed.
+/// As a loop it is too long for the compiler to unroll.
+macro_rules! each_pair {
+    ($first:ident < $count:ident => $body:block) => {
+        const { assert!($count <= 14 && $count.is_multiple_of(2)) };
+        each_pair!($first, $count, $body, 0 2 4 6 8 10 12)
     };
-    ($turn:ident, $count:ident, $body:block, $($value:literal)*) => {{$(
-        let $turn: usize = $value;
-        if $turn < $count $body
+    ($first:ident, $count:ident, $body:block, $($value:literal)*) => {{$(
+        let $first: usize = $value;
+        if $first < $count $body
     )*}};
 }
 
@@ -64,25 +64,23 @@ pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize>(
 ) -> [[P; 4]; ROWS] {
     let layout = &tile.layout;
     // Sums of 32 bits have room for one pair of digits only.
-    let template_digits = if size_of::<P>() == 4 { 1 } else { layout.template_digits - dropped };
+    let (first_digit, template_digits) =
+        if size_of::<P>() == 4 { (0, 1) } else { (dropped, layout.template_digits) };
     let image_digits = if T::DIGITS > 1 { opaque(T::DIGITS as u32) } else { 1 };
     let mut totals = [[P::default(); 4]; ROWS];
-    for image_digit in (0..image_digits).rev() {
-        if T::DIGITS > 1 {
-            totals = totals.map(|row| row.map(|total| P::narrow(total.into() << 8)));
-        }
-        for digit in 0..template_digits {
-            let plane = tile.row(image_digit as usize, first_row);
-            let first = (layout.template_digits - template_digits + digit)
-                * layout.chunks
-                * layout.steps
-                * WARP_SIZE;
+    // The template's digit changes last, so that its fragments are still cached when they come again.
+    for template_digit in (first_digit..template_digits).rev() {
+        totals = totals.map(|row| row.map(|total| P::narrow(total.into() << 8)));
+        let first = template_digit * layout.chunks * layout.steps * WARP_SIZE;
+        for digit in 0..image_digits {
+            let plane = tile.row(digit as usize, first_row);
             // SAFETY: the caller's conditions.
             let sums =
                 unsafe { correlate_digits::<ROWS>(layout, plane, fragments.add(first as usize)) };
-            let weight = 1 << (8 * digit);
             totals = core::array::from_fn(|row| {
-                core::array::from_fn(|k| totals[row][k].add_product(sums[row][k] as i32, weight))
+                core::array::from_fn(|k| {
+                    totals[row][k].add_product(sums[row][k] as i32, 1 << (8 * digit))
+                })
             });
         }
     }
@@ -105,9 +103,14 @@ unsafe fn correlate_digits<const ROWS: usize>(
     // SAFETY: the plane has the rows and columns of every step, and a spare fragment follows the last.
     // The loops' bounds are the same for all lanes.
     unsafe {
-        let mut fragment = fragments.add(lane);
-        let mut ahead = load_wide(fragment);
         for chunk in 0..layout.chunks {
+            let fragments = fragments.add((chunk * layout.steps * WARP_SIZE) as usize + lane);
+            let band = |step: u32, later: usize| {
+                load_kept(
+                    fragments.add((step * WARP_SIZE) as usize).add(later * WARP_SIZE as usize),
+                )
+            };
+            let mut bands = [band(0, 0), [0; 4]];
             let mut row = plane.add((CHUNK * chunk) as usize + 4 * lane);
             let mut ring = [(0, 0); ROWS];
             let mut next_operand = || {
@@ -118,23 +121,42 @@ unsafe fn correlate_digits<const ROWS: usize>(
             for slot in 0..ROWS - 1 {
                 ring[slot] = next_operand();
             }
-            let mut steps = layout.steps;
-            'chunk: loop {
-                each_turn!(turn < ROWS => {
-                    let band = ahead;
-                    fragment = fragment.add(WARP_SIZE as usize);
-                    ahead = load_wide(fragment);
-                    ring[(turn + ROWS - 1) % ROWS] = next_operand();
-                    for row in 0..ROWS {
-                        sums[row] = mma_m16n8k32_u8(band, ring[(turn + row) % ROWS].into(), sums[row]);
-                    }
-                    steps -= 1;
-                    if steps == 0 {
-                        break 'chunk;
+            // Turns past the last step are skipped, in pairs so that it takes a jump. Given a way out
+            // of the round, the assembler would move each load down to its first use.
+            let mut step = 0;
+            while step < layout.steps {
+                let is_due = |turn: usize| opaque(step + turn as u32) < layout.steps;
+                each_pair!(first < ROWS => {
+                    if first == 0 || is_due(first) {
+                        for turn in first..first + 2 {
+                            if turn == first || is_due(turn) {
+                                bands[(turn + 1) % 2] = band(step, turn + 1);
+                                ring[(turn + ROWS - 1) % ROWS] = next_operand();
+                                multiply(&mut sums, bands[turn % 2], &ring, turn);
+                            }
+                        }
                     }
                 });
+                step += ROWS as u32;
             }
         }
     }
     sums
+}
+
+/// Adds the product of `band` with each row's operand. The first row's is at `turn` in the ring.
+///
+/// # Safety
+/// All lanes make the call.
+#[inline(always)]
+unsafe fn multiply<const ROWS: usize>(
+    sums: &mut [[u32; 4]; ROWS],
+    band: Fragment,
+    ring: &[(u32, u32); ROWS],
+    turn: usize,
+) {
+    for row in 0..ROWS {
+        // SAFETY: the caller's condition is the product's.
+        sums[row] = unsafe { mma_m16n8k32_u8(band, ring[(turn + row) % ROWS].into(), sums[row]) };
+    }
 }

@@ -58,8 +58,8 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         let offset = (LANE_COLUMNS as u32 * warp::lane_id())
             .min(self.tile.layout.pitch - LANE_COLUMNS as u32) as usize;
         let [low, middle, high]: [[u32; 2]; 3] = core::array::from_fn(|digit| {
-            // SAFETY: the caller vouches for the row, and planes are aligned.
             if digit < T::DIGITS {
+                // SAFETY: the caller vouches for the row, and planes are aligned.
                 unsafe { load_wide(self.tile.row(digit, row).add(offset).cast()) }
             } else {
                 [0; 2]
@@ -111,6 +111,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
                 prefix = [prefix[0] - self.sums[column].into(), prefix[1] - self.squares[column]];
             }
             sync();
+
             self.apply(self.row, -1);
             self.row += 1;
 

@@ -107,17 +107,22 @@ pub unsafe fn gather<T: Pixel>(
     let (scratch, thread) = (dynamic_shared_mem::<u32>(), thread::thread_idx_x() as usize);
     let (tile, size) = (thread::block_idx_y() as usize, volume(tiling.pixels));
     let (frame, origin) = tiling.origin(first + tile);
-    let index =
-        |item: usize| (thread::block_idx_x() as usize * GATHER_ITEMS + item) * THREADS + thread;
+    let (lane, warp) = (thread % WARP_SIZE as usize, thread::index_x() / WARP_SIZE as usize);
+    let index = |item: usize| (warp * GATHER_ITEMS + item) * WARP_SIZE as usize + lane;
     // SAFETY: `search` keeps every place inside the frame, and no thread leaves early.
     unsafe {
-        let mut pixels: [f32; GATHER_ITEMS] = core::array::from_fn(|item| {
+        let locate = |item: usize| {
             let [z, y, x] = places.of(index(item).min(size - 1));
-            image
-                .add(search.row(frame, origin[0] + z, origin[1] + y) + search.column(origin[2] + x))
-                .read()
-                .to_f32()
-        });
+            (image.add(search.row(frame, origin[0] + z, origin[1] + y)), x)
+        };
+        let read =
+            |(row, x): (*const T, usize)| row.add(search.column(origin[2] + x)).read().to_f32();
+        let ((row, x), along) = (locate(0), |item: usize| item * WARP_SIZE as usize);
+        // Finding a row takes longer than copying from it, and wide tiles seldom need a second.
+        let mut pixels: [f32; GATHER_ITEMS] = match x + along(GATHER_ITEMS - 1) < tiling.pixels[2] {
+            true => core::array::from_fn(|item| read((row, x + along(item)))),
+            false => core::array::from_fn(|item| read(locate(item))),
+        };
         if !before.is_null() {
             let doubt = (*before.add(tile)).doubt;
             pixels = pixels.map(|pixel| doubt.narrow(pixel));

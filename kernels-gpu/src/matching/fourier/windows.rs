@@ -99,8 +99,8 @@ impl Lines {
         first: usize,
     ) -> impl Fn(usize) -> Moments {
         let line = items.wrapping_add(place.outer * self.length * self.inner + place.inner);
-        // SAFETY: the caller vouches for the line.
         move |index| {
+            // SAFETY: the caller vouches for the line.
             unsafe { load_wide(line.add((first + index).min(self.length - 1) * self.inner)) }.into()
         }
     }
