@@ -11,7 +11,7 @@ use cuda_std::math::sqrt_f64;
 pub const MOST_TRIES: usize = 32;
 
 /// The unsettled windows of a tile. The default is none.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
 pub struct Doubt {
     /// How many there are.

@@ -4,13 +4,11 @@
 //! shared item and a run that starts after it, both measured from that item's mean. So nothing
 //! outside a window enters its sums, and a constant window has a variance of exactly 0.
 
-use bytemuck::Zeroable;
-
 /// The standard deviation, as a share of the mean, up to which inexact data counts as flat.
 pub const FLAT: f64 = 1.0 / (1u64 << 20) as f64;
 
 /// The mean and variance of some pixels.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Moments {
     /// The mean.
@@ -18,9 +16,6 @@ pub struct Moments {
     /// The mean squared distance from the mean.
     pub variance: f64,
 }
-
-// SAFETY: all zeros are two zeros.
-unsafe impl Zeroable for Moments {}
 
 impl From<f32> for Moments {
     #[inline(always)]

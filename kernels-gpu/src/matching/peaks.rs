@@ -5,7 +5,6 @@ use super::{
     search::{flatten, unflatten, volume},
 };
 use crate::block::warp::{ballot, reduce, shuffle};
-use bytemuck::{Pod, Zeroable};
 use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, kernel, thread, warp};
 
 /// What makes a peak in a score map.
@@ -21,7 +20,7 @@ pub struct Contest {
 }
 
 /// A peak.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
 pub struct Peak {
     /// Its index among the scores of all frames.
@@ -31,11 +30,6 @@ pub struct Peak {
     /// From its place to the top of the parabola through it and its neighbours, on each axis.
     pub shift: [f64; 3],
 }
-
-// SAFETY: a peak is five numbers of one size.
-unsafe impl Zeroable for Peak {}
-// SAFETY: as above.
-unsafe impl Pod for Peak {}
 
 /// One of several equal parts of a box: every `step`-th row and column from `start`.
 #[derive(Clone, Copy, Debug)]

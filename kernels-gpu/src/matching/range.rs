@@ -1,7 +1,7 @@
 //! The least and greatest of some pixels, which bound rounding errors and reveal NaN.
 
 /// The ends of a set of values, as keys that grow as the set does. The default is the empty set.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
 pub struct Range {
     /// The keys of the negated least value and of the greatest.

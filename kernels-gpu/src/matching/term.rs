@@ -1,20 +1,16 @@
 //! One channel's score of one window.
 
 use super::moments::Moments;
-use bytemuck::Zeroable;
 use cuda_std::math::sqrt_f64;
 
 /// One channel's result for one window.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable)]
 pub struct Term {
     /// The score, or NaN where it has to be worked out again.
     pub score: f32,
     /// The window's standard deviation, which weighs the channel in a joint score.
     pub deviation: f32,
 }
-
-// SAFETY: all zeros are [`Term::FLAT`].
-unsafe impl Zeroable for Term {}
 
 impl Term {
     /// The result for a constant window.

@@ -43,7 +43,7 @@ pub const SHORT_ROWS: usize = 6;
 pub const WIDE_ROWS: usize = 8;
 
 /// What the host must know after a search with floats.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
 pub struct Report {
     /// The number of windows left unsettled, or enough of them to give up.
@@ -51,11 +51,6 @@ pub struct Report {
     /// The number of blocks that met NaN or an infinity.
     pub not_finite: u64,
 }
-
-// SAFETY: a report is two integers.
-unsafe impl bytemuck::Zeroable for Report {}
-// SAFETY: as above.
-unsafe impl bytemuck::Pod for Report {}
 
 /// Scores a tile of windows in one channel. Blocks count channels, then tiles, then frames.
 ///

@@ -44,7 +44,7 @@ impl Tiling {
 }
 
 /// What one try finds out about a tile. It starts as zeros.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
 pub struct Findings {
     /// The range of its pixels.
@@ -52,11 +52,6 @@ pub struct Findings {
     /// Its unsettled windows.
     pub doubt: Doubt,
 }
-
-// SAFETY: findings are integers, with no padding.
-unsafe impl bytemuck::Zeroable for Findings {}
-// SAFETY: as above.
-unsafe impl bytemuck::Pod for Findings {}
 
 /// [`unflatten`] for one box, by multiplication. An index times a side must fit 64 bits.
 #[derive(Clone, Copy, Debug)]
