@@ -84,6 +84,12 @@ impl<T> Buffer<'_, T> {
         Self { gpu: gpu.clone(), address, len, is_owned: false, values: PhantomData }
     }
 
+    /// The same buffer, to be released in the order of another stream of its GPU.
+    pub(super) fn freed_on(mut self, gpu: &Gpu) -> Self {
+        self.gpu = gpu.clone();
+        self
+    }
+
     /// The number of values.
     pub fn len(&self) -> usize {
         self.len

@@ -34,30 +34,49 @@ impl Gpu {
         T: bytemuck::NoUninit + Send + Sync,
         F: FnOnce() -> Vec<T> + 'static,
     {
+        self.try_cached(key, move || Ok(build()))
+    }
+
+    /// As [`cached`](Self::cached), for a table that may not fit in the host's memory.
+    pub fn try_cached<T, F>(&self, key: &[usize], build: F) -> Result<Arc<Buffer<'static, T>>>
+    where
+        T: bytemuck::NoUninit + Send + Sync,
+        F: FnOnce() -> Result<Vec<T>> + 'static,
+    {
         let key = (TypeId::of::<F>(), key.to_vec());
         if let Some(table) =
             self.kept().tables.get(&key).and_then(|table| table.clone().downcast().ok())
         {
             return Ok(table);
         }
-        let values = build();
+        let values = build()?;
         let is_full = |kept: &Kept| kept.bytes > MOST_BYTES || kept.tables.len() >= MOST_TABLES;
         if is_full(&self.kept()) {
             self.clear_cache()?;
         }
         // Every stream may read the table, and it may outlive the caller's.
-        let own = Self {
-            card: self.card,
-            stream: self.card.table_stream as usize,
-            progress: Progress::default(),
-        };
-        let table = Arc::new(own.upload(&values)?);
-        own.synchronize()?;
+        let table = Arc::new(self.upload_apart(&values)?);
         let mut kept = self.kept();
         kept.bytes += size_of_val(&values[..]);
         let replaced = kept.tables.insert(key, table.clone());
         kept.retired.extend(replaced);
         Ok(table)
+    }
+
+    /// A copy of a few `values` that is there on return. It is made beside the work that is queued,
+    /// so a kernel that reads it is not held up by a transfer.
+    pub fn upload_ahead<T: bytemuck::NoUninit>(&self, values: &[T]) -> Result<Buffer<'static, T>> {
+        Ok(self.upload_apart(values)?.freed_on(self))
+    }
+
+    fn upload_apart<T: bytemuck::NoUninit>(&self, values: &[T]) -> Result<Buffer<'static, T>> {
+        let own = Self {
+            card: self.card,
+            stream: self.card.table_stream as usize,
+            progress: Progress::default(),
+        };
+        let buffer = own.upload(values)?;
+        own.synchronize().map(|()| buffer)
     }
 
     /// Frees the tables, once no stream can still be reading them.

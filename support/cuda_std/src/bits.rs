@@ -84,7 +84,7 @@ pub fn mad_wide(a: i32, b: i32, sum: i64) -> i64 {
     }
 }
 
-/// `value`, hidden from LLVM. A loop with such a count stays a loop, which keeps rare code short.
+/// `value`, hidden from LLVM. A loop that counts through it stays rolled, which keeps code short.
 #[inline(always)]
 pub fn opaque(value: u32) -> u32 {
     instruction!("mov.b32 {}, {};", (value) -> u32, value)
