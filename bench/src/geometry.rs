@@ -1,5 +1,8 @@
 //! Resizing, downsampling and affine warps.
 
+#[cfg(feature = "cpu-rivals")]
+mod rival;
+
 use crate::{
     harness::{Bench, Workload},
     scenes::photo,
@@ -25,6 +28,10 @@ struct Kind {
 }
 
 impl Kind {
+    fn name(&self) -> &'static str {
+        ["u8", "u8 RGB", "f32"][self.index]
+    }
+
     fn axes(&self) -> Axes {
         [Axes::GREY, Axes::CHANNELS_LAST, Axes::GREY][self.index]
     }
@@ -60,10 +67,10 @@ impl Kind {
         pixels: usize,
         figures: Option<Figures>,
     ) {
-        let (kind, bytes, tolerance) =
-            [("u8", 1, 1.0), ("u8 RGB", 3, 1.0), ("f32", 4, 1e-5)][self.index];
+        let (kind, (bytes, tolerance)) = (self.name(), [(1, 1.0), (3, 1.0), (4, 1e-5)][self.index]);
         let (operation_name, details) = name.split_once(' ').unwrap_or((name, ""));
         let name = format!("{operation_name} {kind} {}x{} {details}", sides[0], sides[1]);
+
         let mut workload = Workload::new(name).floor_bytes((sides[0] * sides[1] + pixels) * bytes);
         if let Some((target, rival, theirs)) = figures.map(|figures| figures[self.index]) {
             workload = workload.target_ms(target / 1e3).rival_ms(rival, theirs / 1e3);
@@ -79,8 +86,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let kind = Kind { index, picture: OnceCell::new() };
         resizes(bench, &kind);
         warps(bench, &kind);
+        #[cfg(feature = "cpu-rivals")]
+        rival::run(bench, &kind);
     }
     turned_volume(bench);
+    small_resizes(bench);
     Ok(())
 }
 
@@ -99,7 +109,9 @@ fn resizes(bench: &mut Bench, kind: &Kind) {
         (2048, SIDE, Cubic, cv([17.0, 42.0, 33.0], [19.0, 59.0, 35.0])),
     ] {
         for (less, figures) in [(0, Some(figures)), (1, None)] {
-            let shape = [to, (to - less) | less];
+            // Twice an odd width keeps the factor whole.
+            let (shape, less) =
+                ([to, (to - less) | less], if filter == Area { 2 * less } else { less });
             let (resize, name) = (
                 Resize::new(shape).filter(filter).axes(kind.axes()),
                 format!("resize to {to} {filter}"),
@@ -156,6 +168,19 @@ fn warps(bench: &mut Bench, kind: &Kind) {
         256 * 128 * 128,
         Some(figures),
     );
+}
+
+/// What a call costs the host, since the GPU has little to do.
+fn small_resizes(bench: &mut Bench) {
+    const CALLS: usize = 200;
+    bench.measure(Workload::new("resize f32 64x64 to 48, each of many calls"), |bench| {
+        let (resize, image) = (Resize::new([48, 48]), photo::<f32>(&[64, 64], 0)?);
+        bench.time_against_cpu(&resize, &image, 1e-5)?;
+        let input = bench.place(&image)?;
+        let mut out = bench.allocate(&resize.output(&input.source())?)?;
+        let mut call = |_| resize.run_into(&bench.device, input.source(), out.target());
+        Ok(bench.wall_time(|| (0..CALLS).try_for_each(&mut call))? / CALLS as f64)
+    });
 }
 
 /// 30 degrees about the diagonal.
