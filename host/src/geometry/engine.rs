@@ -76,6 +76,11 @@ engines! {
     "Warps some of the images of a stack." warp(T => T, &Run) = warp;
 }
 
+/// With fewer blocks than this, smaller tiles are worth their overlap.
+pub fn enough_blocks(gpu: &Gpu) -> usize {
+    4 * gpu.properties().multiprocessors
+}
+
 /// An operation whose arguments are checked and whose steps are chosen.
 pub trait Plan {
     /// About how many multiply-adds and conversions it takes, as a vector unit does them.

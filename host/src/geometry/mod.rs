@@ -12,6 +12,9 @@
 //! # Ok::<(), oxel::Error>(())
 //! ```
 
+// Loops over lanes vectorise most reliably by index.
+#![allow(clippy::needless_range_loop)]
+
 mod affine;
 mod align;
 mod alpha;

@@ -4,22 +4,37 @@ use crate::Pixel;
 use core::ops::{Add, Mul};
 use cuda_std::{
     bits::byte_perm,
-    math::{fma, saturate_u8x4},
+    math::{fma, saturate_u8, saturate_u8x4, saturate_u16},
     memory::{load_wide, store_wide},
     warp::WarpShuffleValue,
 };
 
-/// A [`Pixel`] that can travel in words and be summed exactly.
+/// A [`Pixel`] that can travel in words, be filtered without a conversion, and be summed exactly.
+///
+/// An integer's bits, read as a float, are its value times 2^-149, and a GPU multiplies such
+/// subnormal numbers at full speed. So kernels filter these *raw* samples, with the weights of the
+/// first axis times [`FIRST_GAIN`](Self::FIRST_GAIN) and those of the second times
+/// [`SECOND_GAIN`](Self::SECOND_GAIN). Being powers of two, the gains change no result.
 pub trait Sample: Pixel {
     /// The samples in a 32-bit word.
     const PER_WORD: usize = 4 / size_of::<Self>();
+    /// 2^126 for integers.
+    const FIRST_GAIN: f32 = if Self::IS_INTEGER { 1.0 / f32::MIN_POSITIVE } else { 1.0 };
+    /// 2^23 for integers.
+    const SECOND_GAIN: f32 = if Self::IS_INTEGER { 1.0 / f32::EPSILON } else { 1.0 };
+    /// What a last sum starts from, so that [`truncate`](Self::truncate) rounds it to nearest.
+    const BIAS: f32 = if Self::IS_INTEGER { 0.5 } else { EMPTY_SUM };
     /// Holds the sum of a block of samples, or of products of two.
     type Sum: Default + Add<Output = Self::Sum> + Mul<Output = Self::Sum> + WarpShuffleValue;
 
-    /// The value of the sample at `index` in a little-endian word.
+    /// The sample's bits as a float.
+    fn raw(self) -> f32;
+    /// The [`raw`](Self::raw) sample at `index` in a little-endian word.
     fn unpack(word: u32, index: usize) -> f32;
-    /// Four values as samples, in as many words as they need.
-    fn pack(values: [f32; 4]) -> [u32; 4];
+    /// The sample for a sum that includes [`BIAS`](Self::BIAS). Integers saturate.
+    fn truncate(sum: f32) -> Self;
+    /// [`truncate`](Self::truncate)s four sums into as many words as they need.
+    fn pack(sums: [f32; 4]) -> [u32; 4];
     /// The sample as a term of a block's sum.
     fn term(self) -> Self::Sum;
     /// A count of samples, as the weight of their sum.
@@ -29,23 +44,30 @@ pub trait Sample: Pixel {
 }
 
 macro_rules! integer_sample {
-    ($type:ty, $selectors:expr, |$values:ident| $pack:expr) => {
+    ($type:ty, $saturate:ident, $selectors:expr, |$sums:ident| $pack:expr) => {
         impl Sample for $type {
             type Sum = u64;
 
             #[inline(always)]
-            fn unpack(word: u32, index: usize) -> f32 {
-                if cfg!(target_os = "cuda") {
-                    // Setting the sample in the mantissa of 2^23 spares the half-rate conversion.
-                    const POWER: f32 = 8_388_608.0;
-                    f32::from_bits(byte_perm(word, POWER.to_bits(), $selectors[index])) - POWER
-                } else {
-                    (word >> (index as u32 * Self::BITS) & u32::from(Self::MAX)) as i32 as f32
-                }
+            fn raw(self) -> f32 {
+                f32::from_bits(self.into())
             }
 
             #[inline(always)]
-            fn pack($values: [f32; 4]) -> [u32; 4] {
+            fn unpack(word: u32, index: usize) -> f32 {
+                f32::from_bits(match cfg!(target_os = "cuda") {
+                    true => byte_perm(word, 0, $selectors[index]),
+                    false => word >> (index as u32 * Self::BITS) & u32::from(Self::MAX),
+                })
+            }
+
+            #[inline(always)]
+            fn truncate(sum: f32) -> Self {
+                $saturate(sum)
+            }
+
+            #[inline(always)]
+            fn pack($sums: [f32; 4]) -> [u32; 4] {
                 $pack
             }
 
@@ -67,11 +89,14 @@ macro_rules! integer_sample {
     };
 }
 
-integer_sample!(u8, [0x7440, 0x7441, 0x7442, 0x7443], |values| {
-    [saturate_u8x4(values.map(|value| value + 0.5)), 0, 0, 0]
-});
-integer_sample!(u16, [0x7410, 0x7432], |values| {
-    let [a, b, c, d] = values.map(|value| u32::from(u16::from_f32(value)));
+integer_sample!(u8, saturate_u8, [0x4440, 0x4441, 0x4442, 0x4443], |sums| [
+    saturate_u8x4(sums),
+    0,
+    0,
+    0
+]);
+integer_sample!(u16, saturate_u16, [0x4410, 0x4432], |sums| {
+    let [a, b, c, d] = sums.map(|sum| u32::from(saturate_u16(sum)));
     [a | b << 16, c | d << 16, 0, 0]
 });
 
@@ -79,13 +104,23 @@ impl Sample for f32 {
     type Sum = f64;
 
     #[inline(always)]
+    fn raw(self) -> f32 {
+        self
+    }
+
+    #[inline(always)]
+    fn truncate(sum: f32) -> Self {
+        sum
+    }
+
+    #[inline(always)]
     fn unpack(word: u32, _: usize) -> f32 {
         f32::from_bits(word)
     }
 
     #[inline(always)]
-    fn pack(values: [f32; 4]) -> [u32; 4] {
-        values.map(f32::to_bits)
+    fn pack(sums: [f32; 4]) -> [u32; 4] {
+        sums.map(f32::to_bits)
     }
 
     #[inline(always)]
@@ -115,12 +150,6 @@ pub fn add_tap<T: Sample>(sum: f32, weight: f32, value: f32) -> f32 {
     if !T::IS_INTEGER && weight == 0.0 { sum } else { fma(weight, value, sum) }
 }
 
-/// Whether rows of `row_len` samples from `start` on can all be accessed four samples at a time.
-#[inline(always)]
-pub fn in_quads<T>(start: *const T, row_len: usize) -> bool {
-    row_len.is_multiple_of(4) && start.addr().is_multiple_of(4 * size_of::<T>())
-}
-
 /// Reads four samples with one instruction, as words for [`Sample::unpack`].
 ///
 /// # Safety
@@ -140,13 +169,12 @@ pub unsafe fn read_quad<T: Sample>(from: *const T) -> [u32; 4] {
     }
 }
 
-/// Writes four values as samples with one instruction.
+/// Writes four [packed](Sample::pack) samples with one instruction.
 ///
 /// # Safety
 /// As for [`read_quad`].
 #[inline(always)]
-pub unsafe fn write_quad<T: Sample>(to: *mut T, values: [f32; 4]) {
-    let words = T::pack(values);
+pub unsafe fn write_quad<T: Sample>(to: *mut T, words: [u32; 4]) {
     // SAFETY: each arm writes the four samples and no more.
     unsafe {
         match size_of::<T>() {

@@ -9,7 +9,10 @@ use oxel::{
     geometry::{Affine, Align, Downsample, Model, Order, WarpAffine, estimate_affine},
 };
 
-tests!(on Cpu, Gpu: landmarks_land_on_targets, downsamples_first, each_face_has_its_own_factor, refuses_bad_input);
+tests!(
+    on Cpu, Gpu: landmarks_land_on_targets, downsamples_first, each_face_has_its_own_factor,
+    refuses_bad_input,
+);
 tests!(on Cpu: similarity_never_reflects);
 
 fn fit(landmarks: &Array2<f64>, targets: &Array2<f64>, model: Model) -> oxel::Result<Array2<f64>> {

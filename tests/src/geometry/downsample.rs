@@ -11,7 +11,10 @@ use oxel::{
 };
 use rand::Rng;
 
-tests!(on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, large_blocks, pyramid_levels, refuses_bad_input);
+tests!(
+    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, large_blocks, pyramid_levels,
+    refuses_bad_input,
+);
 tests!(on Gpu: pyramid_stays_on_the_device);
 
 fn check(device: &Device, picture: &Picture, factor: &[usize], alpha: bool) -> Result<()> {
@@ -54,7 +57,7 @@ fn random_cases(device: &Device) -> Result<()> {
 
 fn halving(device: &Device) -> Result<()> {
     for (case, sides) in
-        [[2, 2], [3, 3], [36, 1040], [35, 521], [17, 130]].iter().cycle().take(15).enumerate()
+        [[2, 2], [3, 3], [36, 1056], [35, 521], [17, 128]].iter().cycle().take(60).enumerate()
     {
         check(device, &Picture::new(TYPES[case % 3], sides, 1 + case % 4), &[2, 2], false)?;
     }

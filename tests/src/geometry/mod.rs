@@ -1,5 +1,6 @@
 //! Resizing, downsampling, warping and alignment.
 
+mod affine;
 mod align;
 mod downsample;
 mod golden;

@@ -6,14 +6,16 @@ use crate::support::{
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Array3, ArrayD, Axis, array, s};
 use oxel::{
-    Axes, DType, Device, DeviceArray, Operation,
+    Axes, DType, Device, DeviceArray, Element, Operation,
     geometry::{MAX_SIDE, Resize, ResizeFilter, ResizeFilter::*},
 };
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: centres_pixels, antialiases_unless_told_not_to, random_cases, past_several_tiles, extreme_ratios,
-    weights_colour_by_alpha, zero_weights_do_not_spread_nan, batches_are_separate, other_types_and_strides, refuses_bad_input,
+    on Cpu, Gpu: centres_pixels, antialiases_unless_told_not_to, random_cases, past_several_tiles,
+    every_width_of_enlargement, extreme_ratios, weights_colour_by_alpha,
+    zero_weights_do_not_spread_nan, batches_are_separate, other_types_and_strides,
+    refuses_bad_input,
 );
 tests!(on Gpu: equals_the_cpu);
 tests!(on RealGpu: more_than_2_to_the_32_samples);
@@ -116,10 +118,10 @@ fn extreme_ratios(device: &Device) -> Result<()> {
         ([9000, 2], [3, 7]),
         ([2, 3], [1, 9001]),
         // Either side of the most taps that one pass takes, across and down.
-        ([5, 256], [4, 4]),
+        ([5, 252], [4, 4]),
         ([5, 260], [4, 4]),
-        ([125, 5], [5, 4]),
-        ([130, 5], [5, 4]),
+        ([200, 5], [8, 4]),
+        ([206, 5], [8, 4]),
     ];
     for (case, (input, output)) in shapes.into_iter().enumerate() {
         for filter in [Linear, FILTERS[case % 5]] {
@@ -202,12 +204,28 @@ fn other_types_and_strides(device: &Device) -> Result<()> {
 }
 
 fn equals_the_cpu(device: &Device) -> Result<()> {
-    let image = random::<f32>(&[45, 64], 0);
-    for filter in FILTERS {
-        for shape in [[13, 21], [100, 90], [20, 90]] {
-            let resize = Resize::new(shape).filter(filter);
-            let on_device = resize.run(device, &DeviceArray::upload(device, &image)?)?;
-            require_close(&on_device.download()?, &resize.run(&Device::cpu(), &image)?, 0.0)?;
+    fn compare<T: Element>(device: &Device, image: ArrayD<T>) -> Result<()> {
+        for filter in FILTERS {
+            for shape in [[13, 21], [5, 7], [100, 92], [91, 129], [20, 90]] {
+                let resize = Resize::new(shape).filter(filter).axes(Axes::CHANNELS_LAST);
+                let on_device = resize.run(device, &DeviceArray::upload(device, &image)?)?;
+                require_close(&on_device.download()?, &resize.run(&Device::cpu(), &image)?, 0.0)?;
+            }
+        }
+        Ok(())
+    }
+    compare(device, random::<u8>(&[45, 63, 3], 0))?;
+    compare(device, random::<u16>(&[45, 64, 4], 0))?;
+    compare(device, random::<f32>(&[45, 64, 1], 0))
+}
+
+/// Each place that a row can end at in a group of four, round the ends of warps and tiles.
+fn every_width_of_enlargement(device: &Device) -> Result<()> {
+    for (case, width) in [120, 492, 988].into_iter().flat_map(|least| least..least + 9).enumerate()
+    {
+        for dtype in TYPES {
+            let resize = Resize::new([9, width]).filter(FILTERS[1 + case % 2]);
+            check(device, &Picture::new(dtype, &[5, width - case], 1), resize)?;
         }
     }
     Ok(())

@@ -12,11 +12,12 @@ use oxel::{
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: random_images, random_volumes, past_several_tiles, whole_pixel_moves_copy, long_axes_stay_exact,
-    snaps_to_half_pixels, far_off_coordinates, borders, outside_is_exactly_the_fill, nan_spreads_only_by_used_taps,
-    weights_colour_by_alpha, forward_and_xy_matrices, batches, refuses_bad_input,
+    on Cpu, Gpu: random_images, random_volumes, past_several_tiles, whole_pixel_moves_copy,
+    long_axes_stay_exact, snaps_to_half_pixels, far_off_coordinates, borders,
+    outside_is_exactly_the_fill, nan_spreads_only_by_used_taps, weights_colour_by_alpha,
+    forward_and_xy_matrices, batches, refuses_bad_input,
 );
-tests!(on Cpu: builds_matrices);
+tests!(on Gpu: stacks_of_any_matrices_equal_the_cpu, large_outputs_equal_the_cpu);
 
 const FILTERS: [WarpFilter; 5] = [Nearest, Linear, Cubic, Lanczos, Distance];
 const BORDERS: [Border; 5] =
@@ -93,6 +94,67 @@ fn past_several_tiles(device: &Device) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+/// Enough blocks for the largest tiles, with windows of many sizes.
+fn stacks_of_any_matrices_equal_the_cpu(device: &Device) -> Result<()> {
+    let (mut random, count) = (seeded(4), 2 * device.gpu()?.properties().multiprocessors + 8);
+    for case in 0..16 {
+        let rank = if case < 12 { 2 } else { 3 };
+        let (picture, shape, filter) = match rank {
+            2 => (
+                Picture::new(TYPES[case % 3], &[150, 160 + case % 2], [1, 3, 1, 4][case / 3]),
+                vec![70, 75],
+                FILTERS[1 + case / 3 % 3],
+            ),
+            _ => (
+                Picture::new(TYPES[1 + case / 2 % 2], &[40, 29 + case, 44 + case % 2], 1),
+                vec![18, 17, 19],
+                Linear,
+            ),
+        };
+        let mut look = |index: usize| {
+            let reach =
+                [0.5, 0.9, if rank == 2 { 1.4 } else { 0.7 }][index % (1 + case % 4).min(3)];
+            // Zeros make faces that lie along an axis, and singular matrices.
+            let look =
+                Array2::from_shape_fn((rank, rank + 1), |(row, column)| match column == rank {
+                    true => random.random_range(0.0..picture.sides[row] as f64),
+                    false => {
+                        random.random_range(-reach..reach) * f64::from(random.random_bool(0.8))
+                    }
+                });
+            Affine::try_from(look.view())
+        };
+        let looks = (0..count).map(&mut look).collect::<Result<Vec<_>, _>>()?;
+
+        let warp = WarpAffine::new(looks)
+            .inverse(true)
+            .shape(shape)
+            .filter(filter)
+            .border(BORDERS[(case % 7).saturating_sub(2)]);
+        equals_the_cpu(device, &picture, warp.fill([1.0]))?;
+    }
+    Ok(())
+}
+
+/// From a million samples on, the copy in shared memory is padded to suit the matrix.
+fn large_outputs_equal_the_cpu(device: &Device) -> Result<()> {
+    let turn = WarpAffine::new(Affine::rotation(30.0).about_centre(&[600, 601]));
+    equals_the_cpu(device, &Picture::new(DType::U8, &[600, 601], 3), turn)?;
+    let tilt = Affine::from([[0.9, -0.2, 0.3, 0.0], [0.3, 0.9, -0.2, 0.0], [-0.2, 0.3, 0.9, 0.0]]);
+    equals_the_cpu(
+        device,
+        &Picture::new(DType::F32, &[102; 3], 1),
+        WarpAffine::new(tilt.about_centre(&[102; 3])),
+    )
+}
+
+fn equals_the_cpu(device: &Device, picture: &Picture, warp: WarpAffine) -> Result<()> {
+    let (warp, image) = (warp.axes(picture.axes()), picture.samples());
+    let tolerance = if picture.dtype == DType::F32 { 1e-5 } else { 1.0 };
+    require_close(&warp.run(device, &image)?, &warp.run(&Device::cpu(), &image)?, tolerance)
+        .with_context(|| format!("{picture:?} {} {}", warp.filter, warp.border))
 }
 
 fn whole_pixel_moves_copy(device: &Device) -> Result<()> {
@@ -291,23 +353,6 @@ fn batches(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn builds_matrices(_: &Device) -> Result<()> {
-    let turn = Affine::rotation(450.0).about_centre(&[3, 5]);
-    ensure!(turn == [[0.0, -1.0, 3.0], [1.0, 0.0, 1.0]].into(), "{turn}");
-    ensure!(turn.expanded(&[3, 5])? == ([[0.0, -1.0, 4.0], [1.0, 0.0, 0.0]].into(), vec![5, 3]));
-    ensure!(Affine::rotation(45.0).expanded(&[100, 100])?.1 == [142, 142]);
-    let stretched = Affine::scaling([2.0, 0.25]).expanded(&[10, 32])?;
-    ensure!(stretched == ([[2.0, 0.0, 0.5], [0.0, 0.25, -0.375]].into(), vec![20, 8]));
-    let map = Affine::rotation(33.0)
-        .then(Affine::scaling([1e160, 1e150]))
-        .then(Affine::shift([4.0, 5.0]));
-    require_close(
-        &map.then(map.inverse().context("an inverse")?).to_array(),
-        &Affine::identity().to_array(),
-        1e-12,
-    )
-}
-
 fn refuses_bad_input(device: &Device) -> Result<()> {
     let (image, same) = (Array2::<u8>::zeros((4, 5)), || WarpAffine::new(Affine::identity()));
     let flat = WarpAffine::new([[1.0, 2.0, 0.0], [2.0, 4.0 + 1e-12, 0.0]]);
@@ -329,11 +374,5 @@ fn refuses_bad_input(device: &Device) -> Result<()> {
     require_error(
         pair.run(device, &Array3::<u8>::zeros((3, 4, 5))),
         &["`matrix`", "stack of 2", "3 images"],
-    )?;
-    require_error(
-        Matrices::try_from(ArrayD::zeros(vec![2, 2]).view()),
-        &["`matrix`", "[2, 2]", "2x3"],
-    )?;
-    require_error(Matrices::try_from(ArrayD::zeros(vec![6]).view()), &["`matrix`", "[6]"])?;
-    require_error(Matrices::try_from(ArrayD::ones(vec![3, 3]).view()), &["`matrix`", "last row"])
+    )
 }

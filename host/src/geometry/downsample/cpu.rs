@@ -1,6 +1,6 @@
 use super::is_halving;
 use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
-use kernels_gpu::geometry::downsample::{Blocks, mean_of_four};
+use kernels_gpu::geometry::{downsample::Blocks, halve::mean_of_four};
 
 /// The input samples that a task reads, unless one output row needs more.
 const SAMPLES_A_TASK: usize = 1 << 17;
@@ -14,8 +14,7 @@ pub fn downsample<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], blocks: &Blo
             let halved = if is_halving(blocks) { halve_row(image, out, blocks, row) } else { 0 };
             for (x, pixel) in out.chunks_mut(channels).enumerate().skip(halved) {
                 for (channel, out) in pixel.iter_mut().enumerate() {
-                    let [total, weight] =
-                        blocks.block(row, x, channel).sums([0, 0], [1, 1], |index| image[index]);
+                    let [total, weight] = blocks.block(row, x, channel).sums(|index| image[index]);
                     *out = T::mean(total, weight);
                 }
             }

@@ -3,20 +3,26 @@ use super::{
     taps::Scaling,
 };
 use crate::{
-    Result,
-    device::{Buffer, Gpu},
-    geometry::engine::Sample,
+    DType, Result,
+    device::{Buffer, Gpu, Grid, zeroed},
+    geometry::engine::{Sample, enough_blocks},
 };
-use kernels_gpu::geometry::resize::{
-    Slices, TableShape,
-    across_first::{MAX_TILE_ROWS, TILE_SAMPLES, across_first},
-    axis::{self, resize_axis},
-    down_first::{MAX_SPAN, ROWS, down_first},
+use kernels_gpu::geometry::{
+    Divisor, Tiles,
+    chunk::{self, CHUNK, chunks_over},
+    resize::{
+        Slices, TableShape,
+        across_first::{MAX_TILE_ROWS, Staging, across_first, tile_samples},
+        axis::{self, resize_axis},
+        down_first::{BATCH, MAX_SPAN, ROWS, STRIP_ROWS, down_first},
+    },
 };
 use std::sync::Arc;
 
-/// Fewer blocks than this for each multiprocessor make smaller tiles worth their overlap.
-const LEAST_BLOCKS: usize = 4;
+/// The shared memory that an enlarging block aims for, so that several fit on a multiprocessor.
+const ENLARGING_BYTES: usize = 44 << 10;
+/// With fewer rows, an enlarging block would spend its time on their overlap and on setting up.
+const LEAST_TILE_ROWS: usize = 8;
 
 pub fn resize<T: Sample>(
     gpu: &Gpu,
@@ -24,77 +30,125 @@ pub fn resize<T: Sample>(
     out: &mut Buffer<T>,
     pass: &Pass,
 ) -> Result<()> {
-    let (slices, channels) = (pass.input.planes() * pass.input.sides[0], pass.input.interleaved);
-    let (kernel, scalings, tile_side, tiles) = match pass.work {
-        Work::Axis(axis, scaling) => {
-            let (axis, (shape, table)) = (pass.along(axis), upload(gpu, scaling)?);
-            let blocks = (axis.samples() * axis.team(scaling.taps)).div_ceil(axis::THREADS);
-            // SAFETY: the buffers and the table match `axis`, and the grid has a team for each output.
-            return unsafe {
-                gpu.launch(
-                    resize_axis::<T>(),
-                    blocks,
-                    (image.as_ptr(), out.as_mut_ptr(), table.as_ptr(), shape, axis),
-                )
-            };
-        }
-        Work::AcrossFirst { down, across } => {
-            let kernel = match down.taps {
-                2 => across_first::<T, 2>(),
-                4 => across_first::<T, 4>(),
-                _ => across_first::<T, 6>(),
-            };
-            let tiles_across = pass.output.row_len().div_ceil(TILE_SAMPLES);
-            let wanted = LEAST_BLOCKS * gpu.properties().multiprocessors;
-            let rows = (slices * tiles_across * down.output / wanted).clamp(4, MAX_TILE_ROWS);
-            (kernel, [down, across], rows, [down.output.div_ceil(rows), tiles_across])
-        }
+    match pass.work {
+        Work::AcrossFirst { down, across } => enlarge(gpu, image, out, pass, [down, across]),
         Work::DownFirst { down, across } => {
-            let spare = (MAX_SPAN / channels - across.taps) * across.output.min(4 * across.input);
-            let tiles_across = across.output.div_ceil(spare / across.input + 1);
-            let tiles = [down.output.div_ceil(ROWS), tiles_across];
-            (
-                down_first::<T>(),
-                [down.grouped(ROWS), across],
-                across.output.div_ceil(tiles_across),
-                tiles,
-            )
+            shrink(gpu, image, out, pass, [down.grouped(STRIP_ROWS), across])
         }
-    };
-    let ((down, down_table), (across, across_table)) =
-        (upload(gpu, scalings[0])?, upload(gpu, scalings[1])?);
-    let job = Slices {
-        down,
-        across,
-        input: scalings.map(|scaling| scaling.input as u32),
-        output: scalings.map(|scaling| scaling.output as u32),
-        channels: channels as u32,
-        tile_side: tile_side as u32,
-        tiles: tiles.map(|count| count as u32),
-    };
-    // SAFETY: the buffers and tables match `job`, the plan has checked the kernel's limits, and the
-    // grid has a block for each tile of each slice.
-    unsafe {
-        gpu.launch(
-            kernel,
-            slices * tiles[0] * tiles[1],
-            (image.as_ptr(), out.as_mut_ptr(), down_table.as_ptr(), across_table.as_ptr(), job),
-        )
+        Work::Axis(axis, scaling) => {
+            let (axis, (shape, table)) = (pass.along(axis), upload(gpu, scaling, 1)?);
+            let blocks = (axis.samples() * axis.team(scaling.taps)).div_ceil(axis::THREADS);
+            let arguments = (image.as_ptr(), out.as_mut_ptr(), table.as_ptr(), shape, axis);
+            // SAFETY: the buffers and the table match `axis`, and each output has its team.
+            unsafe { gpu.launch(resize_axis::<T>(), blocks, arguments) }
+        }
     }
 }
 
-/// The table of `scaling` on `gpu`.
-fn upload(gpu: &Gpu, scaling: Scaling) -> Result<(TableShape, Arc<Buffer<'static, u32>>)> {
-    let Scaling { input, output, filter, lobe, taps, group } = scaling;
-    let stride = output.next_multiple_of(group);
-    let words = gpu.cached(&[input, output, filter as usize, lobe, taps, group], move || {
-        let (table, mut words) = (scaling.table(), vec![0; taps * stride + output]);
-        for (index, weight) in table.weights.iter().enumerate() {
-            words[index % taps * stride + index / taps] = weight.to_bits();
-        }
-        words[taps * stride..].copy_from_slice(&table.first);
-        words
-    })?;
+fn enlarge<T: Sample>(
+    gpu: &Gpu,
+    image: &Buffer<T>,
+    out: &mut Buffer<T>,
+    pass: &Pass,
+    [down, across]: [Scaling; 2],
+) -> Result<()> {
+    // The other cases are rare or wait for memory, and do without a kernel for aligned rows.
+    let aligned =
+        pass.output.row_len().is_multiple_of(4) && down.taps < 6 && T::DTYPE != DType::U16;
+    let kernel = match (down.taps, aligned) {
+        (2, true) => across_first::<T, 2, true>(),
+        (4, true) => across_first::<T, 4, true>(),
+        (2, _) => across_first::<T, 2, false>(),
+        (4, _) => across_first::<T, 4, false>(),
+        _ => across_first::<T, 6, false>(),
+    };
+    let channels = pass.input.interleaved;
+    let samples = tile_samples(size_of::<T>(), down.taps, aligned);
+    let chunks =
+        chunks_over(across.reach((samples + 4).div_ceil(channels) + 1) * channels * size_of::<T>());
+    let pitch = chunk::pitch(chunks * CHUNK as usize, pass.input.row_len() * size_of::<T>());
+    let tiles_across = (pass.output.row_len() + if aligned { 0 } else { 3 }).div_ceil(samples);
 
-    Ok((TableShape { taps: taps as u32, stride: stride as u32 }, words))
+    // Where rows are not aligned, shorter tiles were faster on an H100.
+    let most = if pass.output.row_len().is_multiple_of(4) { MAX_TILE_ROWS } else { 8 * down.taps };
+    let filling =
+        (pass.output.samples() / pass.output.row_len() * tiles_across).div_ceil(enough_blocks(gpu));
+    let rows =
+        filling.min(down.outputs_within(ENLARGING_BYTES / pitch)).clamp(LEAST_TILE_ROWS, most);
+    let (grid, job, tables) =
+        tiled(gpu, pass, [down, across], rows, [down.output.div_ceil(rows), tiles_across])?;
+    let staging = Staging {
+        chunks: Divisor::new(chunks),
+        pitch: pitch as u32,
+        samples: pass.input.samples(),
+    };
+    let arguments =
+        (image.as_ptr(), out.as_mut_ptr(), tables[0].as_ptr(), tables[1].as_ptr(), job, staging);
+    // SAFETY: the buffers and tables match `job`, and each tile has a block with room for its reach.
+    unsafe { gpu.launch(kernel, grid.shared(down.reach(rows) * pitch + CHUNK as usize), arguments) }
+}
+
+fn shrink<T: Sample>(
+    gpu: &Gpu,
+    image: &Buffer<T>,
+    out: &mut Buffer<T>,
+    pass: &Pass,
+    [down, across]: [Scaling; 2],
+) -> Result<()> {
+    let span = MAX_SPAN / pass.input.interleaved;
+    // The second bound keeps blocks many where x is enlarged.
+    let tiles_across = across.output.div_ceil(across.outputs_within(span).min(4 * span));
+    let (pixels, tiles) =
+        (across.output.div_ceil(tiles_across), [down.output.div_ceil(ROWS), tiles_across]);
+    let (grid, job, tables) = tiled(gpu, pass, [down, across], pixels, tiles)?;
+    let kernel = match pass.input.row_len().is_multiple_of(4) {
+        true => down_first::<T, true>(),
+        false => down_first::<T, false>(),
+    };
+    let arguments = (image.as_ptr(), out.as_mut_ptr(), tables[0].as_ptr(), tables[1].as_ptr(), job);
+    // SAFETY: the buffers and tables match `job`, each tile has a block, and its reach is in the span.
+    unsafe { gpu.launch(kernel, grid, arguments) }
+}
+
+/// A table on the GPU. It is held until its launch is queued.
+type Table = Arc<Buffer<'static, u32>>;
+
+/// The grid, description and tables of a pass over y and x with so many `tiles` a slice.
+fn tiled(
+    gpu: &Gpu,
+    pass: &Pass,
+    [down, across]: [Scaling; 2],
+    tile_side: usize,
+    tiles: [usize; 2],
+) -> Result<(Grid, Slices, [Table; 2])> {
+    let padding = if let Work::DownFirst { .. } = pass.work { BATCH } else { 1 };
+    let ((down, down_table), (across, across_table)) =
+        (upload(gpu, down, 1)?, upload(gpu, across, padding)?);
+    let (channels, slices) =
+        (Divisor::new(pass.input.interleaved), pass.input.planes() * pass.input.sides[0]);
+    let job =
+        Slices { down, across, channels, tile_side: tile_side as u32, tiles: Tiles::new(tiles) };
+    Ok(((slices * tiles[0] * tiles[1]).into(), job, [down_table, across_table]))
+}
+
+/// The table of `scaling`, with the weights of each output padded to a multiple of `padding`.
+fn upload(gpu: &Gpu, scaling: Scaling, padding: usize) -> Result<(TableShape, Table)> {
+    let Scaling { input, output, filter, lobe, taps, group } = scaling;
+    let stride = taps.next_multiple_of(padding);
+    let weights = output.next_multiple_of(group) * stride;
+    let words =
+        gpu.try_cached(&[input, output, filter as usize, lobe, taps, group, stride], move || {
+            let (table, mut words) = (scaling.table()?, zeroed(weights + output)?);
+            for i in 0..output {
+                let places =
+                    words[(i - i % group) * stride + i % group..].iter_mut().step_by(group);
+                places.zip(table.of(i).1).for_each(|(word, weight)| *word = weight.to_bits());
+            }
+            words[weights..].copy_from_slice(&table.first);
+            Ok(words)
+        })?;
+    let [slope, intercept, divisor] = scaling.line().map(i128::from);
+    let line = [slope, intercept].map(|term| (term << 32).div_euclid(divisor) as i64);
+    let [taps, stride, input, output] = [taps, stride, input, output].map(|count| count as u32);
+    Ok((TableShape { taps, stride, weights, input, output, line }, words))
 }

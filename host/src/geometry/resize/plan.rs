@@ -1,6 +1,9 @@
 //! Splits a resize into passes over memory. Both back ends take the same ones, so they agree.
 
-use super::{Resize, ResizeFilter, taps::Scaling};
+use super::{
+    Resize, ResizeFilter,
+    taps::{MARGIN, Scaling},
+};
 use crate::{
     Result,
     geometry::{
@@ -11,8 +14,7 @@ use crate::{
 use kernels_gpu::geometry::{
     Layout, MAX_SIDE,
     alpha::Channels,
-    filter::MAX_TAPS,
-    resize::{MAX_FUSED_TAPS, axis::Axis, down_first},
+    resize::{MAX_FUSED_TAPS, across_first, axis::Axis, down_first},
 };
 
 /// One pass over memory.
@@ -26,7 +28,7 @@ pub struct Pass {
 /// What a pass does.
 #[derive(Clone, Copy, Debug)]
 pub enum Work {
-    /// x and then y, with the same few taps along each.
+    /// x and then y, for an enlargement. Both have the same even number of taps.
     AcrossFirst { down: Scaling, across: Scaling },
     /// y and then x.
     DownFirst { down: Scaling, across: Scaling },
@@ -38,19 +40,18 @@ impl Work {
     /// y and x in one pass, unless there are too many taps or channels for that.
     fn fused(down: Scaling, across: Scaling, channels: usize) -> Option<Self> {
         let taps = down.taps.max(across.taps).next_multiple_of(2);
-        // Going across first costs more when there are more input rows to filter than output rows.
-        let few_rows = down.output >= down.input || down.taps <= 2;
+        let enlarges = [down, across].iter().all(|axis| (taps..=axis.output).contains(&axis.input));
         if across.input.max(across.output) * channels > MAX_SIDE {
             None
-        } else if taps <= MAX_TAPS.min(down.input).min(across.input) && few_rows {
+        } else if enlarges && channels <= across_first::MAX_CHANNELS {
             Some(Self::AcrossFirst {
                 down: Scaling { taps, ..down },
                 across: Scaling { taps, ..across },
             })
         } else {
-            let most_taps = down.grouped(down_first::ROWS).taps.max(across.taps);
-            let fits =
-                most_taps <= MAX_FUSED_TAPS && across.taps * channels <= down_first::MAX_SPAN / 2;
+            let most_taps = down.grouped(down_first::STRIP_ROWS).taps.max(across.taps);
+            let fits = most_taps <= MAX_FUSED_TAPS
+                && (across.taps + MARGIN) * channels <= down_first::MAX_SPAN / 2;
             fits.then_some(Self::DownFirst { down, across })
         }
     }

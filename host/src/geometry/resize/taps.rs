@@ -3,7 +3,11 @@
 //! Positions are formed in integers, so that long axes do not drift.
 
 use super::ResizeFilter;
+use crate::{Result, device::zeroed};
 use kernels_gpu::geometry::filter::{Cubic, Kernel, Lanczos, Linear};
+
+/// The inputs that kernels load beyond the taps, since they only estimate where those start.
+pub const MARGIN: usize = 2;
 
 /// The resizing of one axis.
 #[derive(Clone, Copy, Debug)]
@@ -38,48 +42,66 @@ impl Scaling {
     pub fn new(input: usize, output: usize, filter: ResizeFilter, antialias: bool) -> Self {
         let filter = if input == output { ResizeFilter::Nearest } else { filter };
         let lobe = if antialias { input.max(output) } else { output };
-        let taps = match filter {
-            ResizeFilter::Nearest => 1,
-            ResizeFilter::Area => {
-                input.div_ceil(output) + usize::from(!input.is_multiple_of(output))
-            }
-            _ => (2 * support(filter) * lobe).div_ceil(output),
-        };
-        Self { input, output, filter, lobe, taps: taps.min(input), group: 1 }
+        Self { input, output, filter, lobe, taps: 0, group: 0 }.grouped(1)
     }
 
-    /// The same weights, with enough taps for `group` outputs to share their first.
+    /// The same weights, with just enough taps for `group` outputs to share their first.
     pub fn grouped(self, group: usize) -> Self {
-        let taps = self.taps + ((group - 1) * self.input).div_ceil(self.output);
-        Self { taps: taps.min(self.input), group, ..self }
+        let Self { input, output, filter, lobe, .. } = self;
+        let taps = match filter {
+            ResizeFilter::Nearest => ((group - 1) * input).div_ceil(output) + 1,
+            ResizeFilter::Area => {
+                (group * input).div_ceil(output) + usize::from(!input.is_multiple_of(output))
+            }
+            _ => ((group - 1) * input + 2 * support(filter) * lobe).div_ceil(output),
+        };
+        Self { taps: taps.min(input), group, ..self }
     }
 
     /// Builds the table.
-    pub fn table(&self) -> Taps {
+    pub fn table(&self) -> Result<Taps> {
         let first = |output: usize| {
             self.first(output - output % self.group).clamp(0, (self.input - self.taps) as i64)
         };
-        let first: Vec<_> = (0..self.output).map(|output| first(output) as u32).collect();
-        let mut weights = vec![0.0; self.output * self.taps];
-        for (i, (weights, &first)) in (0..).zip(weights.chunks_mut(self.taps).zip(&first)) {
+        let (mut firsts, mut weights) =
+            (zeroed::<u32>(self.output)?, zeroed::<f32>(self.output * self.taps)?);
+        (0..).zip(&mut firsts).for_each(|(output, place)| *place = first(output) as u32);
+
+        for (i, (weights, &first)) in (0..).zip(weights.chunks_mut(self.taps).zip(&firsts)) {
             (i64::from(first)..)
                 .zip(&mut *weights)
                 .for_each(|(j, weight)| *weight = self.weight(i, j));
             let total: f64 = weights.iter().copied().map(f64::from).sum();
             weights.iter_mut().for_each(|weight| *weight = (f64::from(*weight) / total) as f32);
         }
-        Taps { first, weights, count: self.taps }
+        Ok(Taps { first: firsts, weights, count: self.taps })
     }
 
-    /// The first input that the filter of `output` reaches, which may lie before the axis.
-    fn first(&self, output: usize) -> i64 {
-        let [i, n, m, reach] = [output, self.input, self.output, support(self.filter) * self.lobe]
-            .map(|value| value as i64);
+    /// `[a, b, c]` such that the filter of output `i` starts at input `floor((a i + b) / c)`, which
+    /// may lie before the axis.
+    pub fn line(&self) -> [i64; 3] {
+        let [n, m, reach] =
+            [self.input, self.output, support(self.filter) * self.lobe].map(|value| value as i64);
         match self.filter {
-            ResizeFilter::Nearest => (2 * i + 1) * n / (2 * m),
-            ResizeFilter::Area => i * n / m,
-            _ => ((2 * i + 1) * n - 2 * reach + m).div_euclid(2 * m),
+            ResizeFilter::Nearest => [2 * n, n, 2 * m],
+            ResizeFilter::Area => [n, 0, m],
+            _ => [2 * n, n + m - 2 * reach, 2 * m],
         }
+    }
+
+    fn first(&self, output: usize) -> i64 {
+        let [a, b, c] = self.line();
+        (a * output as i64 + b).div_euclid(c)
+    }
+
+    /// The most inputs that a kernel loads for `outputs` outputs in a row.
+    pub fn reach(&self, outputs: usize) -> usize {
+        self.input.min(((outputs - 1) * self.input).div_ceil(self.output) + self.taps + MARGIN)
+    }
+
+    /// The most outputs in a row whose [`reach`](Self::reach) is within `inputs`, but at least 1.
+    pub fn outputs_within(&self, inputs: usize) -> usize {
+        inputs.saturating_sub(self.taps + MARGIN) * self.output / self.input + 1
     }
 
     /// The weight of input `j` in output `i`, before dividing by their total.

@@ -37,6 +37,8 @@ pub struct Run<'a> {
     /// One value for each channel, exact in the arrays' type.
     pub fill: &'a [f32],
     pub filter: WarpFilter,
+    /// The taps of the filter along each axis.
+    pub taps: usize,
     /// The number of spatial axes.
     pub axes: usize,
 }
@@ -123,7 +125,15 @@ impl<'a> Warps<'a> {
         };
         let skipped = [(first_input, input), (first, self.output)]
             .map(|(count, layout)| Layout { images: count, ..layout }.samples());
-        Run { frame, skipped, maps, fill, filter: self.options.filter, axes: self.axes }
+        Run {
+            frame,
+            skipped,
+            maps,
+            fill,
+            filter: self.options.filter,
+            taps: self.taps(),
+            axes: self.axes,
+        }
     }
 }
 

@@ -1,141 +1,275 @@
-//! Resizing with few taps: enlargement, and shrinking without antialiasing.
+//! Enlarging, which takes few taps.
 //!
-//! A thread owns four columns of the output and walks down a band of rows. It filters each input
-//! row across once and keeps the last `TAPS` results in registers, to be filtered down.
+//! A block copies its input to shared memory. A thread then owns a few columns of the output and
+//! walks down a band of rows. It filters each input row across once, and keeps the last `TAPS`
+//! results in registers to filter them down.
 
 use super::{Slices, Table};
+use crate::block::warp::shuffle_up;
 use crate::geometry::{
-    sample::{EMPTY_SUM, Sample, add_tap, in_quads, write_quad},
-    tile_of_block,
+    Divisor, MAX_SIDE,
+    chunk::{CHUNK, finish_copies, start_copy},
+    sample::{EMPTY_SUM, Sample, add_tap, write_quad},
 };
 use core::array::from_fn;
-use cuda_std::{kernel, memory::prefetch, shared::dynamic_shared_mem, thread};
+use cuda_std::{
+    bits::{byte_perm, opaque},
+    kernel,
+    memory::load_wide,
+    shared::dynamic_shared_mem,
+    thread,
+    warp::WARP_SIZE,
+};
 
 const THREADS: usize = 128;
-/// The output samples across a tile.
-pub const TILE_SAMPLES: usize = 4 * THREADS;
 /// The most output rows in a tile.
-pub const MAX_TILE_ROWS: usize = 32;
-const CACHE_LINE: usize = 128;
+pub const MAX_TILE_ROWS: usize = 64;
+/// The most interleaved channels, which bounds how far taps reach along a row.
+pub const MAX_CHANNELS: usize = 8;
+const MAX_QUADS: usize = 2;
+
+/// The groups of four columns that a thread owns. Where there is little else to do for each, two
+/// share the cost of the loop.
+const fn quads(sample_bytes: usize, taps: usize) -> usize {
+    if sample_bytes == 1 && taps == 2 { MAX_QUADS } else { 1 }
+}
+
+/// The output samples that a warp stores at once. Where rows are not `aligned` to four samples, its
+/// first lane only helps its second.
+const fn warp_samples(aligned: bool) -> u32 {
+    4 * if aligned { WARP_SIZE } else { WARP_SIZE - 1 }
+}
+
+/// The output samples across a tile. Where rows are not `aligned` to four samples, tiles start up
+/// to three samples early, and so must cover three more.
+pub const fn tile_samples(sample_bytes: usize, taps: usize, aligned: bool) -> usize {
+    THREADS / WARP_SIZE as usize * warp_samples(aligned) as usize * quads(sample_bytes, taps)
+}
+
+/// The shape of a block's copy of its input.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Staging {
+    /// The chunks of a row.
+    pub chunks: Divisor,
+    /// The bytes from one row to the next.
+    pub pitch: u32,
+    /// The samples in the whole input.
+    pub samples: usize,
+}
 
 /// The taps of one output row, as a block keeps them in shared memory.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 struct Row<const TAPS: usize> {
     weights: [f32; TAPS],
-    first: u32,
+    /// The input row of the last tap.
+    last: u32,
 }
 
-/// Resizes slices whose two tables both have `TAPS` taps.
+/// After a band's rows comes one that is never reached.
+type Band<const TAPS: usize> = [Row<TAPS>; MAX_TILE_ROWS + 1];
+
+/// Enlarges slices whose two tables both have `TAPS` taps.
 ///
 /// # Safety
-/// The arrays and tables match `job`, and there is a block for each tile of each slice.
-#[kernel(threads = THREADS, shared = MAX_TILE_ROWS * size_of::<Row<TAPS>>(), each(T = [u8, u16, f32], TAPS = [2, 4, 6]))]
-pub unsafe fn across_first<T: Sample, const TAPS: usize>(
+/// The arrays and tables match `job`, and there is a block for each tile of each slice. The launch
+/// adds shared memory for a `copy` of any tile's input, and a chunk. If `ALIGNED`, output rows are
+/// multiples of four samples.
+#[kernel(
+    threads = THREADS,
+    blocks = if TAPS == 6 { 5 } else if T::IS_INTEGER { 8 } else { 6 },
+    shared = size_of::<Band<TAPS>>(),
+    arch = [80],
+    each(T = [u8, u16, f32], TAPS = [2, 4, 6], ALIGNED = [false]),
+    each(T = [u8, f32], TAPS = [2, 4], ALIGNED = [true])
+)]
+pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
     input: *const T,
     output: *mut T,
     down: *const u32,
     across: *const u32,
     job: Slices,
+    copy: Staging,
 ) {
-    let (down, across, channels) =
-        (Table::new(down, job.down), Table::new(across, job.across), job.channels);
-    let [slice, tile_y, tile_x] = tile_of_block(job.tiles);
-    let (me, top, left) =
-        (thread::thread_idx_x(), tile_y * job.tile_side, tile_x * TILE_SAMPLES as u32);
-    let rows = job.tile_side.min(job.output[0] - top);
-    let (input_row, output_row) = (job.input[1] * channels, job.output[1] * channels);
-    // Neighbouring columns go out in one store. Where rows are not aligned for that, neighbouring
-    // threads take neighbouring columns, so that their stores still merge.
-    let packed = in_quads(output, output_row as usize);
-    let (mine, spacing) = if packed { (left + 4 * me, 1) } else { (left + me, THREADS as u32) };
+    let band = dynamic_shared_mem::<Row<TAPS>>().wrapping_add(opaque(0) as usize);
+    let copied = band.wrapping_add(MAX_TILE_ROWS + 1).cast::<u8>();
+    let (down, across) = (Table::new(down, job.down), Table::new(across, job.across));
+    let (size, channels, [input_row, output_row]) =
+        (size_of::<T>() as u32, job.channels.value, job.row_lens());
+    let quads = quads(size_of::<T>(), TAPS);
+    let (columns, tile_samples) = (4 * quads, tile_samples(size_of::<T>(), TAPS, ALIGNED) as u32);
+    let [slice, tile_y, tile_x] = job.tiles.mine();
+    let (me, top, left) = (thread::thread_idx_x(), tile_y * job.tile_side, tile_x * tile_samples);
+    let rows = job.tile_side.min(job.down.output - top);
+    let [first_row, end_row] = job.down.reach(top, top + rows - 1);
+    let [first_x, _] = job.across.reach(job.channels.divide(left.saturating_sub(4))[0], 0);
+    let (warp_left, lane) = (left + me / WARP_SIZE * warp_samples(ALIGNED), me % WARP_SIZE);
+    let (mine, to_quad) =
+        ((warp_left + 4 * lane) as i32 - if ALIGNED { 0 } else { 4 }, tile_samples / quads as u32);
+    let place = |column: usize| mine + (column / 4 * to_quad as usize + column % 4) as i32;
 
-    // SAFETY: columns and rows are clamped to the tables, whose taps lie inside the slice. Every
+    // SAFETY: columns and rows are clamped to the tables, whose taps lie inside the copy. Every
     // thread reaches the barrier, which parts the writes to shared memory from the reads.
     unsafe {
-        let input = input.add(job.row_start(job.input, slice, 0));
-        let band = dynamic_shared_mem::<Row<TAPS>>();
-        if me < rows {
-            let y = top + me;
-            let weights = from_fn(|tap| *down.weight(tap as u32, y));
-            band.add(me as usize).write(Row { weights, first: down.first(y) });
+        let corner =
+            input.add(job.input_row(slice, first_row) + (first_x * channels) as usize).cast::<u8>();
+        let skew = corner.addr() as u32 % CHUNK;
+        let mut index = me;
+        while index < (end_row - first_row) * copy.chunks.value {
+            let [row, chunk] = copy.chunks.divide(index);
+            let from = corner.wrapping_add(
+                row as usize * (input_row * size) as usize + (chunk * CHUNK) as usize,
+            );
+            let to = (skew + row * copy.pitch) / CHUNK + chunk;
+            start_copy(
+                copied.add((to * CHUNK) as usize),
+                from.wrapping_sub(from.addr() % CHUNK as usize),
+                input.add(copy.samples).cast(),
+            );
+            index = opaque(index + THREADS as u32);
         }
-        let (mut starts, mut weights) = ([0; 4], [[0.0; TAPS]; 4]);
-        for column in 0..4 {
-            let sample = (mine + column as u32 * spacing).min(output_row - 1);
-            let x = sample / channels;
-            starts[column] = across.first(x) * channels + sample % channels;
-            weights[column] = from_fn(|tap| *across.weight(tap as u32, x));
+        let (mut starts, mut weights) = ([0; 4 * MAX_QUADS], [[0.0; TAPS]; 4 * MAX_QUADS]);
+        for column in 0..columns {
+            let [x, channel] =
+                job.channels.divide((place(column).max(0) as u32).min(output_row - 1));
+            starts[column] = ((across.first(x) - first_x) * channels + channel) * size + skew;
+            weights[column] = load_wide::<[f32; TAPS]>(across.weights(x).cast())
+                .map(|weight| weight * T::FIRST_GAIN);
         }
-        prefetch_tile(input, &job, [down, across], [top, left], rows);
+        if me <= rows {
+            let y = top + me.min(rows - 1);
+            let last = if me < rows {
+                down.first(y) - first_row + TAPS as u32 - 1
+            } else {
+                MAX_SIDE as u32
+            };
+            let weights = load_wide::<[f32; TAPS]>(down.weights(y).cast())
+                .map(|weight| weight * T::SECOND_GAIN);
+            band.add(me as usize).write(Row { weights, last });
+        }
+        finish_copies();
         thread::sync_threads();
-        if mine >= output_row {
+        let is_idle = if ALIGNED { mine as u32 >= output_row } else { warp_left >= output_row + 3 };
+        if is_idle {
             return;
         }
 
-        let mut window = [[0.0; 4]; TAPS];
-        let mut next = 0;
-        let mut to = output.add(job.row_start(job.output, slice, top) + mine as usize);
-        for y in 0..rows as usize {
-            let row = band.add(y).read();
-            next = row.first.max(next);
-            while next < row.first + TAPS as u32 {
-                let from = input.add(next as usize * input_row as usize);
-                let filtered = from_fn(|column| {
-                    (0..TAPS).fold(EMPTY_SUM, |sum, tap| {
-                        let sample = *from.add((starts[column] + tap as u32 * channels) as usize);
-                        add_tap::<T>(sum, weights[column][tap], sample.to_f32())
-                    })
+        let is_clear_of_ends =
+            warp_left > 0 && warp_left + (quads as u32 - 1) * to_quad + 4 * WARP_SIZE <= output_row;
+        let mut window = [[0.0; 4 * MAX_QUADS]; TAPS];
+        let mut to = output.add(job.output_row(slice, top)).wrapping_offset(mine as isize);
+        let (mut next_row, mut row) = (band, band.read());
+        let mut loaded = 0;
+        while loaded < end_row - first_row {
+            window = from_fn(|tap| window[(tap + 1) % TAPS]);
+            for column in 0..columns {
+                window[TAPS - 1][column] = (0..TAPS).fold(EMPTY_SUM, |sum, tap| {
+                    let place = loaded * copy.pitch + tap as u32 * channels * size;
+                    let sample = *copied
+                        .add(starts[column] as usize)
+                        .add(opaque(place) as usize)
+                        .cast::<T>();
+                    add_tap::<T>(sum, weights[column][tap], sample.raw())
                 });
-                window = from_fn(|tap| if tap + 1 < TAPS { window[tap + 1] } else { filtered });
-                next += 1;
             }
-            let sums: [f32; 4] = from_fn(|column| {
-                (0..TAPS).fold(EMPTY_SUM, |sum, tap| {
-                    add_tap::<T>(sum, row.weights[tap], window[tap][column])
-                })
-            });
-            if packed {
-                write_quad(to, sums);
-            } else {
-                for column in 0..4 {
-                    if mine + ((column * THREADS) as u32) < output_row {
-                        *to.add(column * THREADS) = T::from_f32(sums[column]);
+            while row.last == loaded {
+                let sum = |column: usize| {
+                    (0..TAPS).fold(T::BIAS, |sum, tap| {
+                        add_tap::<T>(sum, row.weights[tap], window[tap][column])
+                    })
+                };
+                let sums: [f32; 4 * MAX_QUADS] = from_fn(sum);
+                let quad = |quad: usize| {
+                    (
+                        to.wrapping_add(quad * to_quad as usize),
+                        T::pack(from_fn(|index| sums[4 * quad + index])),
+                    )
+                };
+                let early = if ALIGNED { 0 } else { to.addr() as u32 % (4 * size) };
+                let shifted = |index: usize| {
+                    (
+                        quad(index).0.wrapping_byte_sub(early as usize),
+                        shift::<T>(quad(index).1, early),
+                    )
+                };
+                if ALIGNED {
+                    for index in 0..quads {
+                        if index == 0 || (place(4 * index) as u32) < output_row {
+                            write_quad(quad(index).0, quad(index).1);
+                        }
+                    }
+                } else {
+                    let mut all = [(to, [0; 4]); MAX_QUADS];
+                    for index in 0..quads {
+                        all[index] = shifted(index);
+                    }
+                    if is_clear_of_ends {
+                        for index in 0..quads {
+                            if lane > 0 {
+                                write_quad(all[index].0, all[index].1);
+                            }
+                        }
+                    } else if lane > 0 {
+                        for index in 0..quads {
+                            write_inside(
+                                all[index].0,
+                                all[index].1,
+                                place(4 * index) - (early / size) as i32,
+                                output_row,
+                            );
+                        }
                     }
                 }
+                to = to.wrapping_add(output_row as usize);
+                next_row = next_row.add(1);
+                row = next_row.read();
             }
-            to = to.add(output_row as usize);
+            loaded += 1;
         }
     }
 }
 
-/// Asks for all of a tile's input at once, or the walk would wait for memory at every row.
+/// For four packed samples that start `early` bytes past an aligned four, that aligned four. Its
+/// start comes from the lane before. Narrower stores would leave the cache many sectors to complete
+/// from memory.
+///
+/// The whole warp must make the call.
+#[inline(always)]
+fn shift<T>(words: [u32; 4], early: u32) -> [u32; 4] {
+    let count = size_of::<T>();
+    let mut both = [0; 8];
+    for word in 0..count {
+        (both[word], both[count + word]) = (shuffle_up(words[word], 1), words[word]);
+    }
+    for step in 1..count / 2 + 1 {
+        // An `if` would become an index, and move the words to local memory.
+        let selector = if early & (4 * step as u32) == 0 { 0x7654 } else { 0x3210 };
+        both = from_fn(|word| byte_perm(both[word.saturating_sub(step)], both[word], selector));
+    }
+    let selector = 0x7654 - 0x1111 * (early % 4);
+    from_fn(|word| match count {
+        4 => both[count + word],
+        _ => byte_perm(both[count + word - 1], both[count + word], selector),
+    })
+}
+
+/// Writes those of four packed samples, from `place` in a row on, that are inside the row.
 ///
 /// # Safety
-/// `slice` is an input slice of `job`, and the tile's corner, in rows and samples, is in its output.
+/// `to` is the address of that place, and is aligned to four samples.
 #[inline(always)]
-unsafe fn prefetch_tile<T>(
-    slice: *const T,
-    job: &Slices,
-    [down, across]: [Table; 2],
-    [top, left]: [u32; 2],
-    rows: u32,
-) {
-    const THREADS_PER_ROW: u32 = 4;
-    let (me, channels) = (thread::thread_idx_x(), job.channels);
-    let right = ((left + TILE_SAMPLES as u32 - 1) / channels).min(job.output[1] - 1);
-    // SAFETY: all four indices are in their tables, and so the addresses are in the slice.
+unsafe fn write_inside<T: Sample>(to: *mut T, words: [u32; 4], place: i32, row_len: u32) {
+    // SAFETY: only samples inside the row are written.
     unsafe {
-        let y = down.first(top) + me / THREADS_PER_ROW;
-        let bottom = down.first(top + rows - 1) + down.taps;
-        let start = across.first(left / channels) * channels;
-        let end = (across.first(right) + across.taps) * channels;
-        let line = (CACHE_LINE / size_of::<T>()) as u32;
-        let mut sample = start + me % THREADS_PER_ROW * line;
-        // An enlargement reads no more than this; a strong reduction would skip most of it.
-        while y < bottom && sample < end.min(start + TILE_SAMPLES as u32) {
-            prefetch(slice.add(job.row_start(job.input, 0, y) + sample as usize));
-            sample += THREADS_PER_ROW * line;
+        if (place as u32) < row_len.saturating_sub(3) {
+            return write_quad(to, words);
+        }
+        for index in 0..4 {
+            let bits = words[index / T::PER_WORD] >> (index % T::PER_WORD * 8 * size_of::<T>());
+            if ((place + index as i32) as u32) < row_len {
+                *to.wrapping_add(index) = (&raw const bits).cast::<T>().read();
+            }
         }
     }
 }

@@ -89,7 +89,7 @@ pub unsafe fn resize_axis<T: Sample>(
             input.add((outer * axis.input + table.first(i as u32) as usize) * axis.inner + inner);
         let [mine] = long_sums((taps - member + team - 1) >> shift, |turn| {
             let tap = member + (turn << shift);
-            (*table.weight(tap as u32, i as u32), [(*first.add(tap * axis.inner)).to_f32()])
+            (*table.weights(i as u32).add(tap), [(*first.add(tap * axis.inner)).to_f32()])
         });
         let total = team::sum(mine, team as u32);
         if index == sample && member == 0 {

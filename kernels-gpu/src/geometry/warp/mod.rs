@@ -1,16 +1,18 @@
 //! Affine warps.
 //!
-//! [`staged`] is the fast kernel for images. [`direct`] takes whatever it leaves: volumes, strong
-//! reductions, far-off coordinates and unusual numbers of channels.
+//! [`staged`] is the fast kernel. [`direct`] takes whatever it leaves: strong reductions, far-off
+//! coordinates, and the less usual filters and numbers of channels.
 
 pub mod direct;
 mod map;
 pub mod sampler;
 pub mod staged;
+mod window;
 
 pub use map::{Map, Period, Position};
+pub use window::Window;
 
-use super::{Layout, border::Border};
+use super::{Divisor, Layout, Tiles, border::Border};
 use cuda_std::memory::load_wide;
 
 /// Everything about a warp but its arrays, matrices and fill values.
@@ -54,27 +56,45 @@ impl Frame {
     }
 }
 
-/// A warp as a kernel takes it.
+/// A warp as a kernel takes it, with what that kernel needs to know of a map as `M`.
 ///
-/// Beside it come `maps`, which is null or has a map for each output image, and `fills`, which has
+/// Beside it come `maps`, which is null or has an `M` for each output image, and `fills`, which has
 /// a value for each channel.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Job {
+pub struct Job<M> {
     /// The arrays' shapes and the border.
     pub frame: Frame,
     /// The map of every image if `maps` is null, which spares the usual warp an upload.
-    pub map: Map,
-    /// The blocks down and across an output slice.
-    pub tiles: [u32; 2],
+    pub map: M,
+    /// The output pixels of a block along z, y and x.
+    pub tile: [u32; 3],
+    /// The blocks along y and x.
+    pub tiles: Tiles,
+    /// The blocks along z.
+    pub slabs: Divisor,
 }
 
-impl Job {
+impl<M: Copy> Job<M> {
+    /// This block's output plane, and the first pixel of its tile.
+    #[inline(always)]
+    fn my_tile<const D: usize>(&self) -> (u32, [u32; 3]) {
+        let [slab, y, x] = self.tiles.mine();
+        let [plane, z] = if D == 2 { [slab, 0] } else { self.slabs.divide(slab) };
+        (plane, [z * self.tile[0], y * self.tile[1], x * self.tile[2]])
+    }
+
     /// # Safety
     /// `maps` came with this job, and `image` is one of the output's.
     #[inline(always)]
-    unsafe fn map(&self, maps: *const Map, image: u32) -> Map {
-        // SAFETY: the caller vouches for the index, and a map is a whole number of wide loads.
+    unsafe fn map(&self, maps: *const M, image: u32) -> M {
+        // SAFETY: the caller vouches for the index, and a buffer's alignment suits any wide load.
         if maps.is_null() { self.map } else { unsafe { load_wide(maps.add(image as usize)) } }
     }
+}
+
+/// The index of `point` in a plane with these `strides`. An image has `D = 2`.
+#[inline(always)]
+fn offset<const D: usize>(point: [u32; 3], strides: [usize; 3]) -> usize {
+    (3 - D..3).map(|axis| point[axis] as usize * strides[axis]).sum()
 }

@@ -28,6 +28,16 @@ pub trait Sampler: 'static {
     }
 }
 
+/// `terms[tap]`. Indexing by a number that is not a constant would move them to local memory.
+#[inline(always)]
+pub(super) fn pick<S: Sampler>(terms: [f32; MAX_TAPS], tap: u32) -> f32 {
+    let mut bits = 0;
+    for other in 0..S::TAPS {
+        bits |= if other as u32 == tap { terms[other].to_bits() } else { 0 };
+    }
+    f32::from_bits(bits)
+}
+
 impl<K: Kernel> Sampler for K {
     const TAPS: usize = 2 * K::SUPPORT;
 

@@ -1,332 +1,233 @@
 //! The warp that first copies what a tile can see into shared memory.
 //!
-//! The copy reads whole 16-byte chunks and applies the border rule, so the taps need no checks.
-//! Rows of the copy are as far apart as the image's, modulo 16. Every chunk is then aligned at both
-//! ends, whatever the image's width.
+//! Along a turned row, each lane's taps lie in other cache lines than its neighbour's. Shared
+//! memory serves them several times faster than the cache does.
 
-use super::{Job, Map, Position, sampler::Sampler};
+use super::{
+    Frame, Job, Position, Window, offset,
+    sampler::{Sampler, pick},
+    window::View,
+};
 use crate::geometry::{
-    border::Border,
+    chunk::CHUNK,
     filter::{Cubic, Kernel, Lanczos, Linear, MAX_TAPS, weights},
     sample::{EMPTY_SUM, Sample, add_tap},
-    tile_of_block,
 };
 use core::array::from_fn;
 use cuda_std::{
     bits::{funnel_shift_right, opaque},
     kernel,
-    memory::{load_wide, store_wide},
+    math::fma,
     shared::dynamic_shared_mem,
     thread,
-    warp::WARP_SIZE,
 };
 
-/// The rows and columns of the tiles to choose from, best first. Columns are whole warps.
-pub const TILES: [[u32; 2]; 4] = [[64, 64], [32, 64], [32, 32], [16, 32]];
-/// The most shared memory that a block may take, so that several fit on a multiprocessor.
-pub const MAX_SHARED: usize = 44 << 10;
+/// The most threads in a block. A launch may have fewer, in whole warps.
+pub const MAX_THREADS: u32 = 256;
 
-const CHUNK: u32 = 16;
-/// The chunks whose loads are in flight together.
-const BATCH: usize = 4;
-type Chunk = [u32; 4];
-
-/// The threads in a block, for pixels of this many bytes. Small pixels make small windows, so
-/// more blocks fit, and each thread's set-up serves more pixels.
-const fn threads(pixel_bytes: usize) -> u32 {
-    if pixel_bytes <= 2 { 128 } else { 256 }
+/// The output pixels along x that neighbouring threads take, for `axes` spatial axes. A volume's
+/// tiles are this wide.
+pub const fn lanes_across(axes: usize) -> u32 {
+    if axes == 2 { 32 } else { 16 }
 }
 
-/// The box of input pixels that a tile can see. Its size is the same for every tile of a map.
-#[derive(Clone, Copy, Debug)]
-pub struct Window {
-    /// For y and then x in the input, the steps down and across the output.
-    steps: [[i64; 2]; 2],
-    /// From the position of a tile's first pixel to the least of its positions.
-    to_least: [i64; 2],
-    /// The rows and columns.
-    sides: [u32; 2],
-    /// The chunks that cover a row at any alignment.
-    chunks: u32,
-    /// The bytes from one row to the next.
-    pitch: u32,
-}
-
-impl Window {
-    /// The window of a `tile` under a `map` that [is near](Map::is_near), in an image `width` wide.
-    #[inline(always)]
-    pub fn new(map: &Map, tile: [u32; 2], taps: usize, pixel_bytes: usize, width: usize) -> Self {
-        let steps = [1, 2].map(|axis| [map.step(axis, 1), map.step(axis, 2)]);
-        let spans =
-            steps.map(|steps| [0, 1].map(|along| steps[along] * i64::from(tile[along] - 1)));
-        let sides = spans
-            .map(|[down, across]| ((down.abs() + across.abs()) >> 32) as u32 + 1 + taps as u32);
-        let chunks = (sides[1] * pixel_bytes as u32 + CHUNK - 1).div_ceil(CHUNK);
-        // An odd number of chunks spreads a column over the banks.
-        let pitch = (chunks | 1) * CHUNK + (width * pixel_bytes) as u32 % CHUNK;
-        Self {
-            steps,
-            to_least: spans.map(|[down, across]| down.min(0) + across.min(0)),
-            sides,
-            chunks,
-            pitch,
-        }
-    }
-
-    /// The shared memory that a block needs, if the kernel can take this window.
-    pub fn shared_bytes(
-        map: &Map,
-        tile: [u32; 2],
-        taps: usize,
-        pixel_bytes: usize,
-        width: usize,
-    ) -> Option<usize> {
-        /// From this step on, in pixels, most of a window would go unread.
-        const MAX_STEP: u64 = 4;
-        let gentle = [1, 2].iter().all(|&axis| {
-            [1, 2].iter().all(|&along| map.step(axis, along).unsigned_abs() < MAX_STEP << 32)
-        });
-        let window = gentle.then(|| Self::new(map, tile, taps, pixel_bytes, width))?;
-        let bytes = (window.sides[0] * window.pitch + 2 * CHUNK) as usize;
-        (bytes <= MAX_SHARED && window.chunks <= threads(pixel_bytes)).then_some(bytes)
-    }
-}
-
-/// Warps images of `C` interleaved channels.
+/// Warps images (`D = 2`) or volumes (`D = 3`) of `C` interleaved channels.
+///
+/// `fills` has, for each channel of an image, 16 bytes of fill samples that start with it.
 ///
 /// # Safety
-/// The arrays match `job`, whose maps are near. There is a block for each `tile` of each output
-/// plane, with the greatest [`Window::shared_bytes`] of any map.
-#[kernel(threads = threads(C * size_of::<T>()), blocks = if K::SUPPORT < 3 { 1024 / threads(C * size_of::<T>()) } else { 1 }, each(T = [u8, u16, f32], K = [Linear, Cubic, Lanczos], C = [1, 3, 4]))]
-pub unsafe fn staged<T: Sample, K: Kernel, const C: usize>(
+/// The arrays match `job`, whose maps are near. There is a block for each tile of each output
+/// plane, with shared memory for any of the windows and a chunk.
+#[kernel(
+    threads = MAX_THREADS,
+    blocks = if D == 3 { 2 } else if K::SUPPORT < 3 { 4 } else { 3 },
+    arch = [80],
+    each(T = [u8, u16, f32], K = [Linear, Cubic], C = [1], D = [2]),
+    each(T = [u8, f32], K = [Linear, Cubic], C = [3], D = [2]),
+    each(T = [u8, f32], K = [Linear], C = [4], D = [2]),
+    each(T = [u8], K = [Lanczos], C = [1, 3], D = [2]),
+    each(T = [f32], K = [Lanczos], C = [1], D = [2]),
+    each(T = [u16, f32], K = [Linear], C = [1], D = [3])
+)]
+pub unsafe fn staged<T: Sample, K: Kernel, const C: usize, const D: usize>(
     input: *const T,
     output: *mut T,
-    maps: *const Map,
-    fills: *const f32,
-    job: Job,
-    tile: [u32; 2],
+    windows: *const Window,
+    fills: *const T,
+    job: Job<Window>,
 ) {
-    let frame = &super::Frame { far: false, ..job.frame };
-    let (pixel_bytes, taps) = (C * size_of::<T>(), K::TAPS);
-    let [plane, tile_y, tile_x] = tile_of_block(job.tiles);
+    let shared = dynamic_shared_mem::<u8>().wrapping_add(opaque(0) as usize);
+    let (frame, (plane, corner)) = (&Frame { far: false, ..job.frame }, job.my_tile::<D>());
     let [image, source, channel] = frame.source_of(plane);
-    let corner = [0, tile_y * tile[0], tile_x * tile[1]];
     // SAFETY: the image and its channels are the job's.
-    let (map, fills) = unsafe { (job.map(maps, image), fills.add(channel as usize)) };
-    let sides = [frame.input.sides[1] as i32, frame.input.sides[2] as i32];
-    let window = Window::new(&map, tile, taps, pixel_bytes, frame.input.sides[2]);
-    let origin = [1, 2].map(|axis| map.position::<2>(frame, axis, corner));
-    let first = [0, 1].map(|axis| origin[axis].advance(window.to_least[axis], 1).first_tap(taps));
-    let empty = (0..2).any(|axis| frame.hides(first[axis], axis + 1, window.sides[axis] as usize));
-
-    let plane_start = input.wrapping_add(source as usize * frame.input.plane_len());
-    let source = Source::<T, C> { start: plane_start, sides, border: frame.border, fills };
-    let skew = source.address(first).addr() as u32 % CHUNK;
-    if !empty {
+    let (window, fills) =
+        unsafe { (&job.map(windows, image), fills.byte_add((channel * CHUNK) as usize)) };
+    let mut origin = [Position(0); 3];
+    let (mut first, mut is_empty) = ([0; 3], false);
+    for axis in 3 - D..3 {
+        let position = window.map.position::<D>(frame, axis, corner);
+        let least = position.advance(window.to_least[axis], 1).pixel();
+        // Shifted so that a position's pixel is its first tap's place in the window.
+        origin[axis] = position.advance(-i64::from(least) << 32, 1);
+        first[axis] = least - (K::TAPS as i32 - 1) / 2;
+        is_empty |= frame.hides(first[axis], axis, window.sides[axis] as usize);
+    }
+    let view = View::<T, C, D> {
+        frame,
+        window,
+        plane: input.wrapping_add(source as usize * frame.input.plane_len()),
+        fills,
+        first,
+    };
+    if !is_empty {
         // SAFETY: the launch has given the window its room.
-        unsafe { source.copy(&window, first) };
+        unsafe { view.copy(shared) };
     }
     thread::sync_threads();
 
-    let warps = threads(pixel_bytes) / WARP_SIZE;
-    let (top, mut left) = (thread::thread_idx_x() / WARP_SIZE, thread::thread_idx_x() % WARP_SIZE);
-    let [rows, columns] =
-        [0, 1].map(|axis| tile[axis].min(frame.output.sides[axis + 1] as u32 - corner[axis + 1]));
-    let row_len = frame.output.sides[2] * C;
-    let first_row = plane as usize * frame.output.sides[1] + (corner[1] + top) as usize;
-    // SAFETY: there is a fill value for each channel.
-    let fill: [f32; C] = from_fn(|channel| unsafe { *fills.add(channel) });
-    while left < columns {
-        // Shifted so that a position's pixel is its first tap's place in the window.
-        let mut positions = [0, 1].map(|axis| {
-            let [down, across] = window.steps[axis];
-            let shift = -i64::from(first[axis] + (taps as i32 - 1) / 2) << 32;
-            origin[axis].advance(shift, 1).advance(down, top).advance(across, left)
-        });
-        let mut to = output.wrapping_add(first_row * row_len + (corner[2] + left) as usize * C);
-        let mut y = top;
-        while y < rows {
-            // Weights add up to 1 only nearly, which a float would show where it should be the fill.
-            let outside =
-                |axis: usize| frame.hides(first[axis] + positions[axis].pixel(), axis + 1, taps);
-            // SAFETY: the window holds every tap of the tile, and the pixel is inside the output.
-            unsafe {
-                let samples = match empty || !T::IS_INTEGER && (outside(0) || outside(1)) {
-                    true => fill,
-                    false => sample::<T, K, C>(positions, window.pitch, skew),
-                };
-                for channel in 0..C {
-                    *to.add(channel) = T::from_f32(samples[channel]);
-                }
-            }
-            positions = [0, 1].map(|axis| positions[axis].advance(window.steps[axis][0], warps));
-            to = to.wrapping_add(warps as usize * row_len);
-            y += warps;
+    let tile = output.wrapping_add(
+        plane as usize * frame.output.plane_len() + offset::<D>(corner, frame.output.strides()),
+    );
+    let sides = from_fn(|axis| job.tile[axis].min(frame.output.sides[axis] as u32 - corner[axis]));
+    let walk = Walk { tile, sides, strides: frame.output.strides(), origin, steps: &window.steps };
+    // SAFETY: the window holds every tap of the tile, whose pixels are inside the output.
+    unsafe {
+        if !is_empty {
+            walk.my_pixels::<D>(|positions, to| {
+                let sums = sample::<T, K, C, D>(shared, view.skew(), window.pitches, positions);
+                (0..C).for_each(|channel| *to.add(channel) = T::truncate(sums[channel]));
+            });
         }
-        left += WARP_SIZE;
-    }
-}
-
-/// An input plane, extended by its border.
-struct Source<T, const C: usize> {
-    start: *const T,
-    sides: [i32; 2],
-    border: Border,
-    fills: *const f32,
-}
-
-impl<T: Sample, const C: usize> Source<T, C> {
-    #[inline(always)]
-    fn row_bytes(&self) -> i64 {
-        i64::from(self.sides[1]) * (C * size_of::<T>()) as i64
-    }
-
-    /// Where a pixel would be if the plane went on for ever.
-    #[inline(always)]
-    fn address(&self, [y, x]: [i32; 2]) -> *const u8 {
-        let pixel = i64::from(y) * i64::from(self.sides[1]) + i64::from(x);
-        self.start.wrapping_offset(pixel as isize * C as isize).cast()
-    }
-
-    /// Copies the `window` whose corner is the pixel `first` to shared memory.
-    ///
-    /// # Safety
-    /// Every thread of the block makes the same call, and shared memory has room for the window.
-    #[inline(always)]
-    unsafe fn copy(&self, window: &Window, first: [i32; 2]) {
-        let pixel_bytes = (C * size_of::<T>()) as i32;
-        let (me, spacing) = (thread::thread_idx_x(), threads(pixel_bytes as usize) / window.chunks);
-        let (mut row, along) = (me / window.chunks, me % window.chunks * CHUNK);
-        if row >= spacing {
-            return;
-        }
-        let corner = self.address(first);
-        let skew = corner.addr() as u32 % CHUNK;
-        // The bytes of a window's row, from its start, that are inside the image.
-        let reach = (window.chunks * CHUNK) as i32;
-        let [start, end] =
-            [-first[1], self.sides[1] - first[1]].map(|x| x.clamp(-reach, reach) * pixel_bytes);
-        // For a row: the offset of this thread's chunk in shared memory, and from the row's start.
-        let place = |row: u32| {
-            let row_start = row * window.pitch + skew;
-            (row_start / CHUNK * CHUNK + along, along as i32 - (row_start % CHUNK) as i32)
-        };
-        let plain = |row: u32| {
-            let byte = place(row).1;
-            row < window.sides[0]
-                && ((first[0] + row as i32) as u32) < self.sides[0] as u32
-                && byte >= start
-                && byte + CHUNK as i32 <= end
-        };
-        let (shared, first_row) = (dynamic_shared_mem::<u8>(), row);
-
-        // SAFETY: a plain chunk is aligned and inside the image, and `place` is inside the window.
-        unsafe {
-            let mut all_plain = true;
-            while row < window.sides[0] {
-                let mut chunks = [Chunk::default(); BATCH];
-                for index in 0..BATCH {
-                    let row = row + index as u32 * spacing;
-                    if plain(row) {
-                        let bytes = i64::from(row) * self.row_bytes() + i64::from(place(row).1);
-                        chunks[index] = load_wide(corner.wrapping_offset(bytes as isize).cast());
-                    }
+        // Weights add up to 1 only nearly, which a float would show where it should be the fill.
+        if is_empty || !T::IS_INTEGER && !view.is_inside() {
+            let fill: [T; C] = from_fn(|channel| *fills.add(channel));
+            walk.my_pixels::<D>(|positions, to| {
+                let hides =
+                    |axis: usize| frame.hides(first[axis] + positions[axis].pixel(), axis, K::TAPS);
+                if T::IS_INTEGER || (3 - D..3).fold(false, |any, axis| any | hides(axis)) {
+                    (0..C).for_each(|channel| *to.add(channel) = fill[channel]);
                 }
-                for index in 0..BATCH {
-                    let row = row + index as u32 * spacing;
-                    if plain(row) {
-                        store_wide(shared.add(place(row).0 as usize).cast(), chunks[index]);
-                    } else {
-                        all_plain &= row >= window.sides[0];
-                    }
-                }
-                row += BATCH as u32 * spacing;
-            }
-            row = first_row;
-            while !all_plain && row < window.sides[0] {
-                if !plain(row) {
-                    let (offset, byte) = place(row);
-                    self.extend(
-                        shared.add(offset as usize).cast(),
-                        [first[0] + row as i32, first[1]],
-                        byte,
-                    );
-                }
-                row += spacing;
-            }
-        }
-    }
-
-    /// Fills one chunk a sample at a time. It starts `byte` bytes, at least -15, from the pixel.
-    ///
-    /// # Safety
-    /// `to` is a chunk of shared memory.
-    #[inline(always)]
-    unsafe fn extend(&self, to: *mut T, [y, x]: [i32; 2], byte: i32) {
-        let y = self.border.resolve(y, self.sides[0]);
-        // Counting from a chunk's worth of pixels earlier keeps the division unsigned.
-        let first = (byte / size_of::<T>() as i32 + (CHUNK as usize * C) as i32) as u32;
-        let (mut x, mut channel) = (x + (first / C as u32) as i32 - CHUNK as i32, first % C as u32);
-        let mut index = 0;
-        while index < opaque(CHUNK / size_of::<T>() as u32) as usize {
-            // SAFETY: the border rule gives a pixel of the plane, and the caller vouches for `to`.
-            unsafe {
-                *to.add(index) = match (y, self.border.resolve(x, self.sides[1])) {
-                    (Some(y), Some(x)) => {
-                        *self.address([y as i32, x as i32]).cast::<T>().add(channel as usize)
-                    }
-                    _ => T::from_f32(*self.fills.add(channel as usize)),
-                };
-            }
-            (x, channel) = if channel + 1 == C as u32 { (x + 1, 0) } else { (x, channel + 1) };
-            index += 1;
+            });
         }
     }
 }
 
-/// The final sums of the pixel whose first tap in the window is at `positions`.
+/// A tile of the output, and the positions of its pixels.
+struct Walk<'a, T> {
+    tile: *mut T,
+    sides: [u32; 3],
+    strides: [usize; 3],
+    origin: [Position; 3],
+    steps: &'a [[i64; 3]; 3],
+}
+
+impl<T> Walk<'_, T> {
+    /// Calls `visit` with the position and address of each of this thread's pixels. Threads cover a
+    /// sheet of the tile, and each walks along the slowest axis from one or more starts.
+    #[inline(always)]
+    fn my_pixels<const D: usize>(&self, visit: impl Fn([Position; 3], *mut T)) {
+        let (Self { sides, strides, origin, steps, .. }, across) = (self, lanes_across(D));
+        let (sheet, along, aside) = ([1, thread::block_dim_x() / across, across], 3 - D, 4 - D);
+        let mut start = [0, thread::thread_idx_x() / across, thread::thread_idx_x() % across];
+        while (start[1] < sides[1]) & (start[2] < sides[2]) {
+            let at_start = |axis: usize| {
+                (3 - D..3)
+                    .fold(origin[axis], |position, by| position.advance(steps[axis][by], start[by]))
+            };
+            let (mut positions, mut place): ([Position; 3], _) = (from_fn(at_start), start[along]);
+            let mut to = self.tile.wrapping_add(offset::<D>(start, *strides));
+            loop {
+                visit(positions, to);
+                place = opaque(place + sheet[along]);
+                if place >= sides[along] {
+                    break;
+                }
+                positions =
+                    from_fn(|axis| positions[axis].advance(steps[axis][along], sheet[along]));
+                to = to.wrapping_add(sheet[along] as usize * strides[along]);
+            }
+            start[aside] += sheet[aside];
+        }
+    }
+}
+
+/// The last sums of the pixel whose first tap is at `positions` in a copy that starts at `skew`.
 ///
 /// # Safety
-/// The window in shared memory holds every tap.
+/// The copy in `shared` holds every tap.
 #[inline(always)]
-unsafe fn sample<T: Sample, K: Kernel, const C: usize>(
-    positions: [Position; 2],
-    pitch: u32,
+unsafe fn sample<T: Sample, K: Kernel, const C: usize, const D: usize>(
+    shared: *const u8,
     skew: u32,
+    pitches: [u32; 2],
+    positions: [Position; 3],
 ) -> [f32; C] {
-    let [down, across] = positions.map(|position| weights::<K>(position.fraction()));
-    let corner = positions[0].pixel() as u32 * pitch
-        + positions[1].pixel() as u32 * (C * size_of::<T>()) as u32
-        + skew;
-    let mut sums = [EMPTY_SUM; C];
-    for y in 0..K::TAPS {
-        // SAFETY: the caller vouches for the row.
-        let run = unsafe { read_run::<T>(corner + y as u32 * pitch, K::TAPS * C) };
-        for channel in 0..C {
-            let row = (0..K::TAPS)
-                .fold(EMPTY_SUM, |sum, x| add_tap::<T>(sum, across[x], run[x * C + channel]));
-            sums[channel] = add_tap::<T>(sums[channel], down[y], row);
+    let pitches = [pitches[0], pitches[1], (C * size_of::<T>()) as u32];
+    let corner =
+        (3 - D..3).fold(skew, |sum, axis| sum + positions[axis].pixel() as u32 * pitches[axis]);
+    let fractions: [f32; 3] = from_fn(|axis| positions[axis].fraction());
+    // Only a whole position has weights of zero, so others need no check for them.
+    let is_whole = (3 - D..3).fold(false, |any, axis| any | (fractions[axis] == 0.0));
+    // SAFETY: the caller vouches for the taps.
+    let sums = unsafe {
+        match !T::IS_INTEGER && is_whole {
+            true => filter::<T, f32, K, C, D>(shared, corner, pitches, fractions),
+            false => filter::<T, u8, K, C, D>(shared, corner, pitches, fractions),
         }
+    };
+    from_fn(|channel| fma(sums[channel], T::SECOND_GAIN, T::BIAS))
+}
+
+/// The weighted sums of the taps from the byte `corner` on, with zero weights treated as for `Z`.
+///
+/// # Safety
+/// As for [`sample`].
+#[inline(always)]
+unsafe fn filter<T: Sample, Z: Sample, K: Kernel, const C: usize, const D: usize>(
+    shared: *const u8,
+    corner: u32,
+    pitches: [u32; 3],
+    fractions: [f32; 3],
+) -> [f32; C] {
+    let (through, down) = (weights::<K>(fractions[0]), weights::<K>(fractions[1]));
+    let across = weights::<K>(fractions[2]).map(|weight| weight * T::FIRST_GAIN);
+    let (mut sums, mut row) = ([EMPTY_SUM; C], 0);
+    while row < K::TAPS.pow(D as u32 - 1) as u32 {
+        let [z, y] = if D == 2 { [0, row] } else { [row / K::TAPS as u32, row % K::TAPS as u32] };
+        let weight = pick::<K>(down, y) * if D == 2 { 1.0 } else { pick::<K>(through, z) };
+        // SAFETY: the caller vouches for the row.
+        let run =
+            unsafe { read_run::<T>(shared, corner + z * pitches[0] + y * pitches[1], K::TAPS * C) };
+        for channel in 0..C {
+            let sum = (0..K::TAPS)
+                .fold(EMPTY_SUM, |sum, x| add_tap::<Z>(sum, across[x], run[x * C + channel]));
+            sums[channel] = add_tap::<Z>(sums[channel], weight, sum);
+        }
+        // Unrolled, the longest filter and the rare case would be large.
+        row = if K::TAPS == MAX_TAPS || !Z::IS_INTEGER && K::TAPS > 2 {
+            opaque(row + 1)
+        } else {
+            row + 1
+        };
     }
     sums
 }
 
 const MAX_RUN: usize = 4 * MAX_TAPS;
 
-/// The values of `count` samples in a row, from a byte `offset` in shared memory.
+/// `count` raw samples in a row, from a byte `offset` in shared memory.
 ///
 /// # Safety
 /// The samples, and the word after them, are in shared memory.
 #[inline(always)]
-unsafe fn read_run<T: Sample>(offset: u32, count: usize) -> [f32; MAX_RUN] {
-    let shared = dynamic_shared_mem::<u8>();
+unsafe fn read_run<T: Sample>(shared: *const u8, offset: u32, count: usize) -> [f32; MAX_RUN] {
     let mut values = [0.0; MAX_RUN];
     // SAFETY: the caller vouches for every word that holds one of the samples, and one more.
     unsafe {
         if !T::IS_INTEGER || count <= 2 {
             let samples = shared.add(offset as usize).cast::<T>();
             for index in 0..count {
-                values[index] = (*samples.add(index)).to_f32();
+                values[index] = (*samples.add(index)).raw();
             }
         } else {
             // Loads limit the kernel, so small samples come by the word and are shifted into place.

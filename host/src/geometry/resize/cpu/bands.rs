@@ -52,7 +52,7 @@ pub fn resize<T: Sample>(
     let (channels, row_lens) =
         (pass.input.interleaved, [pass.input.row_len(), pass.output.row_len()]);
     let job =
-        Slices { down: down.table(), across: across.table(), channels, row_lens, across_first };
+        Slices { down: down.table()?, across: across.table()?, channels, row_lens, across_first };
     let band = if across_first {
         ((BAND_ROWS - down.taps) * down.output / down.input).clamp(LANES, 2 * BAND_ROWS)
     } else {

@@ -14,45 +14,61 @@ pub const LANES: usize = 16;
 /// The samples of one column of [`LANES`] rows, or of a row in as many columns.
 pub type Lanes = [f32; LANES];
 
+/// The vectors that are summed down together, to hide the latency of each.
+const RUN: usize = 4;
+
 /// Fills `out` with the weighted sum of the rows that start at `rows`, `stride` apart.
 pub fn blend_rows<I: Sample, O: Sample>(rows: &[I], stride: usize, weights: &[f32], out: &mut [O]) {
-    const WIDE: usize = 4 * LANES;
-    vectorised!(|_| match out.len().checked_sub(WIDE) {
+    vectorised!(|simd| match out.len().checked_sub(RUN * LANES) {
         // The last run overlaps the one before, rather than being short.
         Some(last) => {
-            for run in 0..out.len().div_ceil(WIDE) {
-                let start = last.min(run * WIDE);
-                blend_run::<I, O, WIDE>(&rows[start..], stride, weights, &mut out[start..]);
+            for run in 0..out.len().div_ceil(RUN * LANES) {
+                let start = last.min(run * RUN * LANES);
+                blend_run(simd, &rows[start..], stride, weights, &mut out[start..]);
             }
         }
         None => {
-            for start in 0..out.len() {
-                blend_run::<I, O, 1>(&rows[start..], stride, weights, &mut out[start..]);
+            for (start, out) in out.iter_mut().enumerate() {
+                let add = |sum, (tap, &weight): (usize, _)| {
+                    add_tap::<I>(sum, weight, rows[start + tap * stride].to_f32())
+                };
+                *out = O::truncate(weights.iter().enumerate().fold(O::BIAS, add));
             }
         }
     });
 }
 
 #[inline(always)]
-fn blend_run<I: Sample, O: Sample, const N: usize>(
+fn blend_run<S: Simd, I: Sample, O: Sample>(
+    simd: S,
     rows: &[I],
     stride: usize,
     weights: &[f32],
     out: &mut [O],
 ) {
-    let mut sums = [EMPTY_SUM; N];
+    let mut sums = [simd.splat_f32x16(O::BIAS); RUN];
     for (tap, &weight) in weights.iter().enumerate() {
         if weight != 0.0 {
-            let samples = &rows[tap * stride..][..N];
-            for lane in 0..N {
-                sums[lane] = add_tap::<I>(sums[lane], weight, samples[lane].to_f32());
+            let samples = &rows[tap * stride..][..RUN * LANES];
+            for vector in 0..RUN {
+                let mut values = Lanes::default();
+                for lane in 0..LANES {
+                    values[lane] = samples[vector * LANES + lane].to_f32();
+                }
+                sums[vector] = add_taps(simd, sums[vector], weight, values);
             }
         }
     }
-    let out = &mut out[..N];
-    for lane in 0..N {
-        out[lane] = O::from_f32(sums[lane]);
+    let sums: [Lanes; RUN] = std::array::from_fn(|vector| sums[vector].into());
+    for (out, &sum) in out[..RUN * LANES].iter_mut().zip(sums.as_flattened()) {
+        *out = O::truncate(sum);
     }
+}
+
+/// [`add_tap`] in each lane, for a weight that is not zero. Sums in a vector type stay in registers.
+#[inline(always)]
+fn add_taps<S: Simd>(simd: S, sums: f32x16<S>, weight: f32, values: Lanes) -> f32x16<S> {
+    simd.mul_add_f32x16(simd.splat_f32x16(weight), values.simd_into(simd), sums)
 }
 
 /// Filters [`LANES`] rows across. `rows` starts at the first tap of `pixels`, and `out` at their
@@ -79,15 +95,20 @@ pub fn filter_across(
         for (x, filtered) in pixels.clone().zip(filtered.chunks_exact_mut(channels)) {
             let (first, weights) = taps.of(x);
             let columns = &columns[(first - origin) * channels..];
-            for (channel, filtered) in filtered.iter_mut().enumerate() {
-                let mut sums = [EMPTY_SUM; LANES];
-                for (tap, &weight) in weights.iter().enumerate() {
-                    let values = columns[tap * channels + channel];
-                    for lane in 0..LANES {
-                        sums[lane] = add_tap::<f32>(sums[lane], weight, values[lane]);
+            match filtered {
+                [_, _, _] => filter_pixel::<_, 3>(simd, columns, 3, weights, filtered),
+                [_, _, _, _] => filter_pixel::<_, 4>(simd, columns, 4, weights, filtered),
+                _ => {
+                    for (channel, filtered) in filtered.chunks_exact_mut(1).enumerate() {
+                        filter_pixel::<_, 1>(
+                            simd,
+                            &columns[channel..],
+                            channels,
+                            weights,
+                            filtered,
+                        );
                     }
                 }
-                *filtered = sums;
             }
         }
         for (block, filtered) in filtered[..out.len()].as_chunks::<LANES>().0.iter().enumerate() {
@@ -103,6 +124,29 @@ pub fn filter_across(
             }
         }
     });
+}
+
+/// Filters `C` channels of one pixel across, from `columns` whose pixels are `stride` apart.
+#[inline(always)]
+fn filter_pixel<S: Simd, const C: usize>(
+    simd: S,
+    columns: &[Lanes],
+    stride: usize,
+    weights: &[f32],
+    out: &mut [Lanes],
+) {
+    let mut sums = [simd.splat_f32x16(EMPTY_SUM); C];
+    for (tap, &weight) in weights.iter().enumerate() {
+        if weight != 0.0 {
+            let pixel = &columns[tap * stride..][..C];
+            for channel in 0..C {
+                sums[channel] = add_taps(simd, sums[channel], weight, pixel[channel]);
+            }
+        }
+    }
+    for channel in 0..C {
+        out[channel] = sums[channel].into();
+    }
 }
 
 /// Four rounds of interleaving the first half of the lines with the second turn a square over.

@@ -1,12 +1,13 @@
 mod bands;
 mod lines;
 
-use super::plan::{Pass, Work};
+use super::{
+    plan::{Pass, Work},
+    taps::Taps,
+};
 use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
 use kernels_gpu::geometry::resize::axis::{Axis, long_sums};
 use lines::LANES;
-
-use super::taps::Taps;
 
 /// The multiply-adds in a task of a pass along one axis.
 const TAPS_A_TASK: usize = 1 << 17;
@@ -20,7 +21,7 @@ pub fn resize<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], pass: &Pass) -> 
             bands::resize(cpu, image, out, pass, [down, across], false)
         }
         Work::Axis(axis, scaling) => {
-            resize_axis(cpu, image, out, pass.along(axis), &scaling.table())
+            resize_axis(cpu, image, out, pass.along(axis), &scaling.table()?)
         }
     }
 }

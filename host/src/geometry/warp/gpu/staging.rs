@@ -1,0 +1,218 @@
+//! Chooses the tiles of the staged kernel, and lays their windows out in shared memory.
+
+use super::{Launch, WarpKernel, tile_counts};
+use crate::{
+    DType,
+    device::Gpu,
+    geometry::{
+        WarpFilter,
+        engine::{Sample, enough_blocks},
+        warp::Run,
+    },
+};
+use kernels_gpu::geometry::{
+    Divisor,
+    chunk::{self, CHUNK, chunks_over},
+    filter::{Cubic, Lanczos, Linear},
+    warp::{
+        Map, Window,
+        staged::{lanes_across, staged},
+    },
+};
+use std::array::from_fn;
+
+/// The tiles to choose from for images and for volumes, best first, and the most shared memory for
+/// each kind. More would leave too few blocks on a multiprocessor. Tuned on an H100.
+const TILES: [(&[[u32; 3]], usize); 2] = [
+    (&[[1, 64, 64], [1, 32, 64], [1, 32, 32], [1, 16, 32]], 44 << 10),
+    (&[[16, 16, 16], [8, 16, 16], [8, 8, 16]], 110 << 10),
+];
+/// The threads of a block, for each kind. Fewer share the cost of setting up among more pixels.
+const THREADS: [u32; 2] = [128, 256];
+/// From this step on, in pixels, most of a window would go unread.
+const MAX_STEP: u64 = 4;
+/// From this many samples in an output plane on, looking for the best pitch pays.
+const TUNED_SAMPLES: usize = 1 << 20;
+const BANKS: usize = 32;
+/// One pixel, in a step.
+const ONE: f64 = (1_u64 << 32) as f64;
+
+/// What decides a window besides its map and its tile.
+pub struct Staging<'a> {
+    run: &'a Run<'a>,
+    sample_bytes: usize,
+}
+
+impl Staging<'_> {
+    /// The launch with the largest tile that fits and still fills the GPU, if the kernel takes `run`.
+    pub fn choose<T: Sample>(gpu: &Gpu, run: &Run) -> Option<Launch<T, Window, T>> {
+        let mut kernel = kernel::<T>(run).filter(|_| !run.frame.far)?;
+        kernel.threads = THREADS[run.axes - 2];
+        let (staging, (tiles, most_bytes)) =
+            (Staging { run, sample_bytes: size_of::<T>() }, TILES[run.axes - 2]);
+        let most_bytes = most_bytes.min(gpu.properties().shared_per_block);
+        let blocks =
+            |tile| run.frame.output.planes() * tile_counts(run, tile).iter().product::<usize>();
+        let too_large =
+            tiles[..tiles.len() - 1].iter().take_while(|&&tile| blocks(tile) < enough_blocks(gpu));
+        let tiles = &tiles[too_large.count()..];
+        tiles.iter().find_map(|&tile| {
+            let fitting = |map| {
+                staging.window(map, tile).filter(|window| staging.bytes(window) <= most_bytes)
+            };
+            let mut maps = run.maps.iter().map(fitting).collect::<Option<Vec<_>>>()?;
+            for window in &mut maps {
+                *window = Window {
+                    bounds: staging.bounds(window.steps, tile),
+                    ..staging.tuned(*window, most_bytes)
+                };
+            }
+            let shared = maps.iter().map(|window| staging.bytes(window)).max()?;
+            Some(Launch { kernel, maps, tile, shared })
+        })
+    }
+
+    fn pixel_bytes(&self) -> usize {
+        self.run.frame.input.interleaved * self.sample_bytes
+    }
+
+    /// The axis whose pitch spans the most.
+    fn slowest(&self) -> usize {
+        3 - self.run.axes
+    }
+
+    fn bytes(&self, window: &Window) -> usize {
+        (window.sides[self.slowest()] * window.pitches[self.slowest()] + 2 * CHUNK) as usize
+    }
+
+    /// The window of `tile` under `map`, without its bounds, if the kernel can copy it.
+    fn window(&self, map: &Map, tile: [u32; 3]) -> Option<Window> {
+        let steps: [[i64; 3]; 3] = from_fn(|axis| from_fn(|along| map.step(axis, along)));
+        if steps.as_flattened().iter().any(|step| step.unsigned_abs() >= MAX_STEP << 32) {
+            return None;
+        }
+        let sides = extents(steps, tile).map(|extent| (extent >> 32) as usize + 1 + self.run.taps);
+        let (chunks, strides) =
+            (chunks_over(sides[2] * self.pixel_bytes()), self.run.frame.input.strides());
+        // An odd number of chunks spreads a column over the banks.
+        let row_pitch = chunk::pitch((chunks | 1) * CHUNK as usize, strides[1] * self.sample_bytes);
+        let slice_pitch =
+            chunk::pitch(sides[1] * row_pitch + CHUNK as usize, strides[0] * self.sample_bytes);
+        let window = Window {
+            map: *map,
+            steps,
+            to_least: spans(steps, tile).map(|spans| spans.iter().map(|&span| span.min(0)).sum()),
+            bounds: [[0.0; 4]; 3],
+
+            sides: sides.map(|side| side as u32),
+            chunks: Divisor::new(chunks),
+            pitches: [slice_pitch as u32, row_pitch as u32],
+        };
+        (chunks <= THREADS[0] as usize).then_some(window)
+    }
+
+    /// `window`, padded to spread a warp's loads over the banks if that is worth the bytes.
+    fn tuned(&self, window: Window, most_bytes: usize) -> Window {
+        if self.run.frame.output.plane_len() < TUNED_SAMPLES {
+            return window;
+        }
+        let padded = (0..(4 * BANKS) as u32).step_by(CHUNK as usize).map(|padding| {
+            let mut padded = window;
+            padded.pitches[self.slowest()] += padding;
+            padded
+        });
+        let cost =
+            |window: &Window| self.turns(window) as usize * (self.bytes(window) + most_bytes);
+        padded.filter(|window| self.bytes(window) <= most_bytes).min_by_key(cost).unwrap_or(window)
+    }
+
+    /// [`Window::bounds`]. Each pair of a tile's opposite faces bounds what it sees.
+    fn bounds(&self, steps: [[i64; 3]; 3], tile: [u32; 3]) -> [[f32; 4]; 3] {
+        let (taps, pixel_bytes) = (self.run.taps, self.pixel_bytes() as f64);
+        let entry = |row: usize, column: usize| steps[row % 3][column % 3] as f64 / ONE;
+        // A tile's place within a pixel is unknown, and a chunk spans several.
+        let half_chunk = f64::from(CHUNK) / 2.0 / pixel_bytes;
+        let is_aligned =
+            (self.run.frame.input.row_len() * self.sample_bytes).is_multiple_of(CHUNK as usize);
+        let margins = [0.0, 0.0, half_chunk * if is_aligned { 1.0 } else { 2.0 } + 0.5]
+            .map(|more| taps as f64 / 2.0 + 0.55 + more);
+        let mut centre = extents(steps, tile)
+            .map(|extent| extent as f64 / ONE / 2.0 + ((taps - 1) / 2) as f64 + 0.5);
+        centre[2] += 0.5 - half_chunk;
+        from_fn(|along| {
+            let normal: [f64; 3] = from_fn(|axis| {
+                entry(axis + 1, along + 1) * entry(axis + 2, along + 2)
+                    - entry(axis + 1, along + 2) * entry(axis + 2, along + 1)
+            });
+            let dot = |with: &dyn Fn(usize) -> f64| {
+                (self.slowest()..3).map(|axis| normal[axis] * with(axis)).sum::<f64>()
+            };
+            let half_tile =
+                dot(&|axis| entry(axis, along)).abs() * f64::from(tile[along] - 1) / 2.0;
+            let reach = (half_tile + dot(&|axis| margins[axis].copysign(normal[axis]))).max(1e-100);
+            // Tilting a face that lies along the slowest axis, by far less than the margins, keeps
+            // the division finite.
+            let slope =
+                normal[self.slowest()].abs().max(1e-6 * reach).copysign(normal[self.slowest()]);
+            let terms = [
+                -normal[1],
+                -normal[2] / pixel_bytes,
+                dot(&|axis| centre[axis]),
+                reach.copysign(slope),
+            ];
+            terms.map(|term| (term / slope) as f32)
+        })
+    }
+
+    /// The turns that shared memory takes to serve a warp's loads, summed over a few places.
+    fn turns(&self, window: &Window) -> u32 {
+        let (across, pitches) = (
+            lanes_across(self.run.axes),
+            [window.pitches[0], window.pitches[1], self.pixel_bytes() as u32],
+        );
+        let turns_at = |place: i64| {
+            let mut words: [i64; BANKS] = from_fn(|lane| {
+                let [y, x] = [lane as u32 / across, lane as u32 % across].map(i64::from);
+                let pixel = |axis: usize| {
+                    (window.steps[axis][1] * y
+                        + window.steps[axis][2] * x
+                        + place * (axis as i64 + 1))
+                        >> 32
+                };
+                (self.slowest()..3).map(|axis| pixel(axis) * i64::from(pitches[axis])).sum::<i64>()
+                    >> 2
+            });
+            words.sort_unstable();
+            let mut loads = [0; BANKS];
+            words.chunk_by(|a, b| a == b).for_each(|same| loads[same[0] as usize % BANKS] += 1);
+            loads.into_iter().max().unwrap_or(1)
+        };
+        (0..3).map(|index| turns_at(index * (ONE * 0.38) as i64)).sum()
+    }
+}
+
+/// For each input axis, how far the position moves from end to end of each side of a `tile`.
+fn spans(steps: [[i64; 3]; 3], tile: [u32; 3]) -> [[i64; 3]; 3] {
+    steps.map(|steps| from_fn(|along| steps[along] * i64::from(tile[along] - 1)))
+}
+
+/// For each input axis, the distance from the least position in a `tile` to the greatest.
+fn extents(steps: [[i64; 3]; 3], tile: [u32; 3]) -> [i64; 3] {
+    spans(steps, tile).map(|spans| spans.iter().map(|span| span.abs()).sum())
+}
+
+/// The instance for `run`. Only the usual cases have one, which keeps the PTX small.
+fn kernel<T: Sample>(run: &Run) -> Option<WarpKernel<T, Window, T>> {
+    use DType::{F32, U8, U16};
+    Some(match (run.axes, run.filter, run.frame.input.interleaved, T::DTYPE) {
+        (2, WarpFilter::Linear, 1, _) => staged::<T, Linear, 1, 2>(),
+        (2, WarpFilter::Linear, 3, U8 | F32) => staged::<T, Linear, 3, 2>(),
+        (2, WarpFilter::Linear, 4, U8 | F32) => staged::<T, Linear, 4, 2>(),
+        (2, WarpFilter::Cubic, 1, _) => staged::<T, Cubic, 1, 2>(),
+        (2, WarpFilter::Cubic, 3, U8 | F32) => staged::<T, Cubic, 3, 2>(),
+        (2, WarpFilter::Lanczos, 1, U8 | F32) => staged::<T, Lanczos, 1, 2>(),
+        (2, WarpFilter::Lanczos, 3, U8) => staged::<T, Lanczos, 3, 2>(),
+        (3, WarpFilter::Linear, 1, U16 | F32) => staged::<T, Linear, 1, 3>(),
+        _ => return None,
+    })
+}
