@@ -1,6 +1,9 @@
 """What the Python layer adds to each operation: arguments, errors and the kinds of its results."""
 
 import inspect
+import re
+import runpy
+from pathlib import Path
 
 import numpy as np
 import oxel
@@ -178,3 +181,9 @@ def test_released_memory_is_taken_again(gpu):
     before = oxel.resize(IMAGE, (7, 7), device=gpu)
     oxel.release_memory()
     assert_array_equal(oxel.resize(IMAGE, (7, 7), device=gpu), before)
+
+
+def test_the_fista_example_deblurs(capsys):
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "fista.py"), run_name="__main__")
+    blurred, deblurred = map(float, re.findall(r"([\d.]+) dB", capsys.readouterr().out))
+    assert deblurred > blurred + 5

@@ -18,7 +18,8 @@ pub fn bundle() -> Result<()> {
         fs::copy(cargo::program(program)?, bundle.join(program))?;
     }
     python::build_in_place()?;
-    for folder in ["tests/golden", "python/oxel", "python/tests", "bench/rivals"] {
+    for folder in ["tests/golden", "python/examples", "python/oxel", "python/tests", "bench/rivals"]
+    {
         copy_folder(&root().join(folder), &bundle.join(folder))?;
     }
     fs::copy(root().join("xtask/run-bundle.sh"), bundle.join("run"))?;
