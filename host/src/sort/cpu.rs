@@ -104,7 +104,8 @@ pub fn sort_pairs(
 ) -> Result<()> {
     with_entry!(keys, E => {
         let entries = first_entries::<E>(cpu, &keys, order, keys.len())?;
-        gather(cpu, &entries, &keys, out_keys, || gather(cpu, &entries, &values, out_values, || Ok(())))
+        gather(cpu, &entries, &keys, out_keys)?;
+        gather(cpu, &entries, &values, out_values)
     })
 }
 
@@ -116,7 +117,8 @@ pub fn top_k(
 ) -> Result<()> {
     with_entry!(keys, E => {
         let entries = first_entries::<E>(cpu, &keys, order, out_keys.shape()[0])?;
-        gather(cpu, &entries, &keys, out_keys, || write_indices(cpu, &entries, out_indices))
+        gather(cpu, &entries, &keys, out_keys)?;
+        write_indices(cpu, &entries, out_indices)
     })
 }
 
@@ -224,23 +226,12 @@ fn sieve_share<K: Key, E: Entry>(keys: &[K], start: usize, order: Order, k: usiz
     kept
 }
 
-/// Fills `out` with the elements of `from` that the entries name. `out` may share memory with an
-/// input, so `next` runs before it changes.
-fn gather<E: Entry>(
-    cpu: &Cpu,
-    entries: &[E],
-    from: &Source,
-    out: Target,
-    next: impl FnOnce() -> Result<()>,
-) -> Result<()> {
+/// Fills `out` with the elements of `from` that the entries name.
+fn gather<E: Entry>(cpu: &Cpu, entries: &[E], from: &Source, out: Target) -> Result<()> {
     with_bits!(from.dtype(), T => {
         let from = from.on_cpu::<T>(cpu)?;
-        out.fill_on_cpu(cpu, |out| pick(cpu, entries, &from, out).and_then(|()| next()))
+        out.fill_on_cpu(cpu, |out| map_indices(cpu, entries, out, |index| from[index]))
     })
-}
-
-fn pick<E: Entry, T: Element>(cpu: &Cpu, entries: &[E], from: &[T], out: &mut [T]) -> Result<()> {
-    map_indices(cpu, entries, out, |index| from[index])
 }
 
 fn write_indices<E: Entry>(cpu: &Cpu, entries: &[E], out: Target) -> Result<()> {
