@@ -2,7 +2,7 @@
 
 use super::{
     alpha, downsample,
-    resize::{self, Pass},
+    resize::{self, Pass, Scaling},
     shapes::Shapes,
     warp::{self, Run},
 };
@@ -11,7 +11,7 @@ use crate::{
     array::{Source, Target},
     device::{Backend, Buffer, Cost, Cpu, Gpu, zeroed},
 };
-use kernels_gpu::geometry::{alpha::Channels, downsample::Blocks, sample};
+use kernels_gpu::geometry::{alpha::Channels, downsample::Blocks, resize::axis::Axis, sample};
 
 /// `u8`, `u16` or `f32`.
 pub trait Sample: sample::Sample + Element {}
@@ -73,6 +73,7 @@ engines! {
     "Converts from premultiplied `f32`." narrow(f32 => T, Channels) = alpha;
     "Writes the mean of each block." downsample(T => T, &Blocks) = downsample;
     "Resizes one axis, or two at once." resize(T => T, &Pass) = resize;
+    "Resizes one axis into `f32`." resize_axis(T => f32, (Axis, Scaling)) = resize;
     "Warps some of the images of a stack." warp(T => T, &Run) = warp;
 }
 

@@ -13,7 +13,7 @@ use kernels_gpu::geometry::{
     resize::{
         Slices, TableShape,
         across_first::{MAX_TILE_ROWS, Staging, across_first, tile_samples},
-        axis::{self, resize_axis},
+        axis::{self, Axis},
         down_first::{BATCH, MAX_SPAN, ROWS, STRIP_ROWS, down_first},
     },
 };
@@ -35,14 +35,22 @@ pub fn resize<T: Sample>(
         Work::DownFirst { down, across } => {
             shrink(gpu, image, out, pass, [down.grouped(STRIP_ROWS), across])
         }
-        Work::Axis(axis, scaling) => {
-            let (axis, (shape, table)) = (pass.along(axis), upload(gpu, scaling, 1)?);
-            let blocks = (axis.samples() * axis.team(scaling.taps)).div_ceil(axis::THREADS);
-            let arguments = (image.as_ptr(), out.as_mut_ptr(), table.as_ptr(), shape, axis);
-            // SAFETY: the buffers and the table match `axis`, and each output has its team.
-            unsafe { gpu.launch(resize_axis::<T>(), blocks, arguments) }
-        }
+        Work::Axis(axis, scaling) => resize_axis(gpu, image, out, (pass.along(axis), scaling)),
     }
+}
+
+/// `O` is `I` or `f32`.
+pub fn resize_axis<I: Sample, O: Sample>(
+    gpu: &Gpu,
+    image: &Buffer<I>,
+    out: &mut Buffer<O>,
+    (axis, scaling): (Axis, Scaling),
+) -> Result<()> {
+    let (shape, table) = upload(gpu, scaling, 1)?;
+    let blocks = (axis.samples() * axis.team(scaling.taps)).div_ceil(axis::THREADS);
+    let arguments = (image.as_ptr(), out.as_mut_ptr(), table.as_ptr(), shape, axis);
+    // SAFETY: the buffers and the table match `axis`, and each output has its team.
+    unsafe { gpu.launch(axis::resize_axis::<I, O>(), blocks, arguments) }
 }
 
 fn enlarge<T: Sample>(

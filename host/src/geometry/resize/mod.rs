@@ -6,6 +6,7 @@ mod plan;
 mod taps;
 
 pub(super) use plan::Pass;
+pub(super) use taps::Scaling;
 
 use super::{downsample, engine, shapes::Shapes};
 use crate::{

@@ -162,9 +162,21 @@ impl Plan for Passes {
         if !self.alpha && (self.passes.len() == 1 || !T::IS_INTEGER) {
             return chain::<E, T>(engine, &self.passes, image, out);
         }
-        let wide = widened::<E, T>(&engine.part(0, 3), image, &self.input, self.alpha)?;
+        let (wide, later) = match &self.passes[..] {
+            // Converting in the first pass spares a strong reduction a large copy of its input.
+            [first @ Pass { work: Work::Axis(axis, scaling), .. }, later @ ..] if !self.alpha => {
+                let mut wide = engine.scratch::<f32>(first.output.samples())?;
+                engine.part(0, 3).resize_axis::<T>(
+                    image,
+                    &mut wide,
+                    (first.along(*axis), *scaling),
+                )?;
+                (wide, later)
+            }
+            all => (widened::<E, T>(&engine.part(0, 3), image, &self.input, self.alpha)?, all),
+        };
         let mut resized = engine.scratch::<f32>(self.output.samples())?;
-        chain::<E, f32>(&engine.part(1, 3), &self.passes, &wide, &mut resized)?;
+        chain::<E, f32>(&engine.part(1, 3), later, &wide, &mut resized)?;
         engine.part(2, 3).narrow::<T>(&resized, out, Channels::of(&self.output, self.alpha))
     }
 }

@@ -66,10 +66,15 @@ pub fn long_sums<const N: usize>(count: usize, tap: impl Fn(usize) -> (f32, [f32
 ///
 /// # Safety
 /// The arrays and the table match `axis`, and there are [`Axis::team`] threads for each output.
-#[kernel(threads = THREADS, each(T = [u8, u16, f32]))]
-pub unsafe fn resize_axis<T: Sample>(
-    input: *const T,
-    output: *mut T,
+#[kernel(
+    threads = THREADS,
+    each(I = [u8], O = [u8, f32]),
+    each(I = [u16], O = [u16, f32]),
+    each(I = [f32], O = [f32])
+)]
+pub unsafe fn resize_axis<I: Sample, O: Sample>(
+    input: *const I,
+    output: *mut O,
     table: *const u32,
     shape: TableShape,
     axis: Axis,
@@ -93,7 +98,7 @@ pub unsafe fn resize_axis<T: Sample>(
         });
         let total = team::sum(mine, team as u32);
         if index == sample && member == 0 {
-            *output.add(index) = T::from_f32(total as f32);
+            *output.add(index) = O::from_f32(total as f32);
         }
     }
 }

@@ -3,7 +3,7 @@ mod lines;
 
 use super::{
     plan::{Pass, Work},
-    taps::Taps,
+    taps::Scaling,
 };
 use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
 use kernels_gpu::geometry::resize::axis::{Axis, long_sums};
@@ -20,19 +20,17 @@ pub fn resize<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], pass: &Pass) -> 
         Work::DownFirst { down, across } => {
             bands::resize(cpu, image, out, pass, [down, across], false)
         }
-        Work::Axis(axis, scaling) => {
-            resize_axis(cpu, image, out, pass.along(axis), &scaling.table()?)
-        }
+        Work::Axis(axis, scaling) => resize_axis(cpu, image, out, (pass.along(axis), scaling)),
     }
 }
 
-fn resize_axis<T: Sample>(
+pub fn resize_axis<I: Sample, O: Sample>(
     cpu: &Cpu,
-    image: &[T],
-    out: &mut [T],
-    axis: Axis,
-    taps: &Taps,
+    image: &[I],
+    out: &mut [O],
+    (axis, scaling): (Axis, Scaling),
 ) -> Result<()> {
+    let taps = scaling.table()?;
     let len = TAPS_A_TASK.div_ceil(taps.count).next_multiple_of(LANES);
     cpu.for_each(out.chunks_mut(len).enumerate(), |(task, out)| {
         let mut done = 0;
@@ -59,11 +57,11 @@ fn resize_axis<T: Sample>(
 
 /// Fills `out` with the weighted sums of the lines of `from`, which are `stride` apart.
 #[inline(always)]
-fn sum_columns<T: Sample, const N: usize>(
-    from: &[T],
+fn sum_columns<I: Sample, O: Sample, const N: usize>(
+    from: &[I],
     stride: usize,
     weights: &[f32],
-    out: &mut [[T; N]],
+    out: &mut [[O; N]],
 ) {
     for (index, out) in out.iter_mut().enumerate() {
         let sums = long_sums::<N>(
@@ -74,6 +72,6 @@ fn sum_columns<T: Sample, const N: usize>(
                 (weights[tap], std::array::from_fn(|lane| samples[lane].to_f32()))
             },
         );
-        out.iter_mut().zip(sums).for_each(|(out, sum)| *out = T::from_f32(sum as f32));
+        out.iter_mut().zip(sums).for_each(|(out, sum)| *out = O::from_f32(sum as f32));
     }
 }
