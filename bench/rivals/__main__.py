@@ -8,8 +8,9 @@ import argparse
 import calls
 import on_cpu
 import on_gpu
-import oxel
 from table import Table
+
+import oxel
 
 parser = argparse.ArgumentParser(prog="cargo xtask rivals", description=__doc__)
 parser.add_argument(

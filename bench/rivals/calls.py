@@ -7,8 +7,9 @@ import sys
 from functools import partial
 
 import numpy as np
-import oxel
 from table import Table, median_ms, photo, require_close
+
+import oxel
 
 FIRST_CALLS = [
     "fgp_tv(image)",

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import oxel
 from table import Table, photo, race
+
+import oxel
 
 CPU = {"device": "cpu"}
 

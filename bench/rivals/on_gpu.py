@@ -4,8 +4,9 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import oxel
 from table import Call, Table, median_ms, photo, race, require_close
+
+import oxel
 
 
 @cache

@@ -5,8 +5,9 @@ import textwrap
 from types import SimpleNamespace
 
 import numpy as np
-import oxel
 import pytest
+
+import oxel
 
 IS_EMULATED = "emulator" in os.environ.get("OXEL_CUDA_DRIVER", "")
 

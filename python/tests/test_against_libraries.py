@@ -2,12 +2,13 @@
 
 import cv2
 import numpy as np
-import oxel
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 from scipy import ndimage
 from skimage import feature, restoration
+
+import oxel
 
 PILLOW_FILTERS = {"linear": Image.BILINEAR, "cubic": Image.BICUBIC, "lanczos": Image.LANCZOS}
 SCIPY_BORDERS = {

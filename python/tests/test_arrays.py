@@ -1,10 +1,11 @@
 """Kinds, strides, types and `out`. Noise of strength 0 is the identity, so it shows each route."""
 
 import numpy as np
-import oxel
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
+
+import oxel
 
 REAL_TYPES = ["bool", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 VIEWS = {

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-import oxel
 import pytest
 from numpy.testing import assert_allclose
+
+import oxel
 
 GOLDEN = Path(__file__).parents[2] / "tests" / "golden"
 CASES = [

@@ -6,9 +6,10 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-import oxel
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+import oxel
 
 IMAGE = np.random.default_rng(1).random((24, 40), np.float32)
 POINTS = np.array([[5.0, 6.0], [7.0, 30.0]])

@@ -5,6 +5,7 @@ import os
 import sys
 
 import pytest
+
 from oxel import _native
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

@@ -1,9 +1,10 @@
 """Ordering on the caller's stream, which only a real GPU can show."""
 
 import numpy as np
-import oxel
 import pytest
 from numpy.testing import assert_array_equal
+
+import oxel
 
 SHAPE = (512, 512)
 # A few tenths of a second on any card.
