@@ -21,7 +21,7 @@ use kernels_gpu::regularise::{
 };
 use ndarray::{ArrayView, ArrayView4, ArrayViewMut, ArrayViewMut5, Axis, Slice};
 use program::Program;
-use stage::{CAPACITY, VECTOR};
+use stage::{CAPACITY, MARGIN, VECTOR};
 use std::{
     ops::Range,
     sync::{
@@ -35,12 +35,19 @@ use tile::{Pass, Planes, Tile, Workspace, owned};
 struct Tiling {
     halo: usize,
     columns: usize,
-    /// The most planes. More would leave too few tiles for many cores, and fewer repeat more halo.
-    planes: usize,
 }
 
-const IMAGE_TILING: Tiling = Tiling { halo: 12, columns: 704, planes: 256 };
-const VOLUME_TILING: Tiling = Tiling { halo: 4, columns: 96, planes: 128 };
+// Tuned on an AMD EPYC. Long rows matter more than a small footprint: they stream from memory.
+const IMAGE_TILING: Tiling = Tiling { halo: 12, columns: 1088 };
+const VOLUME_TILING: Tiling = Tiling { halo: 6, columns: MARGIN };
+/// Enough to even out the threads' loads.
+const TILES_A_THREAD: usize = 4;
+/// A tile of fewer planes than this many halos would mostly repeat its neighbours' work.
+const LEAST_HALOS_DEEP: usize = 3;
+/// Deeper tiles would make a run slow to cancel.
+const MOST_PLANES: usize = 2048;
+/// Threads meet after each slab, so only planes of many tiles go in slabs.
+const LEAST_PLANE_FOR_SLABS: usize = 512 * 512;
 const VALUES_A_TASK: usize = 1 << 18;
 const SHAPED: &str = "the arrays have the problem's shape";
 
@@ -77,8 +84,7 @@ pub fn solve(
     let tiling = if problem.axes.len() == 2 { &IMAGE_TILING } else { &VOLUME_TILING };
     let schedule = Schedule { problem, outline, fused: (tiling.halo / outline.reach) as u32 };
     let ([depth, height, width], fields) = (problem.shape(), outline.state.count());
-    // Threads meet after each slab, so a slab must hold many tiles.
-    let has_slabs = height * width >= 64 * CAPACITY;
+    let has_slabs = height * width >= LEAST_PLANE_FOR_SLABS;
     let shuttle = if has_slabs {
         Shuttle::thrifty(depth, fields, tiling.halo)
     } else {
@@ -125,27 +131,25 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    /// The pieces of each axis of `slab`. They depend on the shape alone, so that the stopping
-    /// rule's sums are the same on any number of threads.
+    /// The pieces of each axis of `slab`.
     fn pieces(&self, slab: Range<usize>) -> [Vec<Piece>; 3] {
-        let (&Tiling { halo, columns, planes }, [_, height, width]) =
-            (self.tiling, self.problem.shape());
-        let across = width.div_ceil(columns - 2 * halo);
+        let (&Tiling { halo, columns }, [_, height, width]) = (self.tiling, self.problem.shape());
+        let across = if width <= columns { 1 } else { width.div_ceil(columns - 2 * halo) };
         let pitch = width.min(width.div_ceil(across) + 2 * halo).next_multiple_of(VECTOR);
-        let down = if height * pitch <= CAPACITY {
-            1
-        } else {
-            height.div_ceil(CAPACITY / pitch - 2 * halo)
-        };
-        [(slab.clone(), slab.len().div_ceil(planes)), (0..height, down), (0..width, across)].map(
-            |(range, count)| {
-                let cut = Cut::chunks(range, count, halo);
-                (0..cut.count)
-                    .map(|index| cut.piece(index))
-                    .filter(|piece| piece.start < piece.end)
-                    .collect()
-            },
-        )
+        let rows = CAPACITY / pitch;
+        let down = if height <= rows { 1 } else { height.div_ceil(rows - 2 * halo) };
+        let wanted =
+            (TILES_A_THREAD * self.cpu.threads()).div_ceil(self.problem.images * down * across);
+        let deep = wanted
+            .min(slab.len() / (LEAST_HALOS_DEEP * halo))
+            .max(slab.len().div_ceil(MOST_PLANES));
+        [(slab, deep), (0..height, down), (0..width, across)].map(|(range, count)| {
+            let cut = Cut::chunks(range, count, halo);
+            (0..cut.count)
+                .map(|index| cut.piece(index))
+                .filter(|piece| piece.start < piece.end)
+                .collect()
+        })
     }
 
     /// The tiles of `slab` in each image that is still running, each with its image's number.

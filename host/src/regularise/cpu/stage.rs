@@ -5,7 +5,7 @@ use crate::vectorised;
 use kernels_gpu::regularise::scheme::{Field, Fields, MAX_FIELDS, Point, Scheme};
 
 /// The most samples in a plane of a tile, halo included.
-pub const CAPACITY: usize = 4096;
+pub const CAPACITY: usize = 8192;
 /// The room before and after them, and so the longest row of a 3D tile.
 pub const MARGIN: usize = 256;
 /// The samples in the widest vector.
@@ -37,8 +37,8 @@ pub struct Inputs<'a> {
     pub is_last_plane: bool,
     /// The distance between rows.
     pub pitch: usize,
-    /// The number of vectors in the plane.
-    pub vectors: usize,
+    /// The range of the plane to work on, in vectors.
+    pub vectors: [usize; 2],
     pub momentum: f32,
 }
 
@@ -115,7 +115,8 @@ fn each_sample<S: Scheme<D>, const D: usize, const STAGE: usize>(
     let written = &mut written[..writes.count()];
     // The copy and the limits show the compiler that nothing changes or overruns in the loop.
     let inputs = &Inputs { pitch: inputs.pitch.min(MARGIN), ..*inputs };
-    for offset in 0..inputs.vectors.min(CAPACITY / VECTOR) * VECTOR {
+    let [start, end] = inputs.vectors.map(|vectors| vectors.min(CAPACITY / VECTOR) * VECTOR);
+    for offset in start..end {
         let mut sample = Sample { inputs, index: MARGIN + offset, written: [0.0; MAX_FIELDS] };
         scheme.apply(STAGE, &mut sample);
         for (field, value) in sample.written.into_iter().enumerate() {

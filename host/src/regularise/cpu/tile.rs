@@ -99,10 +99,12 @@ impl Pass<'_> {
             }
             for link in &program.links {
                 let plane = newest - link.lag as i32;
-                let needed = planes.start - ((iterations - link.iteration) * self.reach) as i32;
-                if !(needed.max(0)..depth).contains(&plane) {
+                // Each iteration needs less of the halo than the one before.
+                let halo = (iterations - link.iteration) * self.reach;
+                if !((planes.start - halo as i32).max(0)..depth).contains(&plane) {
                     continue;
                 }
+                let rows = self.with_halo(tile, 1, halo);
                 let (earlier, later) = workspace.rings.split_at_mut(link.ring);
                 let mut inputs = Inputs {
                     planes: [[&*workspace.weight; MAX_FIELDS]; 3],
@@ -110,7 +112,8 @@ impl Pass<'_> {
                     is_first_plane: plane == 0,
                     is_last_plane: plane == depth - 1,
                     pitch: window.pitch,
-                    vectors: window.rows.len() * window.pitch / VECTOR,
+                    vectors: [rows.start, rows.end]
+                        .map(|row| (row - window.rows.start) * window.pitch / VECTOR),
                     momentum: self.step.momenta[link.iteration],
                 };
                 for field in (0..MAX_FIELDS).map(Field) {
@@ -138,16 +141,18 @@ impl Pass<'_> {
         }
     }
 
+    fn with_halo(&self, tile: &Tile, axis: usize, halo: usize) -> Range<usize> {
+        let piece = owned(tile.pieces[axis]);
+        piece.start.saturating_sub(halo)..self.shape[axis].min(piece.end + halo)
+    }
+
     /// Sizes the rings, and marks the image's borders within the tile.
     fn prepare(&self, tile: &Tile, workspace: &mut Workspace) -> Window {
         let rings = &self.program.rings;
         workspace.rings.resize_with(rings.len().max(workspace.rings.len()), Lines::default);
         workspace.rings.iter_mut().zip(rings).for_each(|(lines, ring)| lines.reserve(ring.lines()));
         let halo = self.step.momenta.len() * self.reach;
-        let [rows, columns] = [1, 2].map(|axis| {
-            let piece = owned(tile.pieces[axis]);
-            piece.start.saturating_sub(halo)..self.shape[axis].min(piece.end + halo)
-        });
+        let [rows, columns] = [1, 2].map(|axis| self.with_halo(tile, axis, halo));
         let window = Window { pitch: columns.len().next_multiple_of(VECTOR), rows, columns };
         debug_assert!(window.rows.len() * window.pitch <= CAPACITY);
         let flags = |axis: usize, index: usize| {
