@@ -67,11 +67,12 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         volumes: 3.0,
         rival_volumes: ("CCPi", 3.0),
     };
-    // With this weight and step ROF does not chatter, so two back ends can be compared closely.
+    // Long steps make the explicit methods amplify rounding. Short ones cost the same, and let two
+    // back ends be compared closely.
     measure_method(bench, &rof, RofTv::new(0.02).step(0.0005));
     measure_method(bench, &pd, PdTv::new(0.05).tolerance(0.0));
     measure_method(bench, &fgp, FgpTv::new(0.05).tolerance(0.0));
-    measure_method(bench, &diffusion4, Diffusion4::new(0.8).edge(0.05));
+    measure_method(bench, &diffusion4, Diffusion4::new(0.8).edge(0.05).step(0.0003));
 
     for (shape, target, rival) in [(SHAPES[1], 15.0, 34.8), (SHAPES[2], 220.0, 524.0)] {
         let name = format!("pd_tv f32 {}, 100 iterations on host arrays", label(shape));

@@ -32,14 +32,14 @@ pub fn span<const D: usize>(at: &impl Point<D>, field: Field, axis: usize) -> f3
     if at.is_first(axis) | at.is_last(axis) { 0.0 } else { difference }
 }
 
-/// The mirrored second difference along `axis`: zero on an axis of one sample.
+/// The mirrored neighbours behind and ahead along `axis`. On an axis of one sample, both are that.
 #[inline(always)]
-pub fn curvature<const D: usize>(at: &impl Point<D>, field: Field, axis: usize) -> f32 {
-    let (here, behind) = (at.get(field), at.behind(field, axis));
+pub fn mirrored<const D: usize>(at: &impl Point<D>, field: Field, axis: usize) -> [f32; 2] {
+    let behind = at.behind(field, axis);
     // Only an image can have an axis of one sample: such a volume is solved as an image.
-    let mirror = if D == 2 && at.is_first(axis) { here } else { behind };
+    let mirror = if D == 2 && at.is_first(axis) { at.get(field) } else { behind };
     let ahead = if at.is_last(axis) { mirror } else { at.ahead(field, axis) };
-    fma(-2.0, here, ahead + if at.is_first(axis) { ahead } else { behind })
+    [if at.is_first(axis) { ahead } else { behind }, ahead]
 }
 
 /// `start` plus the squared length of `vector`.

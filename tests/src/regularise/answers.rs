@@ -205,7 +205,7 @@ fn reach_the_far_end_of_long_images(device: &Device) -> Result<()> {
 
 /// On the emulator's few multiprocessors these shapes march in strips, and in slabs.
 fn agree_with_the_cpu_on_many_tiles(device: &Device) -> Result<()> {
-    for (shape, iterations) in [(&[420, 350][..], 13), (&[97, 35, 69], 7), (&[66, 34, 68], 4)] {
+    for (shape, iterations) in [(&[420, 352][..], 13), (&[97, 35, 69], 7), (&[66, 34, 68], 4)] {
         let image = noise(shape, 8);
         for method in METHODS {
             let case = Case::new(method, iterations);

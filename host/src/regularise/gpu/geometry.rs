@@ -24,6 +24,8 @@ pub struct Geometry {
     pub blocks: usize,
     /// The samples that pass through the busiest multiprocessor in a launch.
     pub cost: f64,
+    /// The halo along a row, in whole quads.
+    pub column_halo: usize,
     halo: usize,
     rows: Cut,
     columns: Cut,
@@ -36,7 +38,8 @@ impl Geometry {
         let shape = if tiling.marches { [depth, height, width] } else { [1, depth, width] };
         let halo = tiling.fused * outline.reach;
         let rows = Cut::tiles(shape[1], tiling.rows, halo);
-        let columns = Cut::tiles(width, tiling.lanes * QUAD, halo.next_multiple_of(QUAD));
+        let column_halo = halo.next_multiple_of(QUAD);
+        let columns = Cut::tiles(width, tiling.lanes * QUAD, column_halo);
         let tiles = rows.count as usize * columns.count as usize;
         let (all_tiles, wave) = (tiles * problem.images, multiprocessors * tiling.blocks);
 
@@ -72,7 +75,7 @@ impl Geometry {
             uncut: (all_tiles - spare_tiles) as u32,
             chunks: chunks as u32,
         };
-        Ok(Self { tiling, shape, shuttle, deal, blocks, cost, halo, rows, columns })
+        Ok(Self { tiling, shape, shuttle, deal, blocks, cost, column_halo, halo, rows, columns })
     }
 
     /// The cuts of a launch over `slab`.

@@ -121,7 +121,7 @@ pub fn solve(
         scheme,
         problem,
         fields: outline.state,
-        state: State::new(gpu, &schedule, geometry.shuttle)?,
+        state: State::new(gpu, &schedule, &geometry)?,
         parts: Parts {
             squares: squares.as_mut_ptr(),
             launches,

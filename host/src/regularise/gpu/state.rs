@@ -1,6 +1,7 @@
 //! The device memory that holds a scheme's state between passes.
 
 use super::super::plan::{Problem, Schedule, Shuttle};
+use super::geometry::Geometry;
 use crate::{
     DType, Result,
     array::{Source, Strided},
@@ -11,11 +12,16 @@ use kernels_gpu::regularise::{
     sweep::{QUAD, Strides},
 };
 
-/// The state of all images, in rows padded to whole quads.
+/// The samples in one sector of the GPU's cache. Writing part of a sector costs a read of the rest.
+const SECTOR: usize = 8;
+
+/// The state of all images, in rows padded to whole sectors.
 pub struct State {
     buffer: Buffer<'static, f32>,
     fields: Fields,
     field_stride: usize,
+    /// The samples before the first, chosen so that tiles meet on the edges of sectors.
+    margin: usize,
     shuttle: Shuttle,
     pub strides: Strides,
     /// If the result's memory stands in for a second copy: the parity of the passes that write it.
@@ -31,16 +37,24 @@ pub fn strides(problem: &Problem, planes: usize, pitch: usize) -> Strides {
 
 impl State {
     /// Allocates the state, unless no pass stores it.
-    pub fn new(gpu: &Gpu, schedule: &Schedule, shuttle: Shuttle) -> Result<Self> {
-        let Schedule { problem, outline, .. } = schedule;
+    pub fn new(gpu: &Gpu, schedule: &Schedule, geometry: &Geometry) -> Result<Self> {
+        let (Schedule { problem, outline, .. }, shuttle) = (schedule, geometry.shuttle);
         let [depth, _, width] = problem.shape();
         let result_parity = Self::result_parity(schedule);
-        let planes = if result_parity.is_some() { depth } else { shuttle.planes() };
-        let strides = strides(problem, planes, width.next_multiple_of(QUAD));
-        let field_stride = problem.images * strides.image as usize;
-        let buffer =
-            gpu.allocate(if schedule.stores() { outline.state.count() * field_stride } else { 0 })?;
-        Ok(Self { buffer, fields: outline.state, field_stride, shuttle, strides, result_parity })
+        let (strides, margin) = match result_parity {
+            Some(_) => (strides(problem, depth, width), 0),
+            None => (
+                strides(problem, shuttle.planes(), width.next_multiple_of(SECTOR)),
+                geometry.column_halo % SECTOR,
+            ),
+        };
+        let (fields, field_stride) = (outline.state, problem.images * strides.image as usize);
+        let buffer = gpu.allocate(if schedule.stores() {
+            margin + fields.count() * field_stride
+        } else {
+            0
+        })?;
+        Ok(Self { buffer, fields, field_stride, margin, shuttle, strides, result_parity })
     }
 
     /// A state that is only the iterate can alternate with the result, if each test finds it there.
@@ -63,7 +77,7 @@ impl State {
         let planes = if self.result_parity.is_some() { 0 } else { self.shuttle.offset(index) };
         let offset =
             self.fields.rank(field) * self.field_stride + planes * self.strides.plane as usize;
-        self.buffer.as_mut_ptr().wrapping_add(offset)
+        self.buffer.as_mut_ptr().wrapping_add(self.margin + offset)
     }
 
     /// Copies the iterate out of the result's memory, so that a pass may write there.

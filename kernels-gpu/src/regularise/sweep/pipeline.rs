@@ -145,23 +145,32 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
         let (pass, planes, fused) = (self.site.pass, self.site.planes, Self::TILING.fused);
         let mut windows = [[BLANK; MAX_STAGES]; MAX_FUSED];
         let end = planes.end + fused as i32 * Self::LAG;
+        let (fields, lookahead) = ([Self::GIVEN, S::STATE, Self::LATE], Self::TILING.lookahead);
+        let mut plain = self.site.plain_planes(end, S::STATE);
+        plain.end -= lookahead;
         // SAFETY: the inbox is this thread's, and loads keep to the piece and its halo.
         unsafe {
             let first = self.tiles.add(thread::thread_idx_x() as usize).add(Self::EXCHANGE_QUADS);
             let mut inbox = Inbox::new(first, Self::TILING.threads(), Self::LOADED);
             // The first turn only fills the inbox. LLVM would copy it, if it knew which that is.
-            for next in opaque(planes.origin as u32) as i32..end + 1 {
-                let (mut cell, mut plane) = (inbox.collect(), next - 1);
-                if next < end {
-                    self.site.load(&mut inbox, next, [Self::GIVEN, S::STATE, Self::LATE]);
-                }
-                unrolled!(index in 0..Self::TILING.fused => {
-                    let is_last = index + 1 == fused;
-                    let is_idle = !is_last && (pass.iterations as usize) < fused - index;
-                    let turn = Turn { momentum: pass.momenta[index], is_idle, is_first: index == 0, is_last };
-                    self.iterate(&mut windows[index], &mut cell, &mut plane, turn);
+            let mut next = opaque(planes.origin as u32) as i32;
+            while next <= end {
+                unrolled!(_step in 0..Self::TILING.unrolled => {
+                    let (mut cell, mut plane) = (inbox.collect(), next - 1);
+                    if lookahead > 0 && plain.contains(&next) {
+                        self.site.load_plain(&mut inbox, next, fields, lookahead);
+                    } else if next < end {
+                        self.site.load(&mut inbox, next, fields);
+                    }
+                    unrolled!(index in 0..Self::TILING.fused => {
+                        let is_last = index + 1 == fused;
+                        let is_idle = !is_last && (pass.iterations as usize) < fused - index;
+                        let turn = Turn { momentum: pass.momenta[index], is_idle, is_first: index == 0, is_last };
+                        self.iterate(&mut windows[index], &mut cell, &mut plane, turn);
+                    });
+                    self.site.store_state(&cell, plane, S::STATE);
+                    next += 1;
                 });
-                self.site.store_state(&cell, plane, S::STATE);
             }
         }
     }
@@ -239,13 +248,16 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
         };
         exchange::between_columns(&mut stencil, stage);
         // SAFETY: the whole block is here. Each stage has tiles of its own, so another stage's
-        // barrier, or the one added below, lies between its reads and its next writes.
+        // barrier, or the one added if there is no other, lies between its reads and its next writes.
         unsafe {
-            if let Some(axis) = Self::TILING.row_axis::<D>() {
+            let row_axis = Self::TILING.row_axis::<D>();
+            if let Some(axis) = row_axis.filter(|&axis| stage.reads_along(axis).count() > 0) {
                 let before = const { Self::TILING.exchange_quads(Self::first_stages(STAGE)) };
                 let tiles = self.tiles.add(before);
                 exchange::between_rows(&mut stencil, stage, axis, &Self::TILING, tiles);
-                if S::STAGES.len() == 1 {
+                if const { Self::TILING.exchange_quads(S::STAGES) }
+                    == Self::TILING.padded_threads() * stage.reads_along(axis).count()
+                {
                     thread::sync_threads();
                 }
             }

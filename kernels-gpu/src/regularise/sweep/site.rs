@@ -6,7 +6,8 @@ use super::stencil::Cell;
 use super::tiling::Tiling;
 use crate::regularise::cut::Piece;
 use crate::regularise::scheme::{Field, Fields, MAX_FIELDS};
-use cuda_std::memory::store_wide;
+use core::ops::Range;
+use cuda_std::memory::{prefetch, store_wide};
 use cuda_std::thread::{block_idx_x, thread_idx_x};
 
 /// The line of quads, one in each plane, that a thread works on.
@@ -88,6 +89,42 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// The planes before `end` for which [`load`](Self::load) would take every field in aligned quads.
+    #[inline(always)]
+    pub fn plain_planes(&self, end: i32, state: Fields) -> Range<i32> {
+        let (pass, start) = (self.pass, self.planes.origin + 1);
+        let is_plain =
+            self.inside & pass.dense.aligned & pass.source.aligned & (pass.loaded == state);
+        start..if is_plain { end.min(pass.shape[0]) } else { start }
+    }
+
+    /// [`load`](Self::load) without its tests. It also asks the cache for `lookahead` planes on.
+    ///
+    /// # Safety
+    /// As there, and both `plane` and that one are [plain](Self::plain_planes).
+    #[inline(always)]
+    pub unsafe fn load_plain(
+        &self,
+        sink: &mut impl Sink,
+        plane: i32,
+        [given, state, late]: [Fields; 3],
+        lookahead: i32,
+    ) {
+        for field in 0..MAX_FIELDS {
+            if given.and(state).has(Field(field)) {
+                let strides =
+                    if given.has(Field(field)) { &self.pass.dense } else { &self.pass.source };
+                let offset = self.offset(strides, plane) - back(strides, late, field);
+                // SAFETY: both quads lie inside the image.
+                unsafe {
+                    let quad = self.pass.sources[field].offset(offset);
+                    sink.take_quad(Field(field), quad.cast());
+                    prefetch(quad.offset(lookahead as isize * strides.plane));
+                }
+            }
+        }
+    }
+
     /// Loads those of the constant set `fields` that are also `wanted`.
     ///
     /// # Safety
@@ -102,8 +139,7 @@ impl<'a> Site<'a> {
     ) {
         let offset = self.offset(strides, plane);
         let address = |field: usize| {
-            let back = if late.has(Field(field)) { strides.plane } else { 0 };
-            self.pass.sources[field].wrapping_offset(offset - back)
+            self.pass.sources[field].wrapping_offset(offset - back(strides, late, field))
         };
         if strides.aligned {
             for field in 0..MAX_FIELDS {
@@ -166,4 +202,10 @@ impl<'a> Site<'a> {
             }
         }
     }
+}
+
+/// How far before its plane `field` is loaded from.
+#[inline(always)]
+fn back(strides: &Strides, late: Fields, field: usize) -> isize {
+    if late.has(Field(field)) { strides.plane } else { 0 }
 }

@@ -15,6 +15,11 @@ pub struct Tiling {
     pub rows: usize,
     /// Blocks that share a multiprocessor, which sets each thread's registers.
     pub blocks: usize,
+    /// How many planes ahead the cache is filled, or 0. It pays where a step is so short that a
+    /// load from memory would not arrive within it.
+    pub lookahead: i32,
+    /// Planes in one turn of the loop. More make the code longer, and copy fewer registers.
+    pub unrolled: usize,
     /// Whether the tile marches along the first axis. If not, it is a patch of a 2D image.
     pub marches: bool,
 }
@@ -29,11 +34,12 @@ pub trait Tuned<const D: usize>: Scheme<D> {
 // Tuned on an H100.
 
 impl Tuned<2> for Rof {
-    const MARCHING: [Tiling; 2] = [Tiling::strip(4, 16), Tiling::strip(4, 12)];
+    const MARCHING: [Tiling; 2] =
+        [Tiling { lookahead: 2, ..Tiling::strip(4, 12) }, Tiling::strip(4, 12)];
 }
 
 impl Tuned<3> for Rof {
-    const MARCHING: [Tiling; 2] = [Tiling::column(2, 32); 2];
+    const MARCHING: [Tiling; 2] = [Tiling::column(2, 16, 32); 2];
 }
 
 impl<const ISOTROPIC: bool> Tuned<2> for Pd<ISOTROPIC> {
@@ -41,7 +47,7 @@ impl<const ISOTROPIC: bool> Tuned<2> for Pd<ISOTROPIC> {
 }
 
 impl<const ISOTROPIC: bool> Tuned<3> for Pd<ISOTROPIC> {
-    const MARCHING: [Tiling; 2] = [Tiling::column(3, 32), Tiling::column(3, 24)];
+    const MARCHING: [Tiling; 2] = [Tiling::column(4, 16, 24), Tiling::column(3, 16, 24)];
 }
 
 impl<const ISOTROPIC: bool> Tuned<2> for Fgp<ISOTROPIC> {
@@ -49,33 +55,41 @@ impl<const ISOTROPIC: bool> Tuned<2> for Fgp<ISOTROPIC> {
 }
 
 impl<const ISOTROPIC: bool> Tuned<3> for Fgp<ISOTROPIC> {
-    const MARCHING: [Tiling; 2] = [Tiling::column(2, 24), Tiling::column(2, 24)];
+    const MARCHING: [Tiling; 2] = [Tiling::column(4, 8, 32), Tiling::column(3, 16, 16)];
 }
 
 impl Tuned<2> for Diffusion4 {
-    const MARCHING: [Tiling; 2] = [Tiling::strip(2, 12); 2];
+    const MARCHING: [Tiling; 2] = [Tiling { lookahead: 4, unrolled: 3, ..Tiling::strip(2, 12) }; 2];
 }
 
 impl Tuned<3> for Diffusion4 {
-    const MARCHING: [Tiling; 2] = [Tiling::column(1, 32); 2];
+    const MARCHING: [Tiling; 2] = [Tiling::column(1, 16, 40); 2];
 }
 
 impl Tiling {
     /// One warp that marches down an image, and needs no barrier.
     const fn strip(fused: usize, blocks: usize) -> Self {
-        Self { fused, lanes: 32, rows: 1, blocks, marches: true }
+        Self { fused, lanes: 32, rows: 1, blocks, lookahead: 0, unrolled: 1, marches: true }
     }
 
     /// A tile that marches through a volume. It takes a whole multiprocessor, to keep its halo small.
-    const fn column(fused: usize, rows: usize) -> Self {
-        Self { fused, lanes: 16, rows, blocks: 1, marches: true }
+    const fn column(fused: usize, lanes: usize, rows: usize) -> Self {
+        Self { fused, lanes, rows, blocks: 1, lookahead: 0, unrolled: 1, marches: true }
     }
 
     /// The tiling of a scheme. Small images have too few rows to repay the halo of a march, so
     /// there each block keeps a square patch.
     pub const fn of<S: Tuned<D>, const D: usize>(marches: bool, has_map: bool) -> Self {
         let fused = if S::REACH == 1 { 6 } else { 2 * QUAD / S::REACH };
-        let patch = Self { fused, lanes: 16, rows: 64, blocks: 1, marches: false };
+        let patch = Self {
+            fused,
+            lanes: 16,
+            rows: 64,
+            blocks: 1,
+            lookahead: 0,
+            unrolled: 1,
+            marches: false,
+        };
         if marches { S::MARCHING[has_map as usize] } else { patch }
     }
 
