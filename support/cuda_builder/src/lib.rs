@@ -110,6 +110,11 @@ impl CudaBuilder {
             "-Cllvm-args=-unroll-threshold=2000",
             // This pass copies a barrier between two tests of one condition into both branches.
             "-Zmir-enable-passes=-JumpThreading",
+            // So does LLVM with a call that it has not inlined yet, such as a closure's.
+            "-Cllvm-args=-simplifycfg-max-small-block-size=0",
+            // LLVM takes these for arithmetic, and would move one into the branch that uses it.
+            "-Cllvm-args=-force-attribute=llvm.nvvm.mma.m16n8k32.row.col.u8:convergent",
+            "-Cllvm-args=-force-attribute=llvm.nvvm.mma.m8n8k16.row.col.u8:convergent",
         ];
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo
