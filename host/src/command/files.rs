@@ -9,7 +9,7 @@ use super::picture;
 use super::plan::{Destination, Job, may_be_many};
 use super::session::Session;
 use crate::io::{self, Channels, DEFAULT_JPEG_QUALITY, Existing, Format, Image, Problem};
-use crate::{Axes, ChannelAxis, DType, Device};
+use crate::{AnyArray, Axes, ChannelAxis, DType, Device};
 
 /// Inputs and where their results go.
 #[derive(Args)]
@@ -204,6 +204,8 @@ impl Files {
             if dtype != image.samples.dtype() {
                 // Rounding to the input's type first would lose what the output's can hold.
                 image = image.into_dtype(DType::F32)?;
+            } else if self.sample_type.is_none() {
+                require_exact_in_f32(&image.samples)?;
             }
 
             let axes = self.reading.axes(&image);
@@ -237,4 +239,19 @@ fn parse_channel_axis(text: &str) -> Result<ChannelAxis, &'static str> {
 fn parse_format(text: &str) -> Result<Format, &'static str> {
     Format::of_extension(text.trim_start_matches('.'))
         .ok_or("expected png, jpg, tif, webp, bmp or npy")
+}
+
+/// Wide integers are worked on as f32, which would quietly change large labels or counts.
+fn require_exact_in_f32(samples: &AnyArray) -> Result<()> {
+    const LIMIT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
+    let dtype = samples.dtype();
+    #[allow(clippy::unnecessary_cast)]
+    let is_inexact = !dtype.is_float()
+        && dtype.size() > 2
+        && crate::with_array!(samples, array => array.iter().any(|&value| (value as f64).abs() > LIMIT));
+    ensure!(
+        !is_inexact,
+        "it has {dtype} values beyond {LIMIT}, which would be rounded; pass --type f32 to accept that"
+    );
+    Ok(())
 }

@@ -16,6 +16,7 @@ tests!(on Cpu:
     two_inputs_never_share_an_output,
     slices_are_stacked_in_natural_order,
     the_type_is_the_inputs_unless_told,
+    large_integers_are_never_quietly_rounded,
     alpha_and_metadata_pass_through,
     the_channels_of_an_array_are_never_guessed,
 );
@@ -45,6 +46,17 @@ fn an_existing_output_needs_overwrite(device: &Device) -> Result<()> {
     desk.run("noise a.png --sigma 50 a.png --overwrite")?;
     ensure!(desk.read("a.png")?.samples != pattern(U8, &[4, 4]));
     Ok(())
+}
+
+fn large_integers_are_never_quietly_rounded(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    let labels = |greatest: i32| oxel::AnyArray::from(ndarray::array![[1, greatest]]);
+    desk.put("small.npy", labels(1 << 24), Grey)?;
+    desk.put("large.npy", labels((1 << 24) + 1), Grey)?;
+    desk.run("noise small.npy a.npy --sigma 0")?;
+    ensure!(desk.read("a.npy")?.samples == labels(1 << 24));
+    desk.require_failure("noise large.npy b.npy --sigma 0", 1, &["i32", "16777216", "--type f32"])?;
+    desk.run("noise large.npy b.npy --sigma 0 --type f32").map(drop)
 }
 
 fn two_inputs_never_share_an_output(device: &Device) -> Result<()> {
