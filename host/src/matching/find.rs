@@ -100,7 +100,8 @@ impl<'a> FindMatches<'a> {
             }
         };
         let reach = std::array::from_fn(|axis| distances[axis].min(sides[axis] - 1));
-        Ok(Contest { sides, reach, threshold: self.threshold })
+        // Rounding can leave an exact copy's score just short of 1.
+        Ok(Contest { sides, reach, threshold: self.threshold.min(1.0 - 1e-5) })
     }
 
     /// Puts the peaks in the order of [`Matches`], and keeps `count` of each frame.

@@ -10,7 +10,7 @@ use oxel::{
 };
 use rand::Rng;
 
-tests!(on Cpu, Gpu: finds_planted_copies, random_searches, ties_go_to_the_first, every_score_can_be_a_match, refines_to_a_fraction_of_a_pixel);
+tests!(on Cpu, Gpu: finds_planted_copies, a_threshold_of_one_finds_exact_copies, random_searches, ties_go_to_the_first, every_score_can_be_a_match, refines_to_a_fraction_of_a_pixel);
 
 /// The positions that `search` should give on `scores`, whose first axis counts frames.
 fn naive(scores: &ArrayD<f32>, search: &FindMatches, distances: &[usize]) -> Vec<Vec<usize>> {
@@ -146,4 +146,15 @@ fn refines_to_a_fraction_of_a_pixel(device: &Device) -> Result<()> {
     let found = FindMatches::new(MatchTemplate::new(&template).mode(Mode::Same))
         .run(device, &blob(40, 17.3, 21.6))?;
     require_close(&found.subpixel_positions, &array![[17.3, 21.6]], 0.02)
+}
+
+fn a_threshold_of_one_finds_exact_copies(device: &Device) -> Result<()> {
+    let image = random::<u8>(&[30, 40], 1);
+    for (y, x) in (0..20).zip(5..) {
+        let search = FindMatches::new(MatchTemplate::new(image.slice(s![y..y + 9, x..x + 9])));
+        ensure!(
+            search.threshold(1.0).run(device, &image)?.positions == array![[y as i64, x as i64]]
+        );
+    }
+    Ok(())
 }
