@@ -19,7 +19,7 @@ for step in "$@"; do
     bench) ./oxel-bench --device cuda:0 ;;
     rivals) python3 bench/rivals ;;
     memcheck | racecheck | synccheck)
-      (cd tests && compute-sanitizer --tool "$step" --error-exitcode 1 ../oxel-tests --quiet ::gpu)
+      (cd tests && compute-sanitizer --tool "$step" --error-exitcode 1 ../oxel-tests --test-threads 1 ::gpu)
       ;;
     *) echo "unknown step: $step" >&2 && exit 2 ;;
   esac

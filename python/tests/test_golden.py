@@ -1,6 +1,7 @@
 """Other libraries' answers, through the Python signatures."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,9 @@ CASES = [
 def test_golden_case(folder, case, device):
     inputs = [np.load(folder / name) for name in case["inputs"]]
     on_device = {} if case["op"] == "estimate_affine" else {"device": device}
-    got = getattr(oxel, case["op"])(*inputs, **case["params"], **on_device)
+    minimiser = partial(oxel.fgp_tv, iterations=3000, tolerance=0)
+    operation = minimiser if case["op"] == "tv_minimiser" else getattr(oxel, case["op"])
+    got = operation(*inputs, **case["params"], **on_device)
     got, expected = got.astype(np.float64), np.load(folder / case["expected"]).astype(np.float64)
     assert got.shape == expected.shape
     if case.get("metric") == "nrms":

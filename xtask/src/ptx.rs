@@ -142,15 +142,16 @@ fn the_checked_in_ptx_was_built_from_these_sources() -> Result<()> {
 }
 
 #[test]
-fn collectives_at_an_edge_are_not_duplicated() -> Result<()> {
+fn collectives_at_an_edge_stay_outside_the_branches() -> Result<()> {
     for (file, instruction) in [
         ("edge_barrier.sm_75.ptx", "\nbar.sync"),
         ("edge_shuffle.sm_75.ptx", "\nshfl.sync"),
         ("edge_product.sm_80.ptx", "\nmma.sync"),
     ] {
-        let found =
-            fs::read_to_string(folder().join("probe").join(file))?.matches(instruction).count();
-        ensure!(found == 1, "{file} has {found} of {instruction:?}");
+        let ptx = fs::read_to_string(folder().join("probe").join(file))?;
+        let pieces: Vec<_> = ptx.split(instruction).collect();
+        ensure!(pieces.len() == 2, "{file} has {} of {instruction:?}", pieces.len() - 1);
+        ensure!(pieces[1].contains(" bra "), "{file} has {instruction:?} inside the last branch");
     }
     Ok(())
 }

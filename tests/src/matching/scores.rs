@@ -223,13 +223,10 @@ fn large_searches_equal_the_cpu(device: &Device) -> Result<()> {
 
 fn a_large_template_needs_little_memory(device: &Device) -> Result<()> {
     let case = noise_case(DType::F32, &[1080, 2400], &[768, 523]);
-    // Tests share the GPU's pool, so this only tells a few image sizes from gigabytes.
-    let (gpu, mut least) = (device.gpu()?, usize::MAX);
-    for _ in 0..50 {
-        let before = gpu.memory_in_use()?;
-        least = least.min(gpu.peak_memory(|| case.run(device).map(drop))?.saturating_sub(before));
-    }
-    ensure!(least < 16 * 1080 * 2400 * size_of::<f32>(), "it took {least} bytes");
+    let gpu = device.gpu()?;
+    let before = gpu.memory_in_use()?;
+    let taken = gpu.peak_memory(|| case.run(device).map(drop))? - before;
+    ensure!(taken < 16 * 1080 * 2400 * size_of::<f32>(), "it took {taken} bytes");
     Ok(())
 }
 

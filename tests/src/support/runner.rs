@@ -4,7 +4,7 @@
 
 use libtest_mimic::{Arguments, Trial};
 use oxel::Device;
-use std::{process::ExitCode, sync::Mutex};
+use std::{process::ExitCode, sync::RwLock};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
@@ -24,8 +24,8 @@ pub struct Test {
 
 inventory::collect!(Test);
 
-/// Large tests take turns, as some need most of a card's memory.
-static LARGE_TESTS: Mutex<()> = Mutex::new(());
+/// A large test has the card to itself: some need most of its memory, and some measure it.
+static CARD: RwLock<()> = RwLock::new(());
 
 /// `tests!(on Cpu, Gpu: first, second)` registers functions of type `fn(&Device) -> Result<()>`.
 macro_rules! tests {
@@ -67,7 +67,8 @@ pub fn run() -> ExitCode {
             let name = format!("{}::{place}", test.name.trim_start_matches("oxel_tests::"));
             let is_skipped = device.is_none();
             let run = move || {
-                let _turn = (needs == Needs::RealGpu).then(|| LARGE_TESTS.lock());
+                let _alone = (needs == Needs::RealGpu).then(|| CARD.write());
+                let _shared = (needs == Needs::Gpu).then(|| CARD.read());
                 (test.run)(&device.ok_or("there is no such GPU")?)
                     .map_err(|error| format!("{error:#}").into())
             };
