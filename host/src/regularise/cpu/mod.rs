@@ -15,7 +15,6 @@ use crate::{
 };
 use kernels_gpu::regularise::{
     cut::{Cut, Piece},
-    prepare,
     scheme::{Field, Fields, MAX_FIELDS},
     stopping::Verdict,
 };
@@ -58,7 +57,7 @@ pub fn is_in_range(cpu: &Cpu, values: &[f32], least: f32) -> Result<bool> {
         let mut all = true;
         vectorised!(|_| {
             for &value in values {
-                all &= prepare::is_in_range(value, least);
+                all &= kernels_gpu::array::is_in_range(value, least);
             }
         });
         is_fine.fetch_and(all, Relaxed);

@@ -12,7 +12,7 @@ use crate::{
 use cuda_std::warp::WARP_SIZE;
 use geometry::Geometry;
 use kernels_gpu::regularise::{
-    prepare::{find_out_of_range, zero_last_face},
+    prepare::zero_last_face,
     scheme::{Field, Fields, MAX_FIELDS},
     stopping::{Parts, Squares, Verdict, judge},
     sweep::{MAX_FUSED, Pass, Tiling, Tuned, sweep},
@@ -74,14 +74,8 @@ impl<S: Tuned<D>, const D: usize> Sweeps for Compiled<S, D> {
 }
 
 /// Whether all `values` are finite and not below `least`. It waits for the GPU.
-pub fn is_in_range(gpu: &Gpu, values: &Buffer<f32>, least: f32) -> Result<bool> {
-    let (kernel, mut found) = (find_out_of_range(), gpu.zeroed::<u32>(1)?);
-    let blocks = values.len().div_ceil(4 * kernel.threads as usize);
-    // SAFETY: buffers are aligned, and the grid covers every four values.
-    unsafe {
-        gpu.launch(kernel, blocks, (values.as_ptr(), values.len(), least, found.as_mut_ptr()))?
-    };
-    Ok(found.download()? == [0])
+pub fn is_in_range(_: &Gpu, values: &Buffer<f32>, least: f32) -> Result<bool> {
+    values.check_range(least)?.passes()
 }
 
 /// `values` as an array of `shape`.
