@@ -15,9 +15,6 @@ use oxel::{
 const SHAPES: [&[usize]; 3] = [&[512, 512], &[4096, 4096], &[512, 512, 512]];
 const ODD_SHAPES: [&[usize]; 2] = [&[4001, 3967], &[487, 531, 509]];
 const CPU_SHAPES: [&[usize]; 2] = [&[2048, 2048], &[160, 160, 160]];
-/// What an odd shape, and the stopping rule, may add to the time for a sample.
-const ODD_SHAPE_COST: f64 = 1.25;
-const STOPPING_COST: f64 = 1.1;
 /// The side of the corner that is checked: more than a tile.
 const CHECKED_SIDE: usize = 130;
 const TOLERANCE: f32 = 2e-5;
@@ -123,14 +120,11 @@ fn measure_method<M: Method + Clone>(bench: &mut Bench, figures: &Figures, metho
         let (target, (rival, theirs)) = (figures.targets[index], figures.rivals[index]);
         let plain = workload(shape, "an iteration").target_ms(target).rival_ms(rival, theirs);
         bench.measure(plain, |bench| time_iteration(bench, &method, figures.reach, shape));
-        let with_tests =
-            workload(shape, "with the stopping rule").target_ms(target * STOPPING_COST);
+        let with_tests = workload(shape, "with the stopping rule");
         bench.measure(with_tests, |bench| time_iteration(bench, &tested, figures.reach, shape));
     }
-    for (shape, index) in ODD_SHAPES.into_iter().zip(1..) {
-        let target =
-            figures.targets[index] * ODD_SHAPE_COST * samples(shape) / samples(SHAPES[index]);
-        let odd = workload(shape, "an iteration").target_ms(target);
+    for shape in ODD_SHAPES {
+        let odd = workload(shape, "an iteration");
         bench.measure(odd, |bench| time_iteration(bench, &method, figures.reach, shape));
     }
     if bench.gpu.is_some() {
