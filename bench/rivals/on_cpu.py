@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from table import Table, photo, race
+from table import Table, median_ms, photo, race, require_close
 
 import oxel
 
@@ -38,6 +38,14 @@ def non_local_means(search: int, patch: int, *shape: int) -> tuple[str, str]:
     expected = corner(partial(solve, image[(slice(16 + search + patch),) * len(shape)]), 16)()
     theirs = partial(denoise_nl_means, image, 2 * patch + 1, search, 0.05)
     return race(corner(partial(solve, image), 16), {"scikit-image": theirs}, 2e-5, expected)
+
+
+def bands() -> tuple[str, str]:
+    """There is no rival on the CPU. The band at ratio 1 is checked against a crop's."""
+    image = photo(512, 512, dtype="uint8")
+    call = partial(oxel.sfego_bands, image, **CPU)
+    require_close(call()[3][:16, :16], oxel.sfego(image[:48, :48], 12, **CPU)[:16, :16], 1e-3)
+    return f"{median_ms(call):.3g} ms", ""
 
 
 def correlate(dtype: str) -> tuple[str, str]:
@@ -86,6 +94,7 @@ def run(table: Table) -> None:
     table.row("cpu: fgp_tv 160³, 24 iterations", partial(total_variation, 160, 160, 160))
     table.row("cpu: nlm 2048², radii 10 and 3", partial(non_local_means, 10, 3, 2048, 2048))
     table.row("cpu: nlm 160³, radii 3 and 1", partial(non_local_means, 3, 1, 160, 160, 160))
+    table.row("cpu: sfego_bands u8 512²", bands)
     for dtype in "uint8", "float32":
         table.row(f"cpu: match_template {dtype} 2048², 33²", partial(correlate, dtype))
     table.row("cpu: argsort f32 2^22", argsort)
