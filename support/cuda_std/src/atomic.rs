@@ -1,9 +1,8 @@
 //! Atomic accesses, named `atomic_{operation}_{ordering}_{type}_{scope}`.
 //!
-//! `device` functions work on global memory and `block` functions on shared memory. The atomics of
-//! `core` also work, but have system scope, which is slower.
+//! They have device scope. The atomics of `core` also work, but have system scope, which is slower.
 //!
-//! All share one safety condition: the pointer is aligned, valid and in the space of its scope.
+//! All share one safety condition: the pointer is aligned, valid and in global memory.
 
 // The emulator runs one thread at a time, so plain accesses are atomic there.
 
@@ -36,11 +35,6 @@ updates! {
     atomic_fetch_add_relaxed_f32_device(f32, reg32) = "atom.relaxed.gpu.global.add.f32 {}, [{}], {};", core::ops::Add::add;
     atomic_fetch_or_relaxed_u32_device(u32, reg32) = "atom.relaxed.gpu.global.or.b32 {}, [{}], {};", core::ops::BitOr::bitor;
     atomic_fetch_max_relaxed_u32_device(u32, reg32) = "atom.relaxed.gpu.global.max.u32 {}, [{}], {};", u32::max;
-    atomic_fetch_min_relaxed_u64_device(u64, reg64) = "atom.relaxed.gpu.global.min.u64 {}, [{}], {};", u64::min;
-    atomic_fetch_add_relaxed_u32_block(u32, reg32) =
-        "{{ .reg .u64 at; cvta.to.shared.u64 at, {1}; atom.relaxed.cta.shared.add.u32 {0}, [at], {2}; }}", u32::wrapping_add;
-    atomic_fetch_or_relaxed_u32_block(u32, reg32) =
-        "{{ .reg .u64 at; cvta.to.shared.u64 at, {1}; atom.relaxed.cta.shared.or.b32 {0}, [at], {2}; }}", core::ops::BitOr::bitor;
 }
 
 macro_rules! loads_and_stores {

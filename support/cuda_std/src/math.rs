@@ -38,11 +38,7 @@ macro_rules! approximate {
 approximate! {
     "`1 / sqrt(x)`." approx_rsqrt(x) = "rsqrt", 1.0 / x.sqrt();
     "`1 / x`." approx_recip(x) = "rcp", 1.0 / x;
-    "The square root." approx_sqrt(x) = "sqrt", x.sqrt();
     "2 to the power `x`." approx_exp2(x) = "ex2", x.exp2();
-    "The base-2 logarithm. Near 1 its error is absolute, about 2^-22." approx_log2(x) = "lg2", x.log2();
-    "The sine, with an absolute error of about 2^-20 within two turns of 0." approx_sin(x) = "sin", x.sin();
-    "The cosine, as accurate as [`approx_sin`]." approx_cos(x) = "cos", x.cos();
 }
 
 /// `x` as a float. LLVM would convert a value that it knows to be small with a slower instruction.

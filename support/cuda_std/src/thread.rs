@@ -1,4 +1,4 @@
-//! A thread's place in the launch, and barriers and fences.
+//! A thread's place in the launch, and barriers.
 
 #[cfg(not(target_os = "cuda"))]
 use crate::emulation::{self, Wait};
@@ -57,16 +57,6 @@ pub fn sync_threads_count(predicate: u32) -> u32 {
             nvvm!("barrier.cta.red.popc.aligned.all", (0 => u32, predicate != 0 => bool) -> u32)
         },
         _ => emulation::wait(Wait::Block { vote: predicate != 0, at: core::panic::Location::caller() }),
-    }
-}
-
-/// Makes this thread's earlier writes visible to the whole device before its later ones.
-#[inline(always)]
-pub fn device_fence() {
-    core::cfg_select! {
-        // SAFETY: a fence only orders accesses.
-        target_os = "cuda" => unsafe { core::arch::asm!("fence.acq_rel.gpu;", options(nostack)) },
-        _ => core::sync::atomic::fence(core::sync::atomic::Ordering::AcqRel),
     }
 }
 
