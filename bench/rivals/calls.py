@@ -7,7 +7,7 @@ import sys
 from functools import partial
 
 import numpy as np
-from table import Table, median_ms, photo, require_close
+from table import Row, Table, median_ms, photo, require_close
 
 import oxel
 
@@ -25,7 +25,7 @@ FIRST_CALLS = [
 ]
 
 
-def host_time(library: str) -> tuple[str, str]:
+def host_time(library: str) -> Row:
     import cupy
     import torch
 
@@ -35,15 +35,15 @@ def host_time(library: str) -> tuple[str, str]:
     require_close(oxel.resize(resident, (32, 32)), oxel.resize(image, (32, 32), device="cpu"), 1e-5)
     interpolate = partial(torch.nn.functional.interpolate, mode="bilinear", antialias=True)
 
-    def micros(resize: partial[object]) -> float:
+    def each_ms(resize: partial[object]) -> float:
         resize()
-        return median_ms(lambda: all(resize() is not None for _ in range(repeats))) * 1e3 / repeats
+        return median_ms(lambda: all(resize() is not None for _ in range(repeats))) / repeats
 
     ours, theirs = partial(oxel.resize, resident, (32, 32)), partial(interpolate, batch, (32, 32))
-    return f"{micros(ours):.1f} µs", f"PyTorch {micros(theirs):.1f} µs"
+    return {"ms": each_ms(ours), "rival": "PyTorch", "rival_ms": each_ms(theirs)}
 
 
-def transfer(direction: str) -> tuple[str, str]:
+def transfer(direction: str) -> Row:
     import cupy
 
     host = np.arange(1 << 27, dtype=np.float32)
@@ -55,10 +55,10 @@ def transfer(direction: str) -> tuple[str, str]:
         ours, theirs = lambda: oxel.add_noise(resident, 0, out=np.empty_like(host)), resident.get
     assert cupy.array_equal(cupy.asarray(ours()), resident)
 
-    def rate(copy: partial[object]) -> float:
-        return host.nbytes / 1e6 / median_ms(lambda: (copy(), cupy.cuda.Device().synchronize()))
+    def copy_ms(copy: partial[object]) -> float:
+        return median_ms(lambda: (copy(), cupy.cuda.Device().synchronize()))
 
-    return f"{rate(ours):.1f} GB/s", f"CuPy {rate(theirs):.1f} GB/s"
+    return {"ms": copy_ms(ours), "rival": "CuPy", "rival_ms": copy_ms(theirs)}
 
 
 def fresh_ms(set_up: str, statement: str) -> float:
@@ -69,20 +69,17 @@ def fresh_ms(set_up: str, statement: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", script], env=environment)) * 1e3
 
 
-def first_call(call: str) -> tuple[str, str]:
+def first_call(call: str) -> Row:
     set_up = (
         "import numpy as np, oxel; image = np.random.default_rng(0).random((512, 512), 'f4'); "
         "grey = np.uint8(image * 255)"
     )
     statement = f"oxel.{call.removesuffix(')')}, device='cuda:0')"
-    return f"{fresh_ms(set_up, statement):.0f} ms", ""
+    return {"ms": fresh_ms(set_up, statement)}
 
 
-def import_time() -> tuple[str, str]:
-    return (
-        f"{statistics.median(fresh_ms('import numpy', 'import oxel') for _ in range(3)):.1f} ms",
-        "",
-    )
+def import_time() -> Row:
+    return {"ms": statistics.median(fresh_ms("import numpy", "import oxel") for _ in range(3))}
 
 
 def run(table: Table) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from table import Table, median_ms, photo, race, require_close
+from table import Row, Table, median_ms, photo, race, require_close
 
 import oxel
 
@@ -19,7 +19,7 @@ def corner(call: partial[Any], side: int) -> partial[Any]:
     return partial(lambda: (result := call())[(slice(side),) * result.ndim])
 
 
-def total_variation(*shape: int) -> tuple[str, str]:
+def total_variation(*shape: int) -> Row:
     from skimage.restoration import denoise_tv_chambolle
 
     image, iterations = photo(*shape), 24
@@ -30,7 +30,7 @@ def total_variation(*shape: int) -> tuple[str, str]:
     return race(corner(partial(solve, image), 16), {"scikit-image": theirs}, 1e-5, expected)
 
 
-def non_local_means(search: int, patch: int, *shape: int) -> tuple[str, str]:
+def non_local_means(search: int, patch: int, *shape: int) -> Row:
     from skimage.restoration import denoise_nl_means
 
     image = photo(*shape)
@@ -40,15 +40,15 @@ def non_local_means(search: int, patch: int, *shape: int) -> tuple[str, str]:
     return race(corner(partial(solve, image), 16), {"scikit-image": theirs}, 2e-5, expected)
 
 
-def bands() -> tuple[str, str]:
+def bands() -> Row:
     """There is no rival on the CPU. The band at ratio 1 is checked against a crop's."""
     image = photo(512, 512, dtype="uint8")
     call = partial(oxel.sfego_bands, image, **CPU)
     require_close(call()[3][:16, :16], oxel.sfego(image[:48, :48], 12, **CPU)[:16, :16], 1e-3)
-    return f"{median_ms(call):.3g} ms", ""
+    return {"ms": median_ms(call)}
 
 
-def correlate(dtype: str) -> tuple[str, str]:
+def correlate(dtype: str) -> Row:
     import cv2
 
     image = photo(2048, 2048, dtype=dtype)
@@ -57,14 +57,14 @@ def correlate(dtype: str) -> tuple[str, str]:
     return race(partial(oxel.match_template, image, template, **CPU), {"OpenCV": theirs}, 1e-3)
 
 
-def argsort() -> tuple[str, str]:
+def argsort() -> Row:
     keys = np.random.default_rng(0).standard_normal(1 << 22, np.float32)
     return race(
         partial(oxel.argsort, keys, **CPU), {"NumPy": partial(np.argsort, keys, kind="stable")}, 0
     )
 
 
-def resize(name: str) -> tuple[str, str]:
+def resize(name: str) -> Row:
     from PIL import Image
 
     image, shape = photo(4096, 4096, 3, dtype="uint8"), (1365, 1365)
@@ -78,7 +78,7 @@ def resize(name: str) -> tuple[str, str]:
     )
 
 
-def turn(*channels: int) -> tuple[str, str]:
+def turn(*channels: int) -> Row:
     import cv2
 
     image = photo(4096, 4096, *channels, dtype="uint8")

@@ -1,35 +1,15 @@
 """The GPU back end beside PyTorch and CuPy, with the data on the device."""
 
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from table import Call, Table, median_ms, photo, race, require_close
+from table import Row, Table, device_ms, median_ms, photo, race, require_close
 
 import oxel
 
 
-@cache
-def _larger_than_the_cache() -> Any:
-    import torch
-
-    return torch.ones(1 << 28, device="cuda")
-
-
-def device_ms(call: Call) -> float:
-    """The time between events. A long read first empties the cache, and lets the host run ahead."""
-    import torch
-
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    _larger_than_the_cache().sum()
-    start.record()
-    call()
-    end.record()
-    end.synchronize()
-    return start.elapsed_time(end)
-
-
-def resize(side: int, new_side: int, name: str) -> tuple[str, str]:
+def resize(side: int, new_side: int, name: str) -> Row:
     import torch
 
     image, shape = torch.tensor(photo(side, side), device="cuda"), (new_side, new_side)
@@ -50,7 +30,7 @@ def resize(side: int, new_side: int, name: str) -> tuple[str, str]:
     )
 
 
-def turn(*shape: int) -> tuple[str, str]:
+def turn(*shape: int) -> Row:
     import cupy
     from cupyx.scipy import ndimage
     from scipy.spatial.transform import Rotation
@@ -70,7 +50,7 @@ def turn(*shape: int) -> tuple[str, str]:
     )
 
 
-def correlate() -> tuple[str, str]:
+def correlate() -> Row:
     import cupy
     from cupyx.scipy import signal
 
@@ -82,7 +62,7 @@ def correlate() -> tuple[str, str]:
     return race(ours, {"cuFFT, not normalised": theirs}, 1e-5, expected, device_ms)
 
 
-def order(operation: str, power: int) -> tuple[str, str]:
+def order(operation: str, power: int) -> Row:
     import torch
 
     keys = torch.randn(1 << power, device="cuda")
@@ -93,7 +73,7 @@ def order(operation: str, power: int) -> tuple[str, str]:
     return race(ours, {"PyTorch": theirs}, 0, clock=device_ms)
 
 
-def whole_call(name: str, image: Any, **options: Any) -> tuple[str, str]:
+def whole_call(name: str, image: Any, **options: Any) -> Row:
     """From NumPy to NumPy, by the host's clock."""
     call = partial(getattr(oxel, name), image, **options)
     got, expected = call(device="cuda:0"), call(device="cpu")
@@ -103,7 +83,7 @@ def whole_call(name: str, image: Any, **options: Any) -> tuple[str, str]:
         require_close(
             ours, reference, 1e-2 * np.abs(reference).max() if name == "sfego_bands" else 1e-5
         )
-    return f"{median_ms(partial(call, device='cuda:0')):.3g} ms", ""
+    return {"ms": median_ms(partial(call, device="cuda:0"))}
 
 
 def run(table: Table) -> None:

@@ -1,10 +1,12 @@
 """Timing, checking and the table."""
 
 import functools
+import json
+import os
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -12,6 +14,9 @@ import oxel
 
 Call = Callable[[], Any]
 Clock = Callable[[Call], float]
+#: The figures of one workload: `ms`, and any of `floor`, `rival`, `rival_ms` and a `unit` other
+#: than milliseconds. The Rust benchmark records the same.
+Row = dict[str, Any]
 
 
 def wall_ms(call: Call) -> float:
@@ -20,6 +25,26 @@ def wall_ms(call: Call) -> float:
     elapsed = time.perf_counter() - start
     del result  # Freeing a large array takes time that is no part of the call.
     return elapsed * 1e3
+
+
+@functools.cache
+def _larger_than_the_cache() -> Any:
+    import torch
+
+    return torch.ones(1 << 28, device="cuda")
+
+
+def device_ms(call: Call) -> float:
+    """The time between events. A long read first empties the cache, and lets the host run ahead."""
+    import torch
+
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    _larger_than_the_cache().sum()
+    start.record()
+    call()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end)
 
 
 def median_ms(call: Call, clock: Clock = wall_ms) -> float:
@@ -52,19 +77,36 @@ def photo(*shape: int, dtype: str = "float32") -> Any:
 
 
 class Table:
-    def __init__(self, filters: list[str]) -> None:
-        self._filters = filters
-        print("| Workload | oxel | Rivals |\n|---|--:|---|")
+    """Prints a line for each workload, and with a `record` writes it there as JSON too."""
 
-    def row(self, name: str, measure: Callable[[], tuple[str, str]]) -> None:
-        """Adds a row with the two cells that `measure` gives, unless the filters leave it out."""
-        if self._filters and not any(word in name for word in self._filters):
-            return
+    def __init__(self, filters: list[str], skipped: list[str], record: TextIO | None) -> None:
+        self._filters, self._skipped, self._record = filters or [""], skipped, record
+        self.failures: list[str] = []
+
+    def row(self, name: str, measure: Callable[[], Row]) -> Row | None:
+        """Gives what `measure` does, unless the filters leave it out or it fails."""
+        has = name.__contains__
+        if not any(map(has, self._filters)) or any(map(has, self._skipped)):
+            return None
         try:
-            ours, theirs = measure()
+            row = measure()
         except ImportError as error:
-            ours, theirs = "skipped", f"needs {error.name}"
-        print(f"| {name} | {ours} | {theirs} |", flush=True)
+            print(f"{name}: skipped, needs {error.name}", flush=True)
+            return None
+        except Exception as error:
+            print(f"{name}: FAILED: {error!r}", flush=True)
+            self.failures.append(name)
+            return None
+        figures = [f"{key} {v:.3g}" if isinstance(v, float) else v for key, v in row.items()]
+        print(f"{name}: {', '.join(map(str, figures))}", flush=True)
+        row |= {"name": name, "same_run": True, "threads": os.cpu_count()}
+        if self._record:
+            print(json.dumps(row), file=self._record, flush=True)
+        return row
+
+
+def best_rival(times: dict[str, float]) -> Row:
+    return {"rival": min(times, key=times.get), "rival_ms": min(times.values())} if times else {}
 
 
 def race(
@@ -73,12 +115,9 @@ def race(
     tolerance: float,
     expected: Any = None,
     clock: Clock = wall_ms,
-) -> tuple[str, str]:
+) -> Row:
     """Times all the calls. Ours must agree with `expected`, or else with the first rival."""
     results = [rival() for rival in rivals.values()]
     require_close(ours(), results[0] if expected is None else expected, tolerance)
     our_ms = median_ms(ours, clock)
-    times = {name: median_ms(rival, clock) for name, rival in rivals.items()}
-    return f"{our_ms:.3g} ms", ", ".join(
-        f"{k} {ms:.3g} ms ({ms / our_ms:.1f}x)" for k, ms in times.items()
-    )
+    return {"ms": our_ms} | best_rival({k: median_ms(rival, clock) for k, rival in rivals.items()})

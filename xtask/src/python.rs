@@ -3,8 +3,9 @@
 use crate::cargo::{self, root, run};
 use anyhow::Result;
 use std::{
+    env,
     ffi::OsString,
-    fs,
+    fs, iter,
     path::PathBuf,
     process::{Command, Stdio},
 };
@@ -53,9 +54,11 @@ pub fn build_in_place() -> Result<PathBuf> {
 
 /// Runs the Python side of the benchmark in the user's own environment, where CuPy and PyTorch are.
 pub fn rivals(arguments: &[OsString]) -> Result<()> {
-    let mut python = Command::new(INTERPRETER);
-    run(python
+    let programs = cargo::program("oxel")?.with_file_name("");
+    let others = env::var_os("PATH").unwrap_or_default();
+    run(Command::new(INTERPRETER)
         .arg(root().join("bench/rivals"))
         .args(arguments)
+        .env("PATH", env::join_paths(iter::once(programs).chain(env::split_paths(&others)))?)
         .env("PYTHONPATH", build_in_place()?))
 }

@@ -1,0 +1,1 @@
+"""Times every operation on inputs that nothing was tuned to, and ranks the slow corners."""

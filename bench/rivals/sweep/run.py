@@ -1,0 +1,54 @@
+"""Runs the sweep's cases, and prints the worst by each measure."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from table import Row, Table
+
+from . import command, measure
+from .operations import all_operations
+
+
+def over_rival(row: Row) -> float:
+    return row["ms"] / row["rival_ms"] if "rival_ms" in row else 0
+
+
+def over_best_device(row: Row) -> float:
+    return row["auto"] / min(row["ms"], row["cuda:0"]) if "cuda:0" in row else 0
+
+
+RANKINGS: dict[str, Callable[[Row], float]] = {
+    "its floor": lambda row: row["ms"] / row["floor"] if "floor" in row else 0,
+    "the ordinary case, for the same work": lambda row: row.get("over_ordinary", 0),
+    "the best rival": over_rival,
+    "the better of the CPU and the GPU, for `auto`": over_best_device,
+}
+
+
+def through_python(table: Table, place: str) -> Iterator[Row]:
+    time = measure.on_device if place == "device" else measure.on_host
+    for operation in all_operations():
+        ordinary = None
+        for case in operation.cases:
+            name = f"{place}: {operation.name} {case}"
+            if row := table.row(name, partial(time, operation, case)):
+                ordinary = ordinary or row["ms"] / row["floor"]
+                row["over_ordinary"] = row["ms"] / row["floor"] / ordinary
+                yield row
+
+
+def through_command(table: Table) -> Iterator[Row]:
+    for words, case in command.cases():
+        time = partial(command.measure, words, case)
+        if row := table.row(f"command: oxel {words}, {case}", time):
+            yield row
+
+
+def run(table: Table, place: str) -> None:
+    is_command = place == "command"
+    rows = list(through_command(table) if is_command else through_python(table, place))
+    for measure_name, ratio in RANKINGS.items():
+        if worst := [row for row in sorted(rows, key=ratio, reverse=True)[:10] if ratio(row)]:
+            print(f"\nThe most time over {measure_name}:")
+            for row in worst:
+                print(f"{ratio(row):8.2f}x  {row['name']}")
