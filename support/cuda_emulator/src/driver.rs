@@ -29,14 +29,16 @@ type Status = Result<(), u32>;
 struct State {
     allocations: BTreeMap<usize, Allocation>,
     peak_bytes: usize,
-    calls: usize,
+    /// Counts down to the call that fails. At 0 none does.
+    calls_to_failure: usize,
     scheduler: Scheduler,
 }
 
 /// One lock serves as the card's only stream.
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     let scheduler = Scheduler { stacks: Vec::new(), random: fastrand::Rng::with_seed(CARD.seed) };
-    Mutex::new(State { allocations: BTreeMap::new(), peak_bytes: 0, calls: 0, scheduler })
+    let calls_to_failure = CARD.failing_call;
+    Mutex::new(State { allocations: BTreeMap::new(), peak_bytes: 0, calls_to_failure, scheduler })
 });
 
 thread_local! {
@@ -51,8 +53,17 @@ fn state() -> Result<MutexGuard<'static, State>, u32> {
 /// The state, unless this is the call that was told to fail.
 fn counted(code: u32) -> Result<MutexGuard<'static, State>, u32> {
     let mut state = state()?;
-    state.calls += 1;
-    require(state.calls != CARD.failing_call, code).map(|()| state)
+    let fails = state.calls_to_failure == 1;
+    state.calls_to_failure = state.calls_to_failure.saturating_sub(1);
+    require(!fails, code).map(|()| state)
+}
+
+/// Makes the `nth` allocation, copy or launch from now fail, or none for 0. Gives what was left of
+/// the last count: 0 once its call has failed.
+#[unsafe(no_mangle)]
+pub extern "C" fn oxel_emulator_fail_call(nth: usize) -> usize {
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    std::mem::replace(&mut state.calls_to_failure, nth)
 }
 
 fn require(holds: bool, code: u32) -> Status {
