@@ -31,12 +31,14 @@ pub enum Error {
         first: Vec<usize>,
     },
     /// An allocation failed.
-    #[error("out of memory on {place}: could not allocate {bytes} bytes")]
+    #[error("out of memory on {place}: the call needs at least {bytes} bytes{}", beside(*limit))]
     OutOfMemory {
-        /// The size of the allocation.
+        /// The size of the allocation, and on a GPU that of what the call holds besides.
         bytes: usize,
         /// `"the host"`, or a GPU's name such as `"cuda:0"`.
         place: String,
+        /// The device's memory limit, if that is what refused.
+        limit: Option<usize>,
     },
     /// The GPU or its driver failed, or is missing.
     #[error(transparent)]
@@ -44,6 +46,10 @@ pub enum Error {
     /// The callback of [`Device::with_progress`](crate::Device::with_progress) asked to stop.
     #[error("cancelled")]
     Cancelled,
+}
+
+fn beside(limit: Option<usize>) -> String {
+    limit.map_or_else(String::new, |limit| format!(", but the memory limit is {limit}"))
 }
 
 impl Error {

@@ -3,7 +3,7 @@
 Every operation returns the kind of array that it was given, and shares these arguments:
 
 - `device`: "auto", "cpu" or "cuda:N". Data on a GPU stays there, and "auto" sends host data to a
-  GPU when that is faster.
+  GPU when that is faster. A `Device` adds a memory limit.
 - `out`: an array to fill and return, in place of a new one.
 - `channel_axis`: the axis of the channels, or None for none. It is never guessed.
 - `batch`: whether the first axis counts separate images.
@@ -21,10 +21,11 @@ from ._noise import add_noise, estimate_noise
 from ._red_eye import find_red_eyes, remove_red_eye
 from ._sfego import sfego, sfego_bands
 from ._sort import argsort, sort, sort_pairs, top_k
-from ._types import Info
+from ._types import Device, Info
 
 __all__ = [
     "CudaError",
+    "Device",
     "Info",
     "__version__",
     "add_noise",

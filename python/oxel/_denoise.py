@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from . import _native
 from ._native import defaults
-from ._types import Array, ArrayLike, ChannelAxis, Info, Progress
+from ._types import Array, ArrayLike, ChannelAxis, DeviceLike, Info, Progress
 
 
 def _result(return_info: bool, result: Any, info: tuple[Any, ...]) -> Any:
@@ -25,7 +25,7 @@ def fgp_tv(
     check_finite: bool = defaults.fgp_tv.check_finite,
     return_info: bool = False,
     progress: Progress = None,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Any:
     """Total-variation denoising by fast gradient projection: the method to try first.
@@ -60,7 +60,7 @@ def pd_tv(
     check_finite: bool = defaults.pd_tv.check_finite,
     return_info: bool = False,
     progress: Progress = None,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Any:
     """Total-variation denoising by a primal-dual method, which needs less memory than `fgp_tv`.
@@ -83,7 +83,7 @@ def rof_tv(
     check_finite: bool = defaults.rof_tv.check_finite,
     return_info: bool = False,
     progress: Progress = None,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Any:
     """Total-variation denoising by explicit descent: the least memory, and the most iterations.
@@ -107,7 +107,7 @@ def diffusion4(
     check_finite: bool = defaults.diffusion4.check_finite,
     return_info: bool = False,
     progress: Progress = None,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Any:
     """Fourth-order diffusion, which keeps smooth shading free of total variation's staircases.
@@ -136,7 +136,7 @@ def nlm(
     batch: bool = defaults.nlm.batch,
     return_info: bool = False,
     progress: Progress = None,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Any:
     """Non-local means: averages the pixels nearby whose surroundings look alike.
@@ -161,7 +161,7 @@ def total_variation(
     isotropic: bool = defaults.total_variation.isotropic,
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.total_variation.batch,
-    device: str = "auto",
+    device: DeviceLike = "auto",
 ) -> float:
     """The sum of the gradient's lengths: in the 2-norm, or if not `isotropic` the 1-norm."""
     return cast(float, _native.total_variation(locals()))

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias, cast
 
 from . import _native
 from ._native import defaults
-from ._types import Array, ArrayLike, ChannelAxis
+from ._types import Array, ArrayLike, ChannelAxis, DeviceLike
 
 ResizeFilter: TypeAlias = Literal["nearest", "linear", "cubic", "lanczos", "area"]
 WarpFilter: TypeAlias = Literal["nearest", "linear", "cubic", "lanczos", "distance"]
@@ -23,7 +23,7 @@ def resize(
     alpha: bool = defaults.resize.alpha,
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.resize.batch,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """Resamples one to three spatial axes to `shape`, as Pillow does.
@@ -43,7 +43,7 @@ def downsample(
     alpha: bool = defaults.downsample.alpha,
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.downsample.batch,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """The mean of each block of `factor` pixels a side: one number, or one for each axis.
@@ -61,7 +61,7 @@ def pyramid(
     alpha: bool = defaults.pyramid.alpha,
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.pyramid.batch,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Sequence[Array] | None = None,
 ) -> list[Array]:
     """A copy of the image, then `downsample` of each level in turn.
@@ -84,7 +84,7 @@ def warp_affine(
     batch: bool = defaults.warp_affine.batch,
     alpha: bool = defaults.warp_affine.alpha,
     channel_axis: ChannelAxis = ...,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """Moves an image or a volume by `matrix` = [A | b]: what is at p appears at A p + b.
@@ -133,7 +133,7 @@ def align(
     batch: bool = defaults.align.batch,
     alpha: bool = defaults.align.alpha,
     channel_axis: ChannelAxis = ...,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """Warps an image so that its `landmarks` land on `targets`, in output pixels.

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, cast
 
 from . import _native
 from ._native import defaults
-from ._types import Array, ArrayLike, ChannelAxis
+from ._types import Array, ArrayLike, ChannelAxis, DeviceLike
 
 Mode: TypeAlias = Literal["valid", "same"]
 Combine: TypeAlias = Literal["joint", "mean", "product"]
@@ -21,7 +21,7 @@ def match_template(
     batch: bool = defaults.match_template.batch,
     combine: Combine = defaults.match_template.combine,
     check_finite: bool = defaults.match_template.check_finite,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """How well `template` matches each window of an image or a volume: float32 from -1 to 1.
@@ -51,7 +51,7 @@ def find_matches(
     batch: bool = defaults.find_matches.batch,
     combine: Combine = defaults.find_matches.combine,
     check_finite: bool = defaults.find_matches.check_finite,
-    device: str = "auto",
+    device: DeviceLike = "auto",
 ) -> tuple[Array, Array]:
     """The positions and scores of the peaks of `match_template`, best first.
 

@@ -4,7 +4,7 @@ from typing import cast
 
 from . import _native
 from ._native import defaults
-from ._types import Array, ArrayLike, ChannelAxis
+from ._types import Array, ArrayLike, ChannelAxis, DeviceLike
 
 
 def add_noise(
@@ -12,7 +12,7 @@ def add_noise(
     sigma: float,
     *,
     seed: int | None = None,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """Adds Gaussian noise with the standard deviation `sigma`, in the image's units.
@@ -28,7 +28,7 @@ def estimate_noise(
     *,
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.estimate_noise.batch,
-    device: str = "auto",
+    device: DeviceLike = "auto",
 ) -> float:
     """The standard deviation of an image's noise, from the median of its finest differences.
 

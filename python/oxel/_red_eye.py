@@ -4,7 +4,7 @@ from typing import Literal, cast
 
 from . import _native
 from ._native import defaults
-from ._types import Array, ArrayLike
+from ._types import Array, ArrayLike, DeviceLike
 
 
 def remove_red_eye(
@@ -17,7 +17,7 @@ def remove_red_eye(
     verify: bool = defaults.remove_red_eye.verify,
     count: int = defaults.remove_red_eye.count,
     box: int = defaults.remove_red_eye.box,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """Darkens red pupils. Every other pixel keeps its bits.
@@ -36,7 +36,7 @@ def find_red_eyes(
     threshold: float = defaults.find_red_eyes.threshold,
     max_radius: float | None = defaults.find_red_eyes.max_radius,
     verify: bool = defaults.find_red_eyes.verify,
-    device: str = "auto",
+    device: DeviceLike = "auto",
 ) -> Array:
     """The red eyes in a picture, as float32 rows of y, x, radius and score.
 

@@ -5,7 +5,7 @@ from typing import cast
 
 from . import _native
 from ._native import defaults
-from ._types import Array, ChannelAxis
+from ._types import Array, ChannelAxis, DeviceLike
 
 
 def sfego(
@@ -17,7 +17,7 @@ def sfego(
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.sfego.batch,
     check_finite: bool = defaults.sfego.check_finite,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """The structure of about `ratio` * `radius` pixels, as float32 that is positive where bright.
@@ -38,7 +38,7 @@ def sfego_bands(
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.sfego_bands.batch,
     check_finite: bool = defaults.sfego_bands.check_finite,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Sequence[Array] | None = None,
 ) -> list[Array]:
     """One `sfego` band for each (ratio, radius) of `scales`. None runs from fine to coarse."""

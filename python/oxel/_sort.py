@@ -4,14 +4,14 @@ from typing import cast
 
 from . import _native
 from ._native import defaults
-from ._types import Array
+from ._types import Array, DeviceLike
 
 
 def sort(
     keys: Array,
     *,
     descending: bool = defaults.sort.descending,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """The keys in order, with NaN last."""
@@ -22,7 +22,7 @@ def argsort(
     keys: Array,
     *,
     descending: bool = defaults.argsort.descending,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: Array | None = None,
 ) -> Array:
     """The int64 indices that sort the keys. Equal keys keep their order, and NaN comes last."""
@@ -34,7 +34,7 @@ def sort_pairs(
     values: Array,
     *,
     descending: bool = defaults.sort_pairs.descending,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
     """The keys in the order of `argsort`, and their values in the same order."""
@@ -47,7 +47,7 @@ def top_k(
     k: int,
     *,
     descending: bool = defaults.top_k.descending,
-    device: str = "auto",
+    device: DeviceLike = "auto",
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
     """The first `k` keys in the order of `argsort`, and their int64 indices."""

@@ -1,6 +1,7 @@
 """Types that the functions share."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -15,6 +16,23 @@ ChannelAxis: TypeAlias = int | EllipsisType | None
 
 Progress: TypeAlias = Callable[[float], object] | None
 """Called with the fraction done, up to ten times a second. If it raises, the call stops."""
+
+
+@dataclass(frozen=True)
+class Device:
+    """A device with a cap on the memory that each call takes on it."""
+
+    name: str = "auto"
+    """One of "auto", "cpu" and "cuda:N"."""
+    memory_limit: int | None = None
+    """In bytes. Denoisers, SFEGO and `match_template` take larger host arrays in pieces."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+DeviceLike: TypeAlias = str | Device
+"""A device's name, or a `Device`."""
 
 
 class Info(NamedTuple):

@@ -215,7 +215,10 @@ impl<'py> Call<'py> {
         &self,
         work: impl FnOnce(&Device) -> oxel::Result<R> + Send,
     ) -> PyResult<R> {
-        let name = self.object("device")?.str()?.to_string();
+        let device = self.object("device")?;
+        let name = device.str()?.to_string();
+        let limit = device.getattr_opt(intern!(self.py(), "memory_limit"))?;
+        let limit = limit.map_or(Ok(None), |bytes| Option::from_python("memory_limit", &bytes))?;
         let (signals, unordered) = (Signals::default(), self.unordered_streams());
         let progress = Some(self.object("progress")?).filter(|callback| !callback.is_none());
         if let Some(value) = progress.as_ref().filter(|callback| !callback.is_callable()) {
@@ -225,7 +228,10 @@ impl<'py> Call<'py> {
         }
         let watcher = signals.watcher(progress.map(Bound::unbind));
         let result = self.py().detach(|| {
-            let device = name.parse::<Device>()?.with_progress(watcher);
+            let mut device = name.parse::<Device>()?.with_progress(watcher);
+            if let Some(bytes) = limit {
+                device = device.with_memory_limit(bytes);
+            }
             let synchronize = || unordered.iter().try_for_each(Gpu::synchronize);
             synchronize()?;
             let result = work(&device);

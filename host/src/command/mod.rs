@@ -48,6 +48,13 @@ struct Arguments {
     /// Where to run: auto, cpu or cuda:N. auto takes the GPU when that is faster
     #[arg(long, global = true, default_value = "auto", help_heading = "Device")]
     device: String,
+    /// The most memory to work in, such as 512M or 4G. Larger work goes in pieces where it can
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size, help_heading = "Device")]
+    memory_limit: Option<usize>,
+}
+
+fn size(text: &str) -> Result<usize, parse_size::Error> {
+    parse_size::Config::new().with_binary().parse_size(text).map(|bytes| bytes as usize)
 }
 
 #[derive(Subcommand)]
@@ -99,7 +106,11 @@ fn parse(args: Vec<OsString>) -> Result<Arguments, clap::Error> {
 }
 
 fn execute(arguments: Arguments) -> anyhow::Result<()> {
-    let session = Session::new(arguments.device.parse()?);
+    let device: crate::Device = arguments.device.parse()?;
+    let session = Session::new(match arguments.memory_limit {
+        Some(bytes) => device.with_memory_limit(bytes),
+        None => device,
+    });
     match arguments.command {
         Command::Denoise(command) => command.run(session),
         Command::Sfego(command) => command.run(session),

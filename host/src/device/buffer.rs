@@ -20,14 +20,25 @@ pub struct Buffer<'a, T> {
     values: PhantomData<(&'a (), T)>,
 }
 
+fn allocated_bytes<T>(len: usize) -> usize {
+    len.saturating_mul(size_of::<T>()).max(1)
+}
+
 impl Gpu {
     /// A buffer of `len` values, which hold whatever the memory last held.
     pub fn allocate<T: Copy>(&self, len: usize) -> Result<Buffer<'static, T>> {
-        let (bytes, mut address) = (len.saturating_mul(size_of::<T>()).max(1), 0);
-        let out_of_memory = || Error::OutOfMemory { bytes, place: self.to_string() };
+        let bytes = allocated_bytes::<T>(len);
+        self.charge(bytes)?;
+        let address = self.take_from_pool(bytes).inspect_err(|_| self.refund(bytes))?;
+        Ok(Buffer { gpu: self.clone(), address, len, is_owned: true, values: PhantomData })
+    }
+
+    fn take_from_pool(&self, bytes: usize) -> Result<usize> {
+        let needs = |bytes| Error::OutOfMemory { bytes, place: self.to_string(), limit: None };
         if bytes > self.properties().memory {
-            return Err(out_of_memory());
+            return Err(needs(bytes));
         }
+        let mut address = 0;
         // SAFETY: the pool and the stream are valid, and the driver writes one address.
         match unsafe {
             call_on!(
@@ -35,14 +46,10 @@ impl Gpu {
                 cuMemAllocFromPoolAsync(&mut address, bytes, self.card.pool, self.raw_stream())
             )
         } {
-            Ok(()) => Ok(Buffer {
-                gpu: self.clone(),
-                address: address as usize,
-                len,
-                is_owned: true,
-                values: PhantomData,
-            }),
-            Err(CudaError::Driver { code: OUT_OF_MEMORY, .. }) => Err(out_of_memory()),
+            Ok(()) => Ok(address as usize),
+            Err(CudaError::Driver { code: OUT_OF_MEMORY, .. }) => {
+                Err(needs(bytes + self.memory_in_use()?))
+            }
             Err(other) => Err(other.into()),
         }
     }
@@ -147,6 +154,7 @@ impl<T> Buffer<'_, T> {
 impl<T> Drop for Buffer<'_, T> {
     fn drop(&mut self) {
         if self.is_owned {
+            self.gpu.refund(allocated_bytes::<T>(self.len));
             // SAFETY: the address is not used again. A failure here shows in the next call too.
             let _ = unsafe {
                 call_on!(self.gpu.card, cuMemFreeAsync(self.address as u64, self.gpu.raw_stream()))

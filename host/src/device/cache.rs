@@ -70,11 +70,7 @@ impl Gpu {
     }
 
     fn upload_apart<T: bytemuck::NoUninit>(&self, values: &[T]) -> Result<Buffer<'static, T>> {
-        let own = Self {
-            card: self.card,
-            stream: self.card.table_stream as usize,
-            progress: Progress::default(),
-        };
+        let own = Self { progress: Progress::default(), ..self.aside() };
         let buffer = own.upload(values)?;
         own.synchronize().map(|()| buffer)
     }

@@ -55,11 +55,17 @@ impl Device {
         mut work: impl FnMut(&Self, Source, Vec<Target>) -> Result<R>,
     ) -> Result<R> {
         let may_move = matches!(self.choice, Choice::Auto) && input.gpu().is_none();
+        let arrays = [input.strided()].into_iter().chain(out.iter().map(Target::strided));
+        let moved: usize = arrays.filter(|array| array.gpu.is_none()).map(least_bytes).sum();
         let mut run =
             |device| work(device, input.clone(), out.iter_mut().map(Target::reborrow).collect());
-        let cpu = Self { choice: Choice::Cpu, progress: self.progress.clone() };
+        let cpu = Self { choice: Choice::Cpu, ..self.clone() };
         match run(self) {
             Err(Error::OutOfMemory { place, .. }) if may_move && place != HOST => run(&cpu),
+            // The call failed before it had made room for all its arrays.
+            Err(Error::OutOfMemory { bytes, place, limit }) if place != HOST => {
+                Err(Error::OutOfMemory { bytes: bytes.max(moved), place, limit })
+            }
             result => result,
         }
     }
@@ -81,14 +87,20 @@ impl Device {
             (Choice::Cuda(named), None) => Some(named.clone()),
             (Choice::Auto, None) => faster_gpu(cost, arrays().map(Strided::bytes).sum()),
         };
-        let progress = self.progress.clone();
+        let (progress, limit) = (self.progress.clone(), self.limit.clone());
         Ok(match gpu {
-            Some(gpu) => Backend::Gpu(Gpu { progress, ..gpu }),
+            Some(gpu) => Backend::Gpu(Gpu { progress, limit, ..gpu }),
             None => {
-                Backend::Cpu(Cpu { progress, serial: cost.cpu_seconds < LEAST_PARALLEL_SECONDS })
+                let serial = cost.cpu_seconds < LEAST_PARALLEL_SECONDS;
+                Backend::Cpu(Cpu { progress, serial, limit: limit.map(|limit| limit.bytes) })
             }
         })
     }
+}
+
+/// The bytes that `array` takes as the type that kernels work on.
+fn least_bytes(array: &Strided) -> usize {
+    array.bytes() / array.dtype.size() * array.dtype.size().min(size_of::<f32>())
 }
 
 /// The first GPU, if it beats the CPU on host data.

@@ -16,6 +16,7 @@ use std::sync::{
 pub struct Cpu {
     pub(super) progress: Progress,
     pub(super) serial: bool,
+    pub(super) limit: Option<usize>,
 }
 
 struct Pool {

@@ -138,6 +138,7 @@ forward! {
         function: Pointer, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32,
         stream: Pointer, arguments: Pointer
     );
+    cuMemGetInfo_v2(free: Pointer, total: Pointer);
     cuMemPoolCreate(pool: Pointer, properties: Pointer);
     cuMemPoolSetAttribute(pool: Pointer, attribute: u32, value: Pointer);
     cuMemPoolGetAttribute(pool: Pointer, attribute: u32, value: Pointer);

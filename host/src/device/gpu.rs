@@ -1,12 +1,12 @@
 //! A GPU and a stream on it.
 
 use super::{
-    Progress, Properties,
+    Limit, Progress, Properties,
     card::{self, Card, call_on},
 };
 use crate::Result;
 use cust::sys;
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 /// A GPU, and the stream that orders the work queued through this handle. It is cheap to clone.
 #[derive(Clone)]
@@ -14,12 +14,18 @@ pub struct Gpu {
     pub(super) card: &'static Card,
     pub(super) stream: usize,
     pub(super) progress: Progress,
+    pub(super) limit: Option<Arc<Limit>>,
 }
 
 impl Gpu {
     /// The GPU numbered `ordinal`, on its default stream.
     pub fn open(ordinal: usize) -> Result<Self> {
-        Ok(Self { card: Card::open(ordinal)?, stream: 0, progress: Progress::default() })
+        Ok(Self {
+            card: Card::open(ordinal)?,
+            stream: 0,
+            progress: Progress::default(),
+            limit: None,
+        })
     }
 
     /// The GPUs that this process has opened so far. Asking does not start the driver.
@@ -34,6 +40,11 @@ impl Gpu {
     /// and the arrays made through them.
     pub unsafe fn on_stream(self, stream: usize) -> Self {
         Self { stream, ..self }
+    }
+
+    /// The same GPU on a stream that waits for no other, for copies beside the queued work.
+    pub(crate) fn aside(&self) -> Self {
+        Self { stream: self.card.table_stream as usize, ..self.clone() }
     }
 
     /// The GPU's number.
@@ -76,7 +87,7 @@ impl Gpu {
         Ok(self.pool_counter(peak)?.max(before))
     }
 
-    fn pool_counter(&self, which: sys::CUmemPool_attribute) -> Result<usize> {
+    pub(super) fn pool_counter(&self, which: sys::CUmemPool_attribute) -> Result<usize> {
         let mut bytes = 0_u64;
         // SAFETY: the attribute is a 64-bit counter.
         unsafe {

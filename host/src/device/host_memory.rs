@@ -14,7 +14,7 @@ pub(super) const HUGE_PAGE: usize = 2 << 20;
 pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
     let mut values = bytemuck::allocation::try_zeroed_vec::<T>(len)
-        .map_err(|()| Error::OutOfMemory { bytes, place: HOST.to_owned() })?;
+        .map_err(|()| Error::OutOfMemory { bytes, place: HOST.to_owned(), limit: None })?;
     prefer_huge_pages(values.as_mut_ptr().cast(), bytes);
     Ok(values)
 }

@@ -11,6 +11,7 @@ mod event;
 mod gpu;
 mod host_memory;
 mod launch;
+mod limit;
 mod progress;
 mod range;
 mod timing;
@@ -29,14 +30,16 @@ pub use progress::Pacer;
 pub use range::RangeCheck;
 
 use crate::{Error, Result};
+use limit::Limit;
 use progress::Progress;
-use std::{fmt, ops::ControlFlow, str::FromStr};
+use std::{fmt, ops::ControlFlow, str::FromStr, sync::Arc};
 
 /// Where operations run. It is cheap to clone, and safe to share between threads.
 #[derive(Clone, Debug, Default)]
 pub struct Device {
     choice: Choice,
     progress: Progress,
+    limit: Option<Arc<Limit>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,30 +76,40 @@ impl Device {
         Self { progress: Progress::new(watcher), ..self }
     }
 
+    /// Caps the bytes that this device and its clones hold on a GPU at once. Denoisers, SFEGO and
+    /// template matching then take host data in pieces, and other work that needs more fails.
+    ///
+    /// On the CPU it caps the working memory of those same operations.
+    pub fn with_memory_limit(self, bytes: usize) -> Self {
+        Self { limit: Some(Arc::new(Limit::new(bytes))), ..self }
+    }
+
     /// This device for part `index` of `count` equal parts of a job, so that progress adds up.
     pub fn stage(&self, index: usize, count: usize) -> Self {
-        Self { choice: self.choice.clone(), progress: self.progress.stage(index, count) }
+        Self { progress: self.progress.stage(index, count), ..self.clone() }
     }
 
     /// The GPU that this device names. For [`auto`](Self::auto) it is the first.
     pub fn gpu(&self) -> Result<Gpu> {
-        match &self.choice {
-            Choice::Auto => Gpu::open(0),
-            Choice::Cpu => Err(Error::argument("device", self, "a GPU")),
-            Choice::Cuda(gpu) => Ok(gpu.clone()),
-        }
+        let gpu = match &self.choice {
+            Choice::Auto => Gpu::open(0)?,
+            Choice::Cpu => return Err(Error::argument("device", self, "a GPU")),
+            Choice::Cuda(gpu) => gpu.clone(),
+        };
+        Ok(Gpu { limit: self.limit.clone(), ..gpu })
     }
 }
 
 impl From<Gpu> for Device {
     fn from(gpu: Gpu) -> Self {
-        Self { progress: gpu.progress.clone(), choice: Choice::Cuda(gpu) }
+        Self { progress: gpu.progress.clone(), limit: gpu.limit.clone(), choice: Choice::Cuda(gpu) }
     }
 }
 
 impl From<Cpu> for Device {
     fn from(cpu: Cpu) -> Self {
-        Self { progress: cpu.progress, choice: Choice::Cpu }
+        let limit = cpu.limit.map(|bytes| Arc::new(Limit::new(bytes)));
+        Self { progress: cpu.progress, limit, choice: Choice::Cpu }
     }
 }
 

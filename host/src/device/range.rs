@@ -1,6 +1,6 @@
 //! Checking a buffer's values without leaving the GPU idle.
 
-use super::{Buffer, Event, Gpu};
+use super::{Buffer, Event};
 use crate::Result;
 use kernels_gpu::array::{CHECKED_PER_THREAD, flag_out_of_range};
 
@@ -28,8 +28,7 @@ impl RangeCheck {
     /// Waits for the check, but not for the work queued after it.
     pub fn passes(self) -> Result<bool> {
         self.done.wait()?;
-        let gpu = self.flag.gpu();
-        let aside = Gpu { stream: gpu.card.table_stream as usize, ..gpu.clone() };
+        let aside = self.flag.gpu().aside();
         // SAFETY: the view is of the flag, which nothing writes any more, and ends before it.
         let flag = unsafe { Buffer::<u32>::borrowed(&aside, self.flag.as_ptr() as usize, 1) };
         Ok(flag.download()? == [0])

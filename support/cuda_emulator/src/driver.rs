@@ -181,6 +181,9 @@ entry_points! {
         run(launch)?;
     }
 
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize) {
+        (*free, *total) = (CARD.memory - state()?.bytes_in_use(), CARD.memory);
+    }
     cuMemPoolCreate(pool: *mut usize, _: usize) { *pool = 1 }
     cuMemPoolTrimTo(_: usize, _: usize) {}
     // Of the attributes that can be set, only the peak (8) matters here, and only to reset it.

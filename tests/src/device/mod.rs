@@ -3,3 +3,4 @@
 mod arrays;
 mod calls;
 mod kernels;
+mod limit;

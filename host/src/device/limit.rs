@@ -1,0 +1,64 @@
+//! How much of a GPU's memory may be used, and the count that enforces a caller's cap.
+
+use super::{Gpu, card::call_on};
+use crate::{Error, Result};
+use cust::sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// One part in this many of a card's free memory is left to the driver and to other libraries.
+const PARTS_OF_FREE_MEMORY: usize = 16;
+
+/// A cap on memory, which a device shares with its clones.
+#[derive(Debug)]
+pub(super) struct Limit {
+    pub bytes: usize,
+    held: AtomicUsize,
+}
+
+impl Limit {
+    pub fn new(bytes: usize) -> Self {
+        Self { bytes, held: AtomicUsize::new(0) }
+    }
+
+    fn take(&self, bytes: usize) -> bool {
+        let add = |held: usize| held.checked_add(bytes).filter(|&total| total <= self.bytes);
+        self.held.try_update(Relaxed, Relaxed, add).is_ok()
+    }
+}
+
+impl Gpu {
+    /// Counts `bytes` more against the cap, or fails if they would pass it.
+    pub(super) fn charge(&self, bytes: usize) -> Result<()> {
+        let Some(limit) = self.limit.as_ref().filter(|limit| !limit.take(bytes)) else {
+            return Ok(());
+        };
+        if bytes <= limit.bytes {
+            // Tables that earlier calls left may be all that is in the way.
+            self.clear_cache()?;
+            if limit.take(bytes) {
+                return Ok(());
+            }
+        }
+        let bytes = bytes.saturating_add(limit.held.load(Relaxed));
+        Err(Error::OutOfMemory { bytes, place: self.to_string(), limit: Some(limit.bytes) })
+    }
+
+    /// Undoes a [`charge`](Self::charge).
+    pub(super) fn refund(&self, bytes: usize) {
+        if let Some(limit) = &self.limit {
+            limit.held.fetch_sub(bytes, Relaxed);
+        }
+    }
+
+    /// The bytes that could be allocated now.
+    pub fn room(&self) -> Result<usize> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the driver writes two sizes.
+        unsafe { call_on!(self.card, cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        let pooled = self.pool_counter(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
+        let free = (free + pooled).saturating_sub(self.memory_in_use()?);
+        let unspent = |limit: &Limit| limit.bytes - limit.held.load(Relaxed);
+        let allowed = self.limit.as_deref().map_or(usize::MAX, unspent);
+        Ok(allowed.min(free - free / PARTS_OF_FREE_MEMORY))
+    }
+}
