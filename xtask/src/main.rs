@@ -54,7 +54,12 @@ enum Task {
 
 fn main() -> Result<()> {
     let run_program = |name, arguments| run(Command::new(cargo::program(name)?).args(arguments));
-    match Task::parse() {
+    let task = Task::parse();
+    if let (false, Err(stale)) = (matches!(task, Task::Ptx(_)), ptx::require_fresh(&cargo::root()))
+    {
+        eprintln!("warning: {stale}");
+    }
+    match task {
         Task::Run { arguments } => run_program("oxel-demos", arguments),
         Task::Test { filters } => test::test(&filters),
         Task::Ptx(options) => ptx::ptx(&options),

@@ -15,8 +15,7 @@ patterns! {
     // A function with its body, or a declaration up to its semicolon.
     ITEM = r"(?ms)^\.(?:visible|weak|extern|entry|func|global|const|shared)[^;{]*?(?:^\{$.*?^\}$|(?:\{[^;\n]*)?;)";
     ITEM_NAME = r"\.entry ([\w$]+)|\.func\s+(?:\([^)]*\) )?([\w$]+)|([\w$]+)(?:\[\d*\])?(?: = |;)";
-    BOUNDS = r"// launch_bounds (\d+) (\d+) ?([\d ]*)";
-    VARIANTS = r"(?m)^// variants ([\d ]*)$";
+    BOUNDS = r"// launch_bounds (\d+) (\d+) (\d+) ?([\d ]*)";
     SYMBOL = r"[A-Za-z_$][\w$]*";
     FUNCTION_NUMBER = r"(\$L__BB|__local_depot)\d+";
     COMMENT = r"\s*//.*";
@@ -26,39 +25,42 @@ patterns! {
 pub struct Module {
     /// The kernel's entry name.
     pub name: String,
-    /// The architectures besides the baseline that the kernel asks to be compiled for.
-    pub variants: Vec<NvvmArch>,
+    /// The oldest architecture that runs it.
+    pub arch: NvvmArch,
+    /// The bytes of shared memory that the kernel declares. A launch may add more.
+    pub shared: usize,
     /// The text, which is the same wherever the crate and the standard library's source lie.
     pub ptx: String,
+    /// The architectures besides the baseline that the kernel asks to be compiled for.
+    pub(crate) variants: Vec<NvvmArch>,
 }
 
 /// Turns the comments that `#[kernel]` leaves in each entry into directives.
 pub(crate) fn apply_launch_bounds(ptx: &str) -> String {
     let finish = |item: &Captures| {
         let Some(bounds) = BOUNDS.captures(&item[0]) else { return item[0].to_owned() };
-        let (_, [threads, blocks, variants]) = bounds.extract();
+        let (_, [threads, blocks, _, _]) = bounds.extract();
         let residency =
             if blocks == "0" { String::new() } else { format!(".minnctapersm {blocks}\n") };
-        let directives =
-            format!("\n.maxntid {threads}, 1, 1\n{residency}// variants {variants}\n{{\n");
+        let directives = format!("\n.maxntid {threads}, 1, 1\n{residency}{{\n");
         item[0].replacen("\n{\n", &directives, 1)
     };
     ITEM.replace_all(ptx, finish).into_owned()
 }
 
-/// Cuts the output of [`CudaBuilder::build`](crate::CudaBuilder::build) into one module a kernel,
-/// so that the driver compiles only the kernels that a program uses.
-pub fn split(ptx: &str) -> Vec<Module> {
+/// Cuts the PTX of a whole crate into one module a kernel.
+pub(crate) fn split(ptx: &str, arch: NvvmArch) -> Vec<Module> {
     let header: String = HEADER.find_iter(ptx).map(|line| line.as_str()).collect();
     // A definition follows its forward declaration, and so replaces it.
     let items: HashMap<_, _> =
         ITEM.find_iter(ptx).filter_map(|item| named(item.as_str())).collect();
     let entries = items.iter().filter(|(_, text)| text.starts_with(".visible .entry"));
-    let modules = entries.map(|(&name, text)| {
-        let listed = VARIANTS.captures(text).map_or("", |found| found.extract::<1>().1[0]);
+    let modules = entries.filter_map(|(&name, text)| {
+        let (_, [_, _, shared, listed]) = BOUNDS.captures(text)?.extract();
         let variants =
             listed.split(' ').filter_map(|arch| arch.parse().ok().map(NvvmArch)).collect();
-        Module { name: name.to_owned(), variants, ptx: header.clone() + &standalone(name, &items) }
+        let ptx = header.clone() + &standalone(name, &items);
+        Some(Module { name: name.to_owned(), arch, shared: shared.parse().ok()?, ptx, variants })
     });
     modules.collect()
 }

@@ -59,17 +59,17 @@ macro_rules! arguments {
 }
 arguments!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9);
 
-/// Leaves a kernel's block size and blocks a multiprocessor in its PTX, for `cuda_builder` to turn
-/// into directives: Rust has no attribute for them.
+/// Leaves the options of `#[kernel]` in its PTX, for `cuda_builder` to read and to turn into
+/// directives: Rust has no attribute for them.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! launch_bounds {
-    ($variants:literal, $threads:expr, $blocks:expr) => {
+    ($variants:literal, $threads:expr, $blocks:expr, $shared:expr) => {
         // SAFETY: the assembly is a comment.
         unsafe {
             core::arch::asm!(
-                concat!("// launch_bounds {} {} ", $variants),
-                const $threads, const $blocks, options(nomem, nostack)
+                concat!("// launch_bounds {} {} {} ", $variants),
+                const $threads, const $blocks, const $shared, options(nomem, nostack)
             )
         }
     };

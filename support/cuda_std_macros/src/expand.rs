@@ -3,10 +3,12 @@
 use crate::options::Options;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use std::path::Path;
+use std::{env, path::Path};
 use syn::{Error, FnArg, GenericArgument, GenericParam, ItemFn, Result, Type};
 
 const BASELINE_ARCH: &str = "75";
+/// The one crate whose entries go by bare names.
+const OXEL_KERNELS: &str = "kernels_gpu";
 
 /// One value for each generic parameter, in their order.
 type Instance = Vec<GenericArgument>;
@@ -30,6 +32,8 @@ pub fn kernel(options: &Options, function: &ItemFn) -> Result<TokenStream> {
     let markers = instances.iter().map(|instance| quote!(Marker<#(#instance),*>));
     let entries = instances.iter().map(|instance| entry(options, function, &types, instance));
     let variants = options.arch.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+    let launch_bounds = is_requested(options)
+        .then(|| quote!(::cuda_std::launch_bounds!(#variants, #threads, #blocks, #shared);));
     let (docs, lints): (Vec<_>, Vec<_>) =
         attrs.iter().partition(|attr| attr.path().is_ident("doc"));
 
@@ -55,8 +59,7 @@ pub fn kernel(options: &Options, function: &ItemFn) -> Result<TokenStream> {
             #[allow(dead_code)]
             #[inline(always)]
             unsafe fn kernel_body #generics (#inputs) #bounds {
-                #[cfg(target_os = "cuda")]
-                ::cuda_std::launch_bounds!(#variants, #threads, #blocks);
+                #launch_bounds
                 #(#statements)*
             }
             #(#entries)*
@@ -102,18 +105,26 @@ fn instances(options: &Options, function: &ItemFn) -> Result<Vec<Instance>> {
     Ok(all)
 }
 
-/// The function's name and its generic arguments, as one PTX identifier.
+/// The function's name and its generic arguments, as one PTX identifier. The crate's name goes
+/// first, so that a launch can never find another crate's kernel.
 fn entry_name(function: &ItemFn, instance: &Instance) -> String {
     let name = &function.sig.ident;
     let text = quote!(#name #(#instance)*).to_string().to_lowercase();
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_")
+    let entry = words.collect::<Vec<_>>().join("_");
+    match env::var("CARGO_CRATE_NAME") {
+        Ok(owner) if owner != OXEL_KERNELS => format!("{owner}__{entry}"),
+        _ => entry,
+    }
 }
 
-/// Whether `cuda_builder` is compiling, and has asked for this kernel.
+/// Whether `cuda_builder` is compiling, and has asked for this kernel. It never asks for those of
+/// a dependency.
 fn is_requested(options: &Options) -> bool {
-    let Ok(arch) = std::env::var("CUDA_ARCH") else { return false };
-    let folder = std::env::var("CUDA_KERNEL_FOLDER").unwrap_or_default();
+    let (Ok(arch), Ok(_)) = (env::var("CUDA_ARCH"), env::var("CARGO_PRIMARY_PACKAGE")) else {
+        return false;
+    };
+    let folder = env::var("CUDA_KERNEL_FOLDER").unwrap_or_default();
     let file = proc_macro::Span::call_site().file();
     (arch == BASELINE_ARCH || options.arch.iter().any(|listed| listed.base10_digits() == arch))
         && Path::new(&file).ancestors().any(|parent| parent.ends_with(&folder))

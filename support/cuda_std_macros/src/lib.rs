@@ -16,8 +16,9 @@ use proc_macro::TokenStream;
 /// | `arch = [80, 90]` | architectures that get PTX of their own, besides sm_75 |
 /// | `each(T = [u8, f32], N = [1, 3])` | an entry for every combination; may be repeated |
 ///
-/// The first three may use the function's generics. Arguments are pointers, numbers and `repr(C)`
-/// structs; write an associated type among them in full, as `<T as Trait>::Name`.
+/// The first three are constants, which may use the function's generics. Arguments are pointers,
+/// numbers and `repr(C)` structs; write an associated type among them in full, as
+/// `<T as Trait>::Name`.
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let mut options = options::Options::default();
