@@ -13,12 +13,13 @@ Shapes and coordinates are in array order, (z,) y, x. Values keep their scale.
 """
 
 from . import _native
-from ._denoise import diffusion4, fgp_tv, nlm, pd_tv, rof_tv, total_variation
+from ._denoise import nlm, total_variation
 from ._geometry import align, downsample, estimate_affine, pyramid, resize, warp_affine
 from ._matching import find_matches, match_template
 from ._native import CudaError, __version__
 from ._noise import add_noise, estimate_noise
 from ._red_eye import find_red_eyes, remove_red_eye
+from ._regularise import diffusion4, fgp_tv, pd_tv, rof_tv
 from ._sfego import sfego, sfego_bands
 from ._sort import argsort, sort, sort_pairs, top_k
 from ._types import Device, Info

@@ -10,8 +10,7 @@ use oxel::{
     nlm::Nlm,
     noise::{AddNoise, EstimateNoise},
     regularise::{
-        Diffusion4, Fgp, FgpTv, FourthOrder, Info, Method, Pd, PdTv, Regulariser, Rof, RofTv,
-        TotalVariation, Weight,
+        AnyRegulariser, FgpTv, FourthOrder, Info, Method, Regulariser, Slot, TotalVariation, Weight,
     },
 };
 use pyo3::{
@@ -20,14 +19,6 @@ use pyo3::{
 };
 
 keywords! {
-    Rof: step;
-    Fgp: isotropic, nonnegative;
-    Pd: isotropic, nonnegative, lipschitz;
-    FourthOrder: edge, step;
-    RofTv<'_>: method, iterations, tolerance, axes, check_finite;
-    FgpTv<'_>: method, iterations, tolerance, axes, check_finite;
-    PdTv<'_>: method, iterations, tolerance, axes, check_finite;
-    Diffusion4<'_>: method, iterations, tolerance, axes, check_finite;
     Nlm: h, search_radius, patch_radius, sigma, patch_sigma, centre_weight, axes;
     TotalVariation: isotropic, axes;
     EstimateNoise: axes;
@@ -36,12 +27,15 @@ keywords! {
 
 pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("DIFFUSION4_WEIGHT", FourthOrder::WEIGHT.to_python(module.py())?)?;
+    for mut regulariser in AnyRegulariser::all() {
+        let values = PyDict::new(module.py());
+        each_keyword(&mut regulariser, |name, keyword| keyword.write(name, &values))?;
+        let name = regulariser.method.about().name;
+        module.getattr("defaults")?.setattr(name, crate::namespace(&values)?)?;
+    }
     crate::export!(
         module;
-        rof_tv = RofTv::default(),
-        fgp_tv = FgpTv::default(),
-        pd_tv = PdTv::default(),
-        diffusion4 = Diffusion4::default(),
+        regularise,
         nlm = Nlm::default(),
         total_variation = TotalVariation::default(),
         estimate_noise = EstimateNoise::default(),
@@ -58,11 +52,30 @@ fn solved<'py>((result, info): (Object<'py>, Info)) -> PyResult<Solved<'py>> {
     Ok((result, (values, info.iterations, info.change, info.converged)))
 }
 
-fn regulariser<'a, M: Method>(call: &'a Call) -> PyResult<Regulariser<'a, M>>
-where
-    Regulariser<'a, M>: Keywords,
-{
-    let mut regulariser = call.configure(Regulariser::default())?;
+fn each_keyword<M: Method>(
+    regulariser: &mut Regulariser<M>,
+    mut visit: impl FnMut(&'static str, &mut dyn Keywords) -> PyResult<()>,
+) -> PyResult<()> {
+    visit("", &mut regulariser.axes)?;
+    visit("check_finite", &mut regulariser.check_finite)?;
+    regulariser.parameters().into_iter().try_for_each(|parameter| {
+        let keyword: &mut dyn Keywords = match parameter.value {
+            Slot::Count(value) => value,
+            Slot::Number(value) => value,
+            Slot::Optional(value) => value,
+            Slot::Flag(value) => value,
+        };
+        visit(parameter.name, keyword)
+    })
+}
+
+/// `regulariser`, with the call's arguments in place of its defaults.
+fn configure<'a, M: Method>(
+    call: &'a Call,
+    mut regulariser: Regulariser<'a, M>,
+) -> PyResult<Regulariser<'a, M>> {
+    each_keyword(&mut regulariser, |name, keyword| keyword.read(name, call))?;
+    regulariser.reference = call.optional_source("reference")?;
     let weight = call.object("weight")?;
     // Python's and NumPy's numbers and arrays without axes have no length; maps do.
     let is_map = !weight.is_instance_of::<PyFloat>() && weight.len().is_ok();
@@ -73,27 +86,20 @@ where
     Ok(regulariser)
 }
 
+/// Runs the method that the call names, from its `dual` if it has one.
 #[pyfunction]
-fn rof_tv(call: Call<'_>) -> PyResult<Solved<'_>> {
-    solved(call.run(&regulariser::<Rof>(&call)?, "image")?)
+fn regularise(call: Call<'_>) -> PyResult<Solved<'_>> {
+    let dual = call.object("dual")?;
+    if !dual.is_none() {
+        return resume(&call, dual);
+    }
+    let method = AnyRegulariser::named(&call.object("method")?.to_string()).map_err(exception)?;
+    solved(call.run(&configure(&call, method)?, "image")?)
 }
 
-#[pyfunction]
-fn pd_tv(call: Call<'_>) -> PyResult<Solved<'_>> {
-    solved(call.run(&regulariser::<Pd>(&call)?, "image")?)
-}
-
-#[pyfunction]
-fn diffusion4(call: Call<'_>) -> PyResult<Solved<'_>> {
-    solved(call.run(&regulariser::<FourthOrder>(&call)?, "image")?)
-}
-
-#[pyfunction]
-fn fgp_tv(call: Call<'_>) -> PyResult<Solved<'_>> {
-    let (fgp, dual) = (regulariser::<Fgp>(&call)?, call.object("dual")?);
-    if dual.is_none() {
-        return solved(call.run(&fgp, "image")?);
-    } else if !call.stand_in("dual", &dual)?.is(&dual) {
+fn resume<'py>(call: &Call<'py>, dual: Object<'py>) -> PyResult<Solved<'py>> {
+    let fgp = configure(call, FgpTv::default())?;
+    if !call.stand_in("dual", &dual)?.is(&dual) {
         return Err(exception(Error::argument(
             "dual",
             dual.getattr("dtype")?,

@@ -1,10 +1,13 @@
 //! `oxel denoise`.
 
+mod options;
+
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clap::{Args, ValueEnum};
-use ndarray::{ArrayD, Axis};
+use clap::Args;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use ndarray::{ArrayD, ArrayViewD, Axis};
 
 use super::files::Files;
 use super::names::with_default;
@@ -13,10 +16,11 @@ use super::session::Session;
 use crate::array::{Source, Target};
 use crate::io;
 use crate::nlm::Nlm;
-use crate::regularise::{
-    Diffusion4, Fgp, FgpTv, FourthOrder, Method, Pd, PdTv, Regulariser, Rof, RofTv, Weight,
-};
+use crate::regularise::{About, AnyRegulariser, Method, Weight};
 use crate::{Axes, Device, Operation};
+use options::{Options, dashed};
+
+const NLM: &str = "nlm";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,8 +37,8 @@ used are printed.";
 #[command(after_help = EXAMPLES)]
 pub struct Denoise {
     /// The denoiser; fgp-tv suits flat regions with sharp edges, and nlm texture
-    #[arg(long, default_value = "fgp-tv")]
-    method: Name,
+    #[arg(long, default_value = "fgp-tv", value_parser = method_names())]
+    method: String,
     #[command(flatten)]
     iterative: Iterative,
     #[command(flatten)]
@@ -43,16 +47,17 @@ pub struct Denoise {
     files: Files,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Name {
-    #[value(alias = "fgp_tv")]
-    FgpTv,
-    #[value(alias = "pd_tv")]
-    PdTv,
-    #[value(alias = "rof_tv")]
-    RofTv,
-    Diffusion4,
-    Nlm,
+/// Reads a method's name, with dashes or underscores, as the library spells it.
+fn method_names() -> impl TypedValueParser<Value = String> {
+    let names = methods_that(|_| true).into_iter().chain([NLM]);
+    let spellings = names.map(|name| PossibleValue::new(&*dashed(name).leak()).alias(name));
+    PossibleValuesParser::new(spellings).map(|name| name.replace('-', "_"))
+}
+
+/// The names of the iterative methods of which `holds`.
+fn methods_that(holds: fn(&About) -> bool) -> Vec<&'static str> {
+    let all = AnyRegulariser::all().into_iter().map(|regulariser| regulariser.method.about());
+    all.filter(holds).map(|about| about.name).collect()
 }
 
 #[derive(Args)]
@@ -61,35 +66,14 @@ struct Iterative {
     /// How strongly to smooth
     #[arg(long)]
     weight: Option<f32>,
-    /// An image or array with a weight for each pixel (the TV methods)
+    /// An image or array with a weight for each pixel (fgp-tv, pd-tv, rof-tv)
     #[arg(long, value_name = "FILE", conflicts_with = "weight")]
     weight_map: Option<PathBuf>,
-    #[arg(long, help = by_method(
-        "The most iterations",
-        [Fgp::ITERATIONS, Pd::ITERATIONS, Rof::ITERATIONS, FourthOrder::ITERATIONS].map(|n| n as f32),
-    ))]
-    iterations: Option<u32>,
-    #[arg(long, help = by_method(
-        "Stop once a step is this share of the distance from the input; 0 never stops",
-        [Fgp::TOLERANCE, Pd::TOLERANCE, Rof::TOLERANCE, FourthOrder::TOLERANCE],
-    ))]
-    tolerance: Option<f32>,
-    /// Favour edges along the axes (fgp-tv, pd-tv)
-    #[arg(long)]
-    anisotropic: bool,
-    /// Keep the result from going below 0 (fgp-tv, pd-tv)
-    #[arg(long)]
-    nonnegative: bool,
-    #[arg(long, help = with_default("Divides the dual step (pd-tv)", Pd::default().lipschitz))]
-    lipschitz: Option<f32>,
-    #[arg(long, help = with_default(
-        "The time step (rof-tv, diffusion4)",
-        format_args!("{} for rof-tv, else a quarter of the stable limit", Rof::default().step),
-    ))]
-    step: Option<f32>,
-    /// The slope above which smoothing weakens (diffusion4)
-    #[arg(long)]
-    edge: Option<f32>,
+    /// An image or array of the input's size, whose edges are spared (fgp-dtv)
+    #[arg(long, value_name = "FILE")]
+    reference: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
 }
 
 #[derive(Args)]
@@ -123,97 +107,82 @@ struct Call<'a> {
 impl Denoise {
     pub fn run(self, session: Session) -> Result<()> {
         self.refuse_other_methods_options()?;
-        let map = self.iterative.weight_map.as_ref().map(io::read).transpose()?;
-        let map = map.map(|map| colours(&map).to_array::<f32>()).transpose()?;
+        let map = read_companion(&self.iterative.weight_map)?;
+        let reference = read_companion(&self.iterative.reference)?;
         self.files.transform_each(session, &|device, image, axes| {
             let (clean, used) = change_colours(image, |image, out| {
                 let call = Call { device, image, out, axes };
-                match self.method {
-                    Name::Nlm => self.non_local.run(call),
-                    method => self.iterative.run(method, map.as_ref(), call),
+                match self.method.as_str() {
+                    NLM => self.non_local.run(call),
+                    method => self.iterative.run(method, map.as_ref(), reference.as_ref(), call),
                 }
             })?;
-            Ok((clean, Some(format!("{}, {used}", self.method))))
+            Ok((clean, Some(format!("{}, {used}", dashed(&self.method)))))
         })
     }
 
     /// An option that did nothing would mislead.
     fn refuse_other_methods_options(&self) -> Result<()> {
-        use Name::*;
         let (own, nlm) = (&self.iterative, &self.non_local);
-        let iterative = &[FgpTv, PdTv, RofTv, Diffusion4][..];
-        let options = [
-            ("weight", own.weight.is_some(), iterative),
-            ("weight-map", own.weight_map.is_some(), &[FgpTv, PdTv, RofTv]),
-            ("iterations", own.iterations.is_some(), iterative),
-            ("tolerance", own.tolerance.is_some(), iterative),
-            ("anisotropic", own.anisotropic, &[FgpTv, PdTv]),
-            ("nonnegative", own.nonnegative, &[FgpTv, PdTv]),
-            ("lipschitz", own.lipschitz.is_some(), &[PdTv]),
-            ("step", own.step.is_some(), &[RofTv, Diffusion4]),
-            ("edge", own.edge.is_some(), &[Diffusion4]),
-            ("h", nlm.h.is_some(), &[Nlm]),
-            ("sigma", nlm.sigma.is_some(), &[Nlm]),
-            ("search-radius", nlm.search_radius.is_some(), &[Nlm]),
-            ("patch-radius", nlm.patch_radius.is_some(), &[Nlm]),
-            ("patch-sigma", nlm.patch_sigma.is_some(), &[Nlm]),
-            ("centre-weight", nlm.centre_weight.is_some(), &[Nlm]),
+        let arrays = [
+            ("weight", own.weight.is_some(), methods_that(|_| true)),
+            ("weight-map", own.weight_map.is_some(), methods_that(|about| about.takes_map)),
+            ("reference", own.reference.is_some(), methods_that(|about| about.needs_reference)),
         ];
-        for (option, is_given, methods) in options {
-            if is_given && !methods.contains(&self.method) {
-                let names: Vec<_> = methods.iter().map(Name::to_string).collect();
-                bail!("--{option} is for --method {}, not {}", names.join(" or "), self.method);
+        let non_local = [
+            ("h", nlm.h.is_some()),
+            ("sigma", nlm.sigma.is_some()),
+            ("search-radius", nlm.search_radius.is_some()),
+            ("patch-radius", nlm.patch_radius.is_some()),
+            ("patch-sigma", nlm.patch_sigma.is_some()),
+            ("centre-weight", nlm.centre_weight.is_some()),
+        ];
+        let non_local = non_local.map(|(option, is_given)| (option, is_given, vec![NLM]));
+        let fixed = arrays.into_iter().chain(non_local);
+        let fixed = fixed.map(|(option, is_given, methods)| (option.to_owned(), is_given, methods));
+        for (option, is_given, methods) in fixed.chain(own.options.uses()) {
+            if is_given && !methods.contains(&self.method.as_str()) {
+                let (methods, method) = (dashed(&methods.join(" or ")), dashed(&self.method));
+                bail!("--{option} is for --method {methods}, not {method}");
             }
         }
         Ok(())
     }
 }
 
+/// Reads an array that goes with every input.
+fn read_companion(path: &Option<PathBuf>) -> Result<Option<ArrayD<f32>>> {
+    let image = path.as_ref().map(io::read).transpose()?;
+    Ok(image.map(|image| colours(&image).to_array()).transpose()?)
+}
+
+/// A companion without channels gets an axis for them, so that it can serve them all.
+fn with_channel_axis<'a>(companion: &'a ArrayD<f32>, call: &Call) -> Option<ArrayViewD<'a, f32>> {
+    let lacks_channels = companion.ndim() + 1 == call.image.shape().len()
+        && call.axes.channel_axis == Axes::CHANNELS_LAST.channel_axis;
+    lacks_channels.then(|| companion.view().insert_axis(Axis(companion.ndim())))
+}
+
 impl Iterative {
-    fn run(&self, name: Name, map: Option<&ArrayD<f32>>, call: Call) -> crate::Result<String> {
-        // A map without channels serves all of them.
-        let widened = map.filter(|map| {
-            map.ndim() + 1 == call.image.shape().len()
-                && call.axes.channel_axis == Axes::CHANNELS_LAST.channel_axis
-        });
-        let widened = widened.map(|map| map.view().insert_axis(Axis(map.ndim())));
-        let shared = widened.as_ref().and_then(|map| map.broadcast(call.image.shape()));
-        let map = shared.map(Source::from).or(map.map(Source::from));
-        let weight = map.map(Weight::Map).or(self.weight.map(Weight::Uniform));
-
-        let isotropic = !self.anisotropic;
-        match name {
-            Name::PdTv => {
-                let pd = PdTv::default().isotropic(isotropic).nonnegative(self.nonnegative);
-                let lipschitz = self.lipschitz.unwrap_or(pd.method.lipschitz);
-                self.solve(pd.lipschitz(lipschitz), weight, call)
-            }
-            Name::RofTv => {
-                let step = self.step.unwrap_or(Rof::default().step);
-                self.solve(RofTv::default().step(step), weight, call)
-            }
-            Name::Diffusion4 => {
-                self.solve(Diffusion4::default().edge(self.edge).step(self.step), weight, call)
-            }
-            _ => {
-                let fgp = FgpTv::default().isotropic(isotropic).nonnegative(self.nonnegative);
-                self.solve(fgp, weight, call)
-            }
-        }
-    }
-
-    fn solve<'a>(
+    fn run(
         &self,
-        mut regulariser: Regulariser<'a, impl Method>,
-        weight: Option<Weight<'a>>,
+        method: &str,
+        map: Option<&ArrayD<f32>>,
+        reference: Option<&ArrayD<f32>>,
         call: Call,
     ) -> crate::Result<String> {
-        regulariser.weight = weight;
-        regulariser.iterations = self.iterations.unwrap_or(regulariser.iterations);
-        regulariser.tolerance = self.tolerance.unwrap_or(regulariser.tolerance);
-        regulariser.axes = call.axes;
+        let widened = [map, reference].map(|companion| with_channel_axis(companion?, &call));
+        let [map, reference] =
+            [(map, &widened[0]), (reference, &widened[1])].map(|(plain, widened)| {
+                let shared = widened.as_ref().and_then(|view| view.broadcast(call.image.shape()));
+                shared.map(Source::from).or(plain.map(Source::from))
+            });
+        let mut regulariser = AnyRegulariser::named(method)?.axes(call.axes);
+        regulariser.weight = map.map(Weight::Map).or(self.weight.map(Weight::Uniform));
+        regulariser.reference = reference;
+        self.options.configure(&mut regulariser);
         let info = regulariser.run_into(call.device, call.image, call.out)?;
-        let values = info.values.iter().map(|(name, value)| format!("{name} {value}, "));
+        let values = info.values.iter().map(|(name, value)| format!("{} {value}, ", dashed(name)));
         let ending = match (regulariser.tolerance > 0.0 && info.iterations > 0, info.converged) {
             (false, _) => "",
             (true, true) => ", converged",
@@ -242,17 +211,4 @@ impl NonLocal {
             used.h, used.sigma
         ))
     }
-}
-
-impl std::fmt::Display for Name {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str(self.to_possible_value().expect("none is skipped").get_name())
-    }
-}
-
-/// The help of an option with a default for each iterative method, in the order of [`Name`].
-fn by_method(help: &str, defaults: [f32; 4]) -> String {
-    let methods = Name::value_variants().iter().zip(defaults);
-    let defaults: Vec<_> = methods.map(|(name, default)| format!("{name} {default}")).collect();
-    with_default(help, defaults.join(", "))
 }

@@ -55,7 +55,9 @@ impl<'a> Job<'a> {
             max_fused,
             is_warm: dual.is_some(),
         };
-        let (weight, floor, info) = (settings.weight.clone(), f32::NEG_INFINITY, Info::default());
+        let values = settings.noise.map(|noise| ("noise", noise)).into_iter().collect();
+        let info = Info { values, ..Info::default() };
+        let (weight, floor) = (settings.weight.clone(), f32::NEG_INFINITY);
         Ok(Self {
             device,
             image,
@@ -94,8 +96,11 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Estimates the standard deviation of the noise.
+    /// The standard deviation of the noise, which is estimated once if it was not given.
     pub(super) fn noise(&mut self) -> Result<f32> {
+        if let Some(noise) = self.info.value("noise") {
+            return Ok(noise);
+        }
         // A sample of the data is not worth an upload.
         let device = if self.image.gpu().is_some() { self.device } else { &Device::cpu() };
         let noise = EstimateNoise::new().axes(self.axes).run(device, self.image.clone())?;
@@ -124,7 +129,10 @@ impl<'a> Job<'a> {
     /// Fills the output, by `scheme` unless there is nothing to smooth.
     pub(super) fn run<S: Tuned<2> + Tuned<3>>(mut self, scheme: S) -> Result<Info> {
         let mut info = std::mem::take(&mut self.info);
-        let has_no_effect = [info.value("weight"), info.value("noise")].contains(&Some(0.0));
+        let mut weights = info.values.iter().filter(|(name, _)| name.ends_with("weight"));
+        let is_weightless =
+            info.value("weight").is_some() && weights.all(|&(_, value)| value == 0.0);
+        let has_no_effect = is_weightless || info.value("noise") == Some(0.0);
         if has_no_effect || self.problem.iterations == 0 {
             info.converged = has_no_effect && self.problem.tolerance > 0.0;
             return self.return_input().map(|()| info);

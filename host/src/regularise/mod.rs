@@ -12,11 +12,13 @@
 mod cpu;
 mod gpu;
 mod job;
+mod method;
 mod methods;
 mod plan;
 mod variation;
 
-pub use methods::{Diffusion4, Fgp, FgpTv, FourthOrder, Pd, PdTv, Rof, RofTv};
+pub use method::{About, AnyRegulariser, Method, Parameter, Slot};
+pub use methods::*;
 pub use variation::TotalVariation;
 
 use crate::{
@@ -29,8 +31,8 @@ use derive_setters::Setters;
 use job::Job;
 use kernels_gpu::regularise::cut::MAX_SIDE;
 
-/// An iterative denoiser of images and volumes: one of [`RofTv`], [`FgpTv`], [`PdTv`] and
-/// [`Diffusion4`]. `default()` sets its strength from the image's noise.
+/// An iterative denoiser of images and volumes, such as [`FgpTv`]. `default()` sets its strength
+/// from the image's noise.
 ///
 /// The result is `f32`, in the input's units. Each channel and each image of a batch is solved, and
 /// stops, on its own.
@@ -43,6 +45,14 @@ pub struct Regulariser<'a, M> {
     /// How strongly to smooth. Without one, the method chooses.
     #[setters(strip_option, into)]
     pub weight: Option<Weight<'a>>,
+    /// For a method that needs one, an array of the image's shape whose edges are spared.
+    #[setters(strip_option, into)]
+    pub reference: Option<Source<'a>>,
+    /// The standard deviation of the noise. Values that are left out follow it, and the small
+    /// constants in a method's formulas scale with it. Without one, it is estimated if any value
+    /// needs it. If it is 0, the input comes back.
+    #[setters(into)]
+    pub noise: Option<f32>,
     /// The most iterations that run.
     pub iterations: u32,
     /// Stop once an iteration's step is at most this share of the distance from the input, by
@@ -66,6 +76,15 @@ pub enum Weight<'a> {
     Map(Source<'a>),
 }
 
+impl Weight<'_> {
+    fn uniform(&self) -> Option<f32> {
+        match self {
+            Self::Uniform(weight) => Some(*weight),
+            Self::Map(_) => None,
+        }
+    }
+}
+
 impl From<f32> for Weight<'_> {
     fn from(weight: f32) -> Self {
         Self::Uniform(weight)
@@ -82,8 +101,9 @@ impl<'a> From<Source<'a>> for Weight<'a> {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Info {
-    /// The values used, by name: `weight` unless it was a map, `edge` and `step` where the method
-    /// has them, and `noise` if it was estimated.
+    /// The values used, each under its parameter's name: `noise` if it was given or estimated,
+    /// `weight` unless it was a map, and those that the method may choose. Giving them all repeats
+    /// the run exactly.
     pub values: Vec<(&'static str, f32)>,
     /// The iterations that ran.
     pub iterations: u32,
@@ -101,29 +121,29 @@ impl Info {
     }
 }
 
-/// What sets one [`Regulariser`] apart from the others.
-pub trait Method: Default {
-    /// The default of [`Regulariser::iterations`].
-    const ITERATIONS: u32;
-    /// The default of [`Regulariser::tolerance`].
-    const TOLERANCE: f32;
-
-    /// Checks the method's own parameters, for an image with `axes` spatial axes.
-    #[doc(hidden)]
-    fn check(&self, weight: Option<&Weight>, axes: usize) -> Result<()>;
-
-    /// Settles the defaults, and runs the method's scheme.
-    #[doc(hidden)]
-    fn solve(&self, job: Job) -> Result<Info>;
+impl<M: Method + Default> Default for Regulariser<'_, M> {
+    fn default() -> Self {
+        Self::of(M::default())
+    }
 }
 
-impl<M: Method> Default for Regulariser<'_, M> {
-    fn default() -> Self {
+impl<'a, M: Method + Default> Regulariser<'a, M> {
+    /// The method with this weight, and its defaults otherwise.
+    pub fn new(weight: impl Into<Weight<'a>>) -> Self {
+        Self::default().weight(weight)
+    }
+}
+
+impl<M: Method> Regulariser<'_, M> {
+    fn of(method: M) -> Self {
+        let About { iterations, tolerance, .. } = method.about();
         Self {
-            method: M::default(),
+            method,
             weight: None,
-            iterations: M::ITERATIONS,
-            tolerance: M::TOLERANCE,
+            reference: None,
+            noise: None,
+            iterations,
+            tolerance,
             axes: Axes::default(),
             check_finite: true,
             max_fused: u32::MAX,
@@ -131,10 +151,36 @@ impl<M: Method> Default for Regulariser<'_, M> {
     }
 }
 
-impl<'a, M: Method> Regulariser<'a, M> {
-    /// The method with this weight, and its defaults otherwise.
-    pub fn new(weight: impl Into<Weight<'a>>) -> Self {
-        Self::default().weight(weight)
+/// Checks that the method takes `weight` and `reference`, and that they suit `image`.
+fn check_companions(
+    About { name, takes_map, needs_reference, .. }: About,
+    image: &Source,
+    weight: Option<&Weight>,
+    reference: Option<&Source>,
+) -> Result<()> {
+    let of_its_shape = format!("of the image's shape, {:?}", image.shape());
+    match weight {
+        Some(Weight::Uniform(weight)) => require_nonnegative("weight", *weight)?,
+        Some(Weight::Map(_)) if !takes_map => {
+            return Err(Error::argument("weight", "a map", format!("a number for {name}")));
+        }
+        Some(Weight::Map(map)) if map.shape() != image.shape() => {
+            let expected = format!("a number, or a map {of_its_shape}");
+            return Err(Error::shape("weight", map.shape(), expected));
+        }
+        _ => {}
+    }
+    match reference {
+        None if needs_reference => {
+            Err(Error::argument("reference", "missing", format!("an array {of_its_shape}")))
+        }
+        Some(_) if !needs_reference => {
+            Err(Error::argument("reference", "given", format!("left out for {name}")))
+        }
+        Some(reference) if reference.shape() != image.shape() => {
+            Err(Error::shape("reference", reference.shape(), of_its_shape))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -148,23 +194,18 @@ impl<M: Method> Operation for Regulariser<'_, M> {
             let expected = format!("an array with no side longer than {MAX_SIDE}");
             return Err(Error::shape("image", image.shape(), expected));
         }
-        match &self.weight {
-            Some(Weight::Uniform(weight)) => require_nonnegative("weight", *weight)?,
-            Some(Weight::Map(map)) if map.shape() != image.shape() => {
-                let expected =
-                    format!("a number, or a map of the image's shape, {:?}", image.shape());
-                return Err(Error::shape("weight", map.shape(), expected));
-            }
-            _ => {}
-        }
+        let (weight, solver) = (self.weight.as_ref(), self.method.solver());
+        check_companions(self.method.about(), image, weight, self.reference.as_ref())?;
+        require_nonnegative("noise", self.noise.unwrap_or_default())?;
         require_nonnegative("tolerance", self.tolerance)?;
         require(self.max_fused > 0, "max_fused", self.max_fused, "at least 1")?;
-        self.method.check(self.weight.as_ref(), solved_axes(&layout).len())?;
+        solver.check()?;
+        solver.check_stability(weight.and_then(Weight::uniform), solved_axes(&layout).len())?;
         Ok(Spec { dtype: DType::F32, shape: image.shape().to_vec() })
     }
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<Info> {
-        self.method.solve(Job::new(self, device, image, out, None)?)
+        self.method.solver().solve(Job::new(self, device, image, out, None)?)
     }
 }
 
@@ -198,7 +239,13 @@ impl FgpTv<'_> {
             return Err(Error::argument("dual", dual.dtype(), DType::F32));
         }
         device.attempt(image, &mut [out, dual], |device, image, mut targets| {
-            self.method.solve(Job::new(self, device, image, targets.remove(0), targets.pop())?)
+            self.method.solver().solve(Job::new(
+                self,
+                device,
+                image,
+                targets.remove(0),
+                targets.pop(),
+            )?)
         })
     }
 }

@@ -50,7 +50,10 @@ fn refuses_bad_shapes(device: &Device) -> Result<()> {
         FgpTv::new(Source::from(&map)).run(device, &image),
         &["`weight`", "[6, 5]", "[5, 6]"],
     )?;
-    require_error(Diffusion4::new(Source::from(&map)).run(device, &map), &["`weight`", "a number"])
+    require_error(
+        Diffusion4::new(Source::from(&map)).run(device, &map),
+        &["`weight`", "a number for diffusion4"],
+    )
 }
 
 fn refuses_bad_samples(device: &Device) -> Result<()> {
