@@ -1,7 +1,7 @@
 //! Marks in a stream.
 
 use super::{
-    Gpu,
+    Buffer, Gpu,
     card::{Card, call_on},
 };
 use crate::Result;
@@ -22,6 +22,17 @@ impl Gpu {
         let event = Event { card: self.card, handle: handle as usize };
         event.move_to_end_of(self)?;
         Ok(event)
+    }
+}
+
+impl<T: bytemuck::Pod> Buffer<'_, T> {
+    /// Waits for `mark` but not for the work queued after it, and copies the values to the host.
+    /// A word that such work writes comes as it was before or after.
+    pub(crate) fn download_at(&self, mark: &Event) -> Result<Vec<T>> {
+        mark.wait()?;
+        let aside = self.gpu().aside();
+        // SAFETY: the view is of this buffer, only reads it, and ends before it.
+        unsafe { Buffer::<T>::borrowed(&aside, self.as_ptr() as usize, self.len()) }.download()
     }
 }
 

@@ -27,10 +27,6 @@ impl Buffer<'_, f32> {
 impl RangeCheck {
     /// Waits for the check, but not for the work queued after it.
     pub fn passes(self) -> Result<bool> {
-        self.done.wait()?;
-        let aside = self.flag.gpu().aside();
-        // SAFETY: the view is of the flag, which nothing writes any more, and ends before it.
-        let flag = unsafe { Buffer::<u32>::borrowed(&aside, self.flag.as_ptr() as usize, 1) };
-        Ok(flag.download()? == [0])
+        Ok(self.flag.download_at(&self.done)? == [0])
     }
 }
