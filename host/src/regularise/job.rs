@@ -11,7 +11,11 @@ use crate::{
     device::Backend,
     noise::EstimateNoise,
 };
-use kernels_gpu::regularise::{schemes::fgp::Fgp, stopping::Verdict, sweep::Tuned};
+use kernels_gpu::regularise::{
+    schemes::fgp::Fgp,
+    stopping::{Rule, Verdict},
+    sweep::Tuned,
+};
 use ndarray::Dimension;
 use std::borrow::Borrow;
 
@@ -51,6 +55,7 @@ impl<'a> Job<'a> {
             weight: 0.0,
             iterations,
             tolerance,
+            rule: Rule::DISTANCE,
             measures_last: check_finite || tolerance > 0.0,
             max_fused,
             is_warm: dual.is_some(),
@@ -201,6 +206,7 @@ impl<'a> Job<'a> {
                     let arrays = Arrays {
                         input: input.borrow(),
                         map: map.as_ref().map(Borrow::borrow),
+                        reference: None,
                         result,
                         dual: None,
                     };

@@ -4,7 +4,7 @@ use crate::{Result, device::Cost};
 use kernels_gpu::regularise::{
     scheme::{Field, Fields, Scheme},
     schemes::fgp::{DUAL, EXTRAPOLATED},
-    stopping::{TEST_INTERVAL, Verdict},
+    stopping::{Rule, Test, Verdict},
 };
 use std::ops::Range;
 
@@ -24,7 +24,8 @@ pub struct Problem {
     pub weight: f32,
     pub iterations: u32,
     pub tolerance: f32,
-    /// Whether the last iteration's change is wanted even where no test falls on it.
+    pub rule: Rule,
+    /// Whether the verdicts are wanted, with the last iteration's change if the rule measures that.
     pub measures_last: bool,
     pub max_fused: u32,
     /// Whether the run starts from a dual variable, and hands it back.
@@ -35,6 +36,8 @@ pub struct Problem {
 pub struct Arrays<'a, Read: ?Sized, Result: ?Sized, Dual: ?Sized> {
     pub input: &'a Read,
     pub map: Option<&'a Read>,
+    /// It is there exactly if the scheme has one.
+    pub reference: Option<&'a Read>,
     pub result: &'a mut Result,
     pub dual: Option<&'a mut Dual>,
 }
@@ -99,12 +102,25 @@ impl Problem {
 pub struct Outline {
     pub state: Fields,
     pub reach: usize,
+    pub has_reference: bool,
+    pub previous: Option<Field>,
     pub momenta: fn() -> Box<dyn Iterator<Item = f32>>,
 }
 
 impl Outline {
     pub fn of<S: Scheme<D>, const D: usize>() -> Self {
-        Self { state: S::STATE, reach: S::REACH, momenta: || Box::new(S::momenta()) }
+        Self {
+            state: S::STATE,
+            reach: S::REACH,
+            has_reference: S::HAS_REFERENCE,
+            previous: S::PREVIOUS,
+            momenta: || Box::new(S::momenta()),
+        }
+    }
+
+    /// The arrays that a run only reads.
+    pub fn given(&self, has_map: bool) -> Fields {
+        Fields::given(has_map, self.has_reference)
     }
 
     /// The fewest iterations in a pass that measures: it must hold the last two iterates.
@@ -126,8 +142,8 @@ pub struct Step {
     pub stores: bool,
     /// Whether it writes the result.
     pub reports: bool,
-    /// If it ends with a verdict, the tolerance for that.
-    pub tolerance: Option<f32>,
+    /// The test that it ends with.
+    pub test: Option<Test>,
 }
 
 impl Step {
@@ -180,32 +196,40 @@ impl Schedule<'_> {
 
     /// The next test after `done` iterations, or the end of the run.
     fn stretch_end(&self, done: u32) -> u32 {
-        let next_test = (done - done % TEST_INTERVAL).saturating_add(TEST_INTERVAL);
         if self.problem.tolerance > 0.0 {
-            next_test.min(self.problem.iterations)
+            self.problem.rule.next_test(done).min(self.problem.iterations)
         } else {
             self.problem.iterations
         }
     }
 
-    fn steps(&self) -> impl Iterator<Item = Step> {
-        let Problem { iterations, tolerance, measures_last, is_warm, .. } = *self.problem;
+    /// The passes of the whole run.
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        let Problem { iterations, tolerance, rule, measures_last, is_warm, .. } = *self.problem;
         let (mut momenta, mut done) = ((self.outline.momenta)(), 0);
         (0..).map_while(move |index| {
             let left = self.stretch_end(done).checked_sub(done).filter(|&left| left > 0)?;
             let count = left / self.passes(left);
             let (before, end) = (done, done + count);
             done = end;
-            let is_test = tolerance > 0.0 && end % TEST_INTERVAL == 0;
+            let is_test = tolerance > 0.0 && rule.is_due(end);
+            let has_previous = count >= self.outline.least_measured();
             let is_measured =
-                end == iterations && measures_last && count >= self.outline.least_measured();
+                end == iterations && measures_last && rule.measures_end && has_previous;
+            let test = Test {
+                iterations: end,
+                tolerance: if is_test { tolerance } else { 0.0 },
+                hits: rule.hits,
+                input_share: rule.input_share,
+                is_first_iterate: !has_previous,
+            };
             Some(Step {
                 index,
                 done: before,
                 momenta: momenta.by_ref().take(count as usize).collect(),
                 stores: end < iterations || is_warm,
                 reports: count == left && !is_warm,
-                tolerance: if is_test { Some(tolerance) } else { is_measured.then_some(0.0) },
+                test: (is_test || is_measured).then_some(test),
             })
         })
     }
@@ -216,7 +240,7 @@ impl Schedule<'_> {
         for step in self.steps() {
             engine.pass(&step)?;
             last = step.index;
-            if step.tolerance.is_some()
+            if step.test.is_some()
                 && step.end() < self.problem.iterations
                 && engine.has_stopped()?
             {
@@ -237,7 +261,7 @@ impl Schedule<'_> {
                 momenta: vec![0.0],
                 stores: false,
                 reports: true,
-                tolerance: None,
+                test: None,
             })?;
         }
         Ok(verdicts)

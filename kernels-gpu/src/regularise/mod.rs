@@ -3,7 +3,8 @@
 //! A method is a [`scheme::Scheme`]: formulas at one point, with no tiling, launching or threading.
 //! [`sweep`] runs any scheme on the GPU, and the host crate does so on the CPU.
 
-mod calculus;
+pub mod audit;
+pub mod calculus;
 pub mod cut;
 pub mod prepare;
 pub mod scheme;

@@ -4,8 +4,10 @@
 //! fields at that point and at its two neighbours along each axis, and acts as if it covered the
 //! whole array before the next stage began. A diagonal or a longer reach takes a further stage.
 
-/// The most fields that a scheme may name, the three of [`Field`] included.
-pub const MAX_FIELDS: usize = 9;
+use core::fmt;
+
+/// The most fields that a scheme may name, the four of [`Field`] included.
+pub const MAX_FIELDS: usize = 16;
 /// The most stages that an iteration may have.
 pub const MAX_STAGES: usize = 3;
 
@@ -14,10 +16,16 @@ pub trait Scheme<const D: usize>: Copy + Sync + 'static {
     /// The fields that one iteration hands to the next. [`Field::ITERATE`] starts as the input,
     /// and the others as zero.
     const STATE: Fields;
-    /// How many samples an iteration carries information along an axis.
-    const REACH: usize;
     /// What each stage reads and writes. Exactly one writes [`Field::ITERATE`].
     const STAGES: &'static [Stage<D>];
+    /// How many samples an iteration carries information along an axis. The default, the most
+    /// stages that read to one side, is always enough. A smaller one that is still true is faster.
+    const REACH: usize = most_reach(Self::STAGES);
+    /// Whether the stages read [`Field::REFERENCE`].
+    const HAS_REFERENCE: bool = false;
+    /// The field from which the stopping rule measures the step, in place of the iterate before.
+    /// It is written together with the iterate.
+    const PREVIOUS: Option<Field> = None;
 
     /// Runs stage number `stage` at one point. Mark it `#[inline(always)]`.
     fn apply(&self, stage: usize, at: &mut impl Point<D>);
@@ -52,6 +60,14 @@ pub trait Point<const D: usize> {
     fn momentum(&self) -> f32;
     /// Writes a field that the [`Stage`] declares.
     fn set(&mut self, field: Field, value: f32);
+
+    /// Writes each component of a vector field.
+    #[inline(always)]
+    fn set_vector(&mut self, field: Field, vector: [f32; D]) {
+        for axis in 0..D {
+            self.set(field.along(axis), vector[axis]);
+        }
+    }
 }
 
 /// One number at each point. A vector field is named by its first component.
@@ -63,18 +79,29 @@ impl Field {
     pub const INPUT: Self = Self(0);
     /// The weight, w: one number, or a map.
     pub const WEIGHT: Self = Self(1);
+    /// A second image of the input's shape, for a scheme that [has one](Scheme::HAS_REFERENCE).
+    pub const REFERENCE: Self = Self(2);
     /// The current estimate, u.
-    pub const ITERATE: Self = Self(2);
+    pub const ITERATE: Self = Self(3);
 
     /// A scheme's own field. A vector takes three numbers in a row.
     pub const fn own(number: usize) -> Self {
-        Self(3 + number)
+        Self(4 + number)
     }
 
     /// The component of a vector field along `axis`.
     #[inline(always)]
     pub const fn along(self, axis: usize) -> Self {
         Self(self.0 + axis)
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match ["INPUT", "WEIGHT", "REFERENCE", "ITERATE"].get(self.0) {
+            Some(name) => write!(out, "Field::{name}"),
+            None => write!(out, "Field::own({})", self.0 - Self::own(0).0),
+        }
     }
 }
 
@@ -97,8 +124,15 @@ impl Fields {
 
     /// The set of a vector field's components.
     pub const fn vector(field: Field, components: usize) -> Self {
-        assert!(field.0 + components <= MAX_FIELDS, "raise MAX_FIELDS");
+        assert!(field.0 + components <= MAX_FIELDS, "a scheme's own fields end at Field::own(11)");
         Self(((1 << components) - 1) << field.0)
+    }
+
+    /// The arrays that a run only reads: the input, and a weight map and a reference if it has them.
+    pub const fn given(has_map: bool, has_reference: bool) -> Self {
+        Self::scalar(Field::INPUT)
+            .and(Self::vector(Field::WEIGHT, has_map as usize))
+            .and(Self::vector(Field::REFERENCE, has_reference as usize))
     }
 
     /// The union of two sets.
@@ -162,11 +196,23 @@ impl<const D: usize> Stage<D> {
         Self { ignores: fields, ..self }
     }
 
+    /// Also reads `field` one sample back along `axis`.
+    pub const fn with_behind(mut self, field: Field, axis: usize) -> Self {
+        self.behind[axis] = self.behind[axis].and(Fields::scalar(field));
+        self
+    }
+
+    /// Also reads `field` one sample on along `axis`.
+    pub const fn with_ahead(mut self, field: Field, axis: usize) -> Self {
+        self.ahead[axis] = self.ahead[axis].and(Fields::scalar(field));
+        self
+    }
+
     /// Also reads what the gradient of `field` needs.
     pub const fn with_gradient(mut self, field: Field) -> Self {
         let mut axis = 0;
         while axis < D {
-            self.ahead[axis] = self.ahead[axis].and(Fields::scalar(field));
+            self = self.with_ahead(field, axis);
             axis += 1;
         }
         self
@@ -176,7 +222,7 @@ impl<const D: usize> Stage<D> {
     pub const fn with_divergence(mut self, field: Field) -> Self {
         let mut axis = 0;
         while axis < D {
-            self.behind[axis] = self.behind[axis].and(Fields::scalar(field.along(axis)));
+            self = self.with_behind(field.along(axis), axis);
             axis += 1;
         }
         self
@@ -186,8 +232,7 @@ impl<const D: usize> Stage<D> {
     pub const fn with_neighbours(mut self, field: Field, axes: core::ops::Range<usize>) -> Self {
         let mut axis = axes.start;
         while axis < axes.end && axis < D {
-            self.behind[axis] = self.behind[axis].and(Fields::scalar(field));
-            self.ahead[axis] = self.ahead[axis].and(Fields::scalar(field));
+            self = self.with_behind(field, axis).with_ahead(field, axis);
             axis += 1;
         }
         self
@@ -204,6 +249,20 @@ impl<const D: usize> Stage<D> {
     pub const fn lag(&self) -> usize {
         (self.ahead[0].count() > 0) as usize
     }
+}
+
+/// The most stages that read to one side along one axis, and at least 1.
+const fn most_reach<const D: usize>(stages: &[Stage<D>]) -> usize {
+    let (mut most, mut side) = (1, 0);
+    while side < 2 * D {
+        let (mut readers, mut rest) = (0, stages);
+        while let [stage, later @ ..] = rest {
+            let read = if side < D { stage.behind[side] } else { stage.ahead[side - D] };
+            (readers, rest) = (readers + (read.count() > 0) as usize, later);
+        }
+        (most, side) = (if readers > most { readers } else { most }, side + 1);
+    }
+    most
 }
 
 /// How many planes a run of stages trails its input.

@@ -15,7 +15,7 @@ use crate::{
 };
 use kernels_gpu::regularise::{
     cut::{Cut, Piece},
-    scheme::{Field, Fields, MAX_FIELDS},
+    scheme::{Field, MAX_FIELDS},
     stopping::Verdict,
 };
 use ndarray::{ArrayView, ArrayView4, ArrayViewMut, ArrayViewMut5, Axis, Slice};
@@ -190,6 +190,7 @@ impl Engine<'_> {
             let mut sources = [None; MAX_FIELDS];
             sources[Field::INPUT.0] = Some(whole(self.arrays.input, image));
             sources[Field::WEIGHT.0] = self.arrays.map.map(|map| whole(map, image));
+            sources[Field::REFERENCE.0] = self.arrays.reference.map(|values| whole(values, image));
             for (index, field) in self.outline.state.iter().enumerate() {
                 sources[field.0] = match problem.start(field) {
                     _ if step.index > 0 => {
@@ -250,7 +251,7 @@ fn split<'a>(mut tile: Tile<'a>, axis: usize, pieces: &[Piece]) -> Vec<Tile<'a>>
 impl plan::Engine for Engine<'_> {
     fn pass(&mut self, step: &Step) -> Result<()> {
         let Self { cpu, scheme, problem, outline, shuttle, .. } = *self;
-        let given = Fields::vector(Field::INPUT, 1 + usize::from(self.arrays.map.is_some()));
+        let given = outline.given(self.arrays.map.is_some());
         let program = &Program::new(&scheme.accesses(), given, outline.state, step.momenta.len());
         let pass = Pass { scheme, program, step, shape: problem.shape(), reach: outline.reach };
         let workspaces = std::mem::take(&mut self.workspaces);
@@ -272,11 +273,10 @@ impl plan::Engine for Engine<'_> {
             }
         }
         self.workspaces = workspaces;
-        if let Some(tolerance) = step.tolerance {
+        if let Some(test) = &step.test {
             let running =
                 self.verdicts.iter_mut().zip(sums).filter(|(verdict, _)| verdict.stopped == 0);
-            running
-                .for_each(|(verdict, sums)| *verdict = Verdict::new(step.end(), sums, tolerance));
+            running.for_each(|(verdict, sums)| *verdict = verdict.after(test, sums));
         }
         Ok(())
     }

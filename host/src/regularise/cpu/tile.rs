@@ -225,22 +225,28 @@ impl Pass<'_> {
         if let Some(result) = &mut tile.result {
             write(result, 0, iterate, &|from, to| self.scheme.results(from, to));
         }
-        if self.step.tolerance.is_some() {
+        if let Some(test) = &self.step.test {
+            let previous = self.scheme.outline().previous;
             let lines = [
                 line(&program.last, Field::INPUT),
-                line(&program.previous, Field::ITERATE),
+                previous.map_or(line(&program.previous, Field::ITERATE), |field| {
+                    line(&program.last, field)
+                }),
                 iterate,
             ];
             for row in rows {
-                tile.sums =
-                    add_squares(lines.map(|line| &line[window.span(row, &columns)]), tile.sums);
+                tile.sums = add_squares(
+                    lines.map(|line| &line[window.span(row, &columns)]),
+                    test.input_share,
+                    tile.sums,
+                );
             }
         }
     }
 }
 
 /// Adds one row's part of the stopping rule's norms to `sums`.
-fn add_squares([input, previous, iterate]: [&[f32]; 3], sums: [f64; 2]) -> [f64; 2] {
+fn add_squares([input, previous, iterate]: [&[f32]; 3], share: f32, sums: [f64; 2]) -> [f64; 2] {
     // Separate sums break the chain of dependent additions.
     let mut parts = [Squares::default(); 4];
     vectorised!(|_| {
@@ -250,7 +256,7 @@ fn add_squares([input, previous, iterate]: [&[f32]; 3], sums: [f64; 2]) -> [f64;
             for (((part, &input), &previous), &iterate) in
                 parts.iter_mut().zip(input).zip(previous).zip(iterate)
             {
-                part.add(input, previous, iterate);
+                part.add(share * input, previous, iterate);
             }
         }
     });

@@ -7,22 +7,25 @@ use super::plan::{self, Arrays, Outline, Problem, Schedule, Start, Step};
 use crate::{
     DType, Result,
     array::{Source, Strided, Target},
-    device::{Buffer, Gpu, Pacer},
+    device::{Buffer, Event, Gpu, Pacer},
 };
 use cuda_std::warp::WARP_SIZE;
 use geometry::Geometry;
 use kernels_gpu::regularise::{
     prepare::zero_last_face,
     scheme::{Field, Fields, MAX_FIELDS},
-    stopping::{Parts, Squares, Verdict, judge},
-    sweep::{MAX_FUSED, Pass, Tiling, Tuned, sweep},
+    stopping::{Oversight, Parts, Squares, Trial, Verdict, judge},
+    sweep::{MAX_FUSED, Pass, Tiling, Tuned},
 };
 use state::State;
 use std::ptr;
 
-/// The least work between two looks at the verdicts. A look drains the queue, whereas a pass that
+/// The least work between two looks at the verdicts. A look holds up the host, whereas a pass that
 /// is queued after the stop only costs its launch.
 const LEAST_SECONDS_UNSEEN: f64 = 200e-6;
+/// The work that is queued behind the verdicts before the host waits for them, so that the GPU is
+/// never idle.
+const SECONDS_AHEAD: f64 = 80e-6;
 
 /// A scheme's kernels, without its type.
 pub trait Sweeps {
@@ -32,7 +35,7 @@ pub trait Sweeps {
     fn tiling(&self, marches: bool, has_map: bool) -> Tiling;
 
     /// # Safety
-    /// The arguments meet the conditions of [`sweep`], for an instance that exists.
+    /// The arguments meet the conditions of the kernel for that tiling.
     unsafe fn launch(
         &self,
         gpu: &Gpu,
@@ -63,13 +66,8 @@ impl<S: Tuned<D>, const D: usize> Sweeps for Compiled<S, D> {
         blocks: usize,
         pass: Pass,
     ) -> Result<()> {
-        let kernel = match (marches, has_map) {
-            (false, _) => sweep::<S, D, false, false>(),
-            (true, false) => sweep::<S, D, true, false>(),
-            (true, true) => sweep::<S, D, true, true>(),
-        };
         // SAFETY: the conditions are the caller's.
-        unsafe { gpu.launch(kernel, blocks, (self.0, pass)) }
+        unsafe { gpu.launch(S::kernel(marches, has_map), blocks, (self.0, pass)) }
     }
 }
 
@@ -128,7 +126,10 @@ pub fn solve(
         arrays,
         pacer: gpu.pacer(),
         queued_seconds: 0.0,
-        seen_seconds: 0.0,
+        marked_seconds: 0.0,
+        mark: None,
+        pending: None,
+        judged: 0,
     })
 }
 
@@ -151,12 +152,18 @@ struct Engine<'a, 'i, 'r, 'd> {
     arrays: Buffers<'a, 'i, 'r, 'd>,
     state: State,
     parts: Parts,
-    verdicts: Buffer<'static, [u32; 3]>,
+    verdicts: Buffer<'static, Verdict>,
+    /// The test that the last pass left for the next one to judge.
+    pending: Option<Trial>,
+    /// The iterations before the latest test whose verdicts are queued.
+    judged: u32,
     pacer: Pacer<'a>,
     /// An estimate of the work queued so far.
     queued_seconds: f64,
-    /// The same at the last look at the verdicts.
-    seen_seconds: f64,
+    /// The same at the latest mark.
+    marked_seconds: f64,
+    /// The place in the queue at which the host will next look at the verdicts.
+    mark: Option<Event>,
 }
 
 impl Engine<'_, '_, '_, '_> {
@@ -173,6 +180,7 @@ impl Engine<'_, '_, '_, '_> {
         }
         let (mut sources, mut targets) = ([input; MAX_FIELDS], [result; MAX_FIELDS]);
         sources[Field::WEIGHT.0] = self.arrays.map.map_or(input, Buffer::as_ptr);
+        sources[Field::REFERENCE.0] = self.arrays.reference.map_or(input, Buffer::as_ptr);
         let mut loaded = Fields::NONE;
         for field in self.fields.iter() {
             if !self.state.is_in_result(step.index) {
@@ -193,7 +201,6 @@ impl Engine<'_, '_, '_, '_> {
         let Tiling { marches, fused, .. } = self.geometry.tiling;
         let idle = if marches { fused - step.momenta.len() } else { 0 };
         momenta[idle..][..step.momenta.len()].copy_from_slice(&step.momenta);
-        let may_have_stopped = !is_first && self.problem.tolerance > 0.0;
         Ok(Pass {
             shape: self.geometry.shape.map(|side| side as i32),
             cuts: self.geometry.cuts(0..1),
@@ -211,8 +218,35 @@ impl Engine<'_, '_, '_, '_> {
             source: if is_first { dense } else { self.state.strides },
             target: self.state.strides,
             squares: ptr::null_mut(),
-            verdicts: if may_have_stopped { self.verdicts.as_ptr().cast() } else { ptr::null() },
+            input_share: self.problem.rule.input_share,
+            oversight: self.oversee(step)?,
         })
+    }
+
+    /// Leaves a pending trial to the pass of `step` if it can take it, and else queues it.
+    fn oversee(&mut self, step: &Step) -> Result<Oversight> {
+        // Such a pass also runs on images that the trial stops, so it must spoil nothing of theirs.
+        let is_harmless = !step.reports && step.test.is_none();
+        let has_room = self.geometry.blocks + self.problem.images <= i32::MAX as usize;
+        if self.geometry.tiling.marches || !is_harmless || !has_room {
+            self.queue_trial()?;
+        }
+        let heeded = if step.index == 0 { 0 } else { self.judged };
+        Ok(match self.pending.take() {
+            None => Oversight::heeding(self.verdicts.as_mut_ptr(), heeded),
+            Some(trial) => {
+                self.judged = trial.test.iterations;
+                Oversight { trial, heeded, first_judge: self.geometry.blocks as u32 }
+            }
+        })
+    }
+
+    /// Gives a pending trial a launch of its own.
+    fn queue_trial(&mut self) -> Result<()> {
+        let Some(trial) = self.pending.take() else { return Ok(()) };
+        self.judged = trial.test.iterations;
+        // SAFETY: there is a verdict for each image, and the last pass writes the parts.
+        unsafe { self.gpu.launch(judge(), self.problem.images, (trial,)) }
     }
 }
 
@@ -220,39 +254,44 @@ impl plan::Engine for Engine<'_, '_, '_, '_> {
     fn pass(&mut self, step: &Step) -> Result<()> {
         let mut pass = self.prepare(step)?;
         let Self { gpu, geometry, parts, problem, .. } = self;
+        let holds_trial = pass.oversight.first_judge as usize == geometry.blocks;
+        let blocks = geometry.blocks + if holds_trial { problem.images } else { 0 };
         for (number, slab) in geometry.shuttle.slabs(step.index) {
             pass.cuts = geometry.cuts(slab);
-            if step.tolerance.is_some() {
+            if step.test.is_some() {
                 pass.squares = parts.squares.wrapping_add(number * parts.per_launch);
             }
             let (marches, has_map) = (geometry.tiling.marches, self.arrays.map.is_some());
             // SAFETY: the geometry was fitted to this tiling and these arrays, and the shuttle keeps
             // what a slab writes apart from what it reads.
-            unsafe { self.scheme.launch(gpu, marches, has_map, geometry.blocks, pass)? };
+            unsafe { self.scheme.launch(gpu, marches, has_map, blocks, pass)? };
         }
-        if let Some(tolerance) = step.tolerance {
-            let verdicts = self.verdicts.as_mut_ptr().cast();
-            // SAFETY: there is a verdict for each image, and the launches above write the parts.
-            unsafe {
-                gpu.launch(judge(), problem.images, (*parts, verdicts, step.end(), tolerance))?
-            };
-        }
+        let verdicts = self.verdicts.as_mut_ptr();
+        self.pending = step.test.map(|test| Trial { parts: *parts, verdicts, test });
         let seconds = problem.cost(step.end() - step.done).gpu_seconds;
         self.queued_seconds += seconds;
         self.pacer.queued(seconds, f64::from(step.end()) / f64::from(problem.iterations))
     }
 
     fn has_stopped(&mut self) -> Result<bool> {
-        // The gaps grow with the run, so that looks and idle launches both stay a small share of it.
-        if self.queued_seconds < self.seen_seconds * 1.5 + LEAST_SECONDS_UNSEEN {
-            return Ok(false);
+        let unseen = self.queued_seconds - self.marked_seconds;
+        if let Some(mark) = self.mark.take_if(|_| unseen >= SECONDS_AHEAD) {
+            let verdicts = self.verdicts.download_at(&mark)?;
+            return Ok(verdicts.iter().all(|verdict| verdict.stopped != 0));
         }
-        self.seen_seconds = self.queued_seconds;
-        Ok(self.verdicts()?.iter().all(|verdict| verdict.stopped != 0))
+        // The gaps grow with the run, so that looks and idle launches both stay a small share of it.
+        if self.mark.is_none() && unseen >= 0.5 * self.marked_seconds + LEAST_SECONDS_UNSEEN {
+            if self.geometry.tiling.marches {
+                self.queue_trial()?;
+            }
+            (self.mark, self.marked_seconds) = (Some(self.gpu.record()?), self.queued_seconds);
+        }
+        Ok(false)
     }
 
     fn verdicts(&mut self) -> Result<Vec<Verdict>> {
-        Ok(self.verdicts.download()?.into_iter().map(Verdict::from_words).collect())
+        self.queue_trial()?;
+        self.verdicts.download()
     }
 
     fn save_dual(&mut self, index: usize) -> Result<()> {

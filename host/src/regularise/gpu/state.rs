@@ -63,7 +63,8 @@ impl State {
         let passes = schedule.passes(schedule.first_stretch()) as usize;
         let fits = outline.state == Fields::scalar(Field::ITERATE)
             && problem.shape()[2].is_multiple_of(QUAD);
-        let keeps_time = passes.is_multiple_of(2) || schedule.first_stretch() == problem.iterations;
+        let keeps_time = schedule.passes(problem.rule.interval).is_multiple_of(2)
+            || schedule.first_stretch() == problem.iterations;
         (fits && keeps_time).then_some((passes - 1) % 2)
     }
 

@@ -1,71 +1,72 @@
 //! Fourth-order anisotropic diffusion (Hajiaboli).
 
-use crate::regularise::calculus::{mirrored, span};
+use crate::regularise::calculus::{add_squares, mirrored, second, span};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
-use cuda_std::math::{approx_recip, fma};
+use cuda_std::math::{approx_recip, fma, saturate};
 
 /// Twice the gradient.
 const SPAN: Field = Field::own(0);
-/// The second derivatives across and along the edge, damped and summed: W. The first stage leaves
-/// out the mixed derivatives, and the second adds them.
+/// W: the conductance c times the Laplacian less (1 - c) times the second derivative across the
+/// edge. The first stage leaves out the mixed derivatives and the factor, and the second adds them.
 const BENDING: Field = Field::own(3);
-/// What the mixed derivatives count for.
-const MIXED_SHARE: Field = Field::own(4);
+/// (1 - c) over the squared span.
+const DAMPING: Field = Field::own(4);
+/// The conductance, faded out where the gradient is too small to have a direction.
+const FACTOR: Field = Field::own(5);
 
 /// The constants of fourth-order diffusion, scaled to suit the doubled gradient.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Diffusion4 {
     step: f32,
-    edge_factor: f32,
-    least_squares: f32,
+    edge_squares: f32,
+    fade: f32,
 }
 
 impl Diffusion4 {
     /// The scheme for a time step and an edge strength, on data whose typical contrast is `unit`.
     pub fn new(step: f32, edge: f32, unit: f32) -> Self {
+        // The limits keep the reciprocals normal numbers.
+        let normal = |squares: f32| squares.clamp(f32::MIN_POSITIVE, 1e37);
         Self {
             step,
-            edge_factor: (0.25 / (edge * edge)).min(f32::MAX),
-            least_squares: (4e-7 * unit * unit).max(f32::MIN_POSITIVE),
+            edge_squares: normal(4.0 * edge * edge),
+            fade: 1.0 / normal(4e-7 * unit * unit),
         }
     }
 
     #[inline(always)]
     fn bend_along_axes<const D: usize>(&self, at: &mut impl Point<D>) {
-        let (mut square, mut second) = ([0.0; D], [0.0; D]);
-        let (mut squares, mut laplacian, mut across) = (-0.0, -0.0, -0.0);
+        let mut spans = [0.0; D];
         for axis in 0..D {
             let [behind, ahead] = mirrored(at, Field::ITERATE, axis);
-            at.set(SPAN.along(axis), ahead - behind);
-            square[axis] = (ahead - behind) * (ahead - behind);
-            second[axis] = fma(-2.0, at.get(Field::ITERATE), ahead + behind);
-            squares += square[axis];
-            laplacian += second[axis];
+            spans[axis] = ahead - behind;
         }
-        // Normalising each term first keeps the cube of the data's scale out of f32.
-        let normalise = approx_recip(squares.max(self.least_squares));
+        let squares = add_squares(-0.0, spans);
+        let (damping, mut bending) = (approx_recip(squares + self.edge_squares), -0.0);
         for axis in 0..D {
-            across = fma(square[axis] * normalise, second[axis], across);
+            // Damping each term first keeps the cube of the data's scale out of f32.
+            let share = fma(-(spans[axis] * damping), spans[axis], 1.0);
+            bending = fma(share, second(at, Field::ITERATE, axis), bending);
         }
-        let conductance = approx_recip(fma(squares, self.edge_factor, 1.0));
-        let along = fma(squares * normalise, laplacian, -across);
-        at.set(BENDING, conductance * fma(conductance, across, along));
-        // Each mixed derivative counts twice, and a span of spans is four times too large.
-        at.set(MIXED_SHARE, fma(conductance, 0.5, -0.5) * conductance * normalise);
+        at.set_vector(SPAN, spans);
+        at.set(BENDING, bending);
+        at.set(DAMPING, damping);
+        at.set(FACTOR, self.edge_squares * damping * saturate(squares * self.fade));
     }
 
     #[inline(always)]
     fn add_mixed_bending<const D: usize>(at: &mut impl Point<D>) {
-        let mut bending = at.get(BENDING);
+        let mut mixed = -0.0;
         for axis in 0..D - 1 {
-            let mut mixed = -0.0;
+            let mut row = -0.0;
             for later in axis + 1..D {
-                mixed = fma(at.get(SPAN.along(later)), span(at, SPAN.along(axis), later), mixed);
+                row = fma(at.get(SPAN.along(later)), span(at, SPAN.along(axis), later), row);
             }
-            bending = fma(at.get(MIXED_SHARE) * at.get(SPAN.along(axis)), mixed, bending);
+            mixed = fma(at.get(SPAN.along(axis)) * at.get(DAMPING), row, mixed);
         }
-        at.set(BENDING, bending);
+        // Each mixed derivative counts twice, and a span of spans is four times too large.
+        at.set(BENDING, at.get(FACTOR) * fma(-0.5, mixed, at.get(BENDING)));
     }
 
     #[inline(always)]
@@ -86,7 +87,10 @@ impl<const D: usize> Scheme<D> for Diffusion4 {
     const REACH: usize = 2;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(
-            Fields::vector(SPAN, D).and(Fields::scalar(BENDING)).and(Fields::scalar(MIXED_SHARE)),
+            Fields::vector(SPAN, D)
+                .and(Fields::scalar(BENDING))
+                .and(Fields::scalar(DAMPING))
+                .and(Fields::scalar(FACTOR)),
         )
         .with_neighbours(Field::ITERATE, 0..D),
         Stage::writing(Fields::scalar(BENDING))

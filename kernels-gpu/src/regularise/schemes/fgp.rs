@@ -19,7 +19,6 @@ pub struct Fgp<const ISOTROPIC: bool> {
 
 impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Fgp<ISOTROPIC> {
     const STATE: Fields = Fields::vector(DUAL, D).and(Fields::vector(EXTRAPOLATED, D));
-    const REACH: usize = 1;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::scalar(Field::ITERATE))
             .with_divergence(EXTRAPOLATED)
@@ -34,11 +33,8 @@ impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Fgp<ISOTROPIC> {
             at.set(Field::ITERATE, primal.max(self.floor));
         } else {
             let dual = ascend::<D, ISOTROPIC>(at, EXTRAPOLATED, 1.0 / (4 * D) as f32);
-            for axis in 0..D {
-                let change = dual[axis] - at.get(DUAL.along(axis));
-                at.set(DUAL.along(axis), dual[axis]);
-                at.set(EXTRAPOLATED.along(axis), fma(at.momentum(), change, dual[axis]));
-            }
+            at.set_vector(EXTRAPOLATED, extrapolate(at, dual));
+            at.set_vector(DUAL, dual);
         }
     }
 
@@ -50,4 +46,13 @@ impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Fgp<ISOTROPIC> {
             ((previous - 1.0) / t) as f32
         })
     }
+}
+
+/// The new `dual`, carried on by this iteration's share of its change.
+#[inline(always)]
+pub(super) fn extrapolate<const D: usize>(at: &impl Point<D>, mut dual: [f32; D]) -> [f32; D] {
+    for axis in 0..D {
+        dual[axis] = fma(at.momentum(), dual[axis] - at.get(DUAL.along(axis)), dual[axis]);
+    }
+    dual
 }

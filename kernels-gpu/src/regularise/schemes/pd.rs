@@ -25,7 +25,6 @@ impl<const ISOTROPIC: bool> Pd<ISOTROPIC> {
 
 impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Pd<ISOTROPIC> {
     const STATE: Fields = Fields::scalar(Field::ITERATE).and(Fields::vector(DUAL, D));
-    const REACH: usize = 1;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::vector(DUAL, D)).with_gradient(Field::ITERATE),
         Stage::writing(Fields::scalar(Field::ITERATE)).with_divergence(DUAL),
@@ -35,9 +34,7 @@ impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Pd<ISOTROPIC> {
     fn apply(&self, stage: usize, at: &mut impl Point<D>) {
         if stage == 0 {
             let dual = ascend::<D, ISOTROPIC>(at, DUAL, self.dual_step);
-            for axis in 0..D {
-                at.set(DUAL.along(axis), dual[axis]);
-            }
+            at.set_vector(DUAL, dual);
         } else {
             let iterate = at.get(Field::ITERATE).max(self.floor);
             let residual = add_divergence(at.get(Field::INPUT) - iterate, at, DUAL);

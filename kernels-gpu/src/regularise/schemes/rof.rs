@@ -1,11 +1,11 @@
 //! Total variation by explicit descent (Rudin, Osher and Fatemi).
 
-use crate::regularise::calculus::{add_divergence, forward};
+use crate::regularise::calculus::{add_divergence, gradient};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
 use cuda_std::math::{approx_rsqrt, fma};
 
 /// The unit normal of the iterate's level sets, each component on its own cell face.
-const NORMAL: Field = Field::own(0);
+pub(super) const NORMAL: Field = Field::own(0);
 
 /// The constants of ROF-TV.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,7 @@ impl Rof {
 
 impl<const D: usize> Scheme<D> for Rof {
     const STATE: Fields = Fields::scalar(Field::ITERATE);
+    // Each component of the normal looks only ahead along its own axis.
     const REACH: usize = 1;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::vector(NORMAL, D)).with_neighbours(Field::ITERATE, 0..D),
@@ -33,25 +34,30 @@ impl<const D: usize> Scheme<D> for Rof {
     #[inline(always)]
     fn apply(&self, stage: usize, at: &mut impl Point<D>) {
         if stage == 0 {
-            let (mut slope, mut limited) = ([0.0; D], [0.0; D]);
-            for axis in 0..D {
-                slope[axis] = forward(at, Field::ITERATE, axis);
-                limited[axis] = minmod(at, axis, slope[axis]);
-            }
-            for axis in 0..D {
-                let mut squares = fma(slope[axis], slope[axis], self.epsilon);
-                for offset in 1..D {
-                    let across = limited[(axis + offset) % D];
-                    squares = fma(across, across, squares);
-                }
-                at.set(NORMAL.along(axis), slope[axis] * approx_rsqrt(squares));
-            }
+            set_normal(at, self.epsilon);
         } else {
             let iterate = at.get(Field::ITERATE);
             let curvature = add_divergence(-0.0, at, NORMAL);
             let descent = fma(at.get(Field::WEIGHT), curvature, at.get(Field::INPUT) - iterate);
             at.set(Field::ITERATE, fma(self.step, descent, iterate));
         }
+    }
+}
+
+/// Sets [`NORMAL`] from the iterate's neighbours. `epsilon` is added to each squared slope.
+#[inline(always)]
+pub(super) fn set_normal<const D: usize>(at: &mut impl Point<D>, epsilon: f32) {
+    let (slope, mut limited) = (gradient(at, Field::ITERATE), [0.0; D]);
+    for axis in 0..D {
+        limited[axis] = minmod(at, axis, slope[axis]);
+    }
+    for axis in 0..D {
+        let mut squares = fma(slope[axis], slope[axis], epsilon);
+        for offset in 1..D {
+            let across = limited[(axis + offset) % D];
+            squares = fma(across, across, squares);
+        }
+        at.set(NORMAL.along(axis), slope[axis] * approx_rsqrt(squares));
     }
 }
 

@@ -4,7 +4,7 @@ use super::pass::QUAD;
 use super::stencil::{Cell, UNDECLARED};
 use crate::regularise::scheme::{Field, Fields, MAX_FIELDS};
 use cuda_std::memory::{
-    copy_async_commit, copy_async_past, copy_async_wait, load_wide, store_wide,
+    copy_async_commit, copy_async_past, copy_async_wait, load_wide, prefetch, store_wide,
 };
 
 /// Takes one thread's samples from global memory.
@@ -29,6 +29,25 @@ impl Sink for Cell {
     unsafe fn take_sample(&mut self, field: Field, lane: usize, from: *const f32) {
         // SAFETY: the caller vouches for the address.
         self[field.0][lane] = unsafe { *from };
+    }
+}
+
+/// Only brings the samples into the cache.
+pub struct Cache;
+
+impl Sink for Cache {
+    #[inline(always)]
+    unsafe fn take_quad(&mut self, _: Field, from: *const [f32; QUAD]) {
+        // SAFETY: the caller vouches for the address.
+        unsafe { prefetch(from) };
+    }
+
+    #[inline(always)]
+    unsafe fn take_sample(&mut self, _: Field, lane: usize, from: *const f32) {
+        if lane == 0 {
+            // SAFETY: the caller vouches for the address.
+            unsafe { prefetch(from) };
+        }
     }
 }
 

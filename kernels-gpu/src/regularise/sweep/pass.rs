@@ -2,7 +2,7 @@
 
 use crate::regularise::cut::Cut;
 use crate::regularise::scheme::{Fields, MAX_FIELDS};
-use crate::regularise::stopping::{Squares, Verdict};
+use crate::regularise::stopping::{Oversight, Squares};
 
 /// The most iterations that a [`Tiling`](super::Tiling) may fuse.
 pub const MAX_FUSED: usize = 6;
@@ -75,7 +75,7 @@ pub struct Pass {
     pub momenta: [f32; MAX_FUSED],
     /// The weight, for kernels that read no map.
     pub weight: f32,
-    /// The input, the weight map and the state before the pass, by field. Never null.
+    /// The given arrays and the state before the pass, by field. Never null.
     pub sources: [*const f32; MAX_FIELDS],
     /// The fields of the state that are read. The others start as zero.
     pub loaded: Fields,
@@ -87,7 +87,7 @@ pub struct Pass {
     pub result: *mut f32,
     /// Whether the result is written.
     pub reports: bool,
-    /// The layout of the input, the weight map and the result.
+    /// The layout of the given arrays and the result.
     pub dense: Strides,
     /// The layout of the state before the pass.
     pub source: Strides,
@@ -95,6 +95,8 @@ pub struct Pass {
     pub target: Strides,
     /// Where each warp leaves the norms of the last iteration, or null.
     pub squares: *mut Squares,
-    /// One verdict for each image, or null if none can have stopped.
-    pub verdicts: *const Verdict,
+    /// The stopping rule's origin, as a share of the input.
+    pub input_share: f32,
+    /// Which images have stopped, and any trial to hold.
+    pub oversight: Oversight,
 }

@@ -1,12 +1,14 @@
 //! The march of one thread through the planes of its block.
 
+use super::inbox::{Cache, Inbox};
 use super::pass::{MAX_FUSED, Pass, QUAD};
 use super::stencil::{Cell, Stencil, UNDECLARED};
-use super::tiling::{Tiling, Tuned};
-use super::{exchange, inbox::Inbox, site::Site};
+use super::tiling::{SHARED_QUADS, Tiling};
+use super::{Tuned, exchange, site::Site};
 use crate::block::warp;
+use crate::regularise::audit::check_declarations;
 use crate::regularise::scheme::{Field, Fields, MAX_FIELDS, MAX_STAGES, Stage, lag, needed_late};
-use crate::regularise::stopping::Squares;
+use crate::regularise::stopping::{Squares, Trial};
 use cuda_std::bits::opaque;
 use cuda_std::math::settle;
 use cuda_std::memory::assume_global;
@@ -52,7 +54,7 @@ const EMPTY: Cell = [[0.0; QUAD]; MAX_FIELDS];
 const BLANK: Window = Window { older: EMPTY, newer: EMPTY };
 
 /// One thread's chain of stages. Its methods are for the whole block to call together, under the
-/// conditions of [`sweep`](super::sweep).
+/// conditions of [`march`](super::march).
 pub struct Pipeline<'a, S, const D: usize, const MARCHES: bool, const MAP: bool> {
     scheme: S,
     site: Site<'a>,
@@ -64,16 +66,21 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
     Pipeline<'a, S, D, MARCHES, MAP>
 {
     const TILING: Tiling = Tiling::of::<S, D>(MARCHES, MAP);
-    const GIVEN: Fields = Fields::vector(Field::INPUT, 1 + MAP as usize);
+    const GIVEN: Fields = Fields::given(MAP, S::HAS_REFERENCE);
     const LOADED: Fields = Self::GIVEN.and(S::STATE);
     /// The fields that a march loads a plane late, which spares the registers to hold them back.
     const LATE: Fields = needed_late(S::STAGES);
     /// Shared memory has a tile for each field passed between rows, and then the inboxes.
     const EXCHANGE_QUADS: usize = Self::TILING.exchange_quads(S::STAGES);
-    const INBOX_QUADS: usize =
-        if MARCHES { Self::LOADED.count() * Self::TILING.threads() } else { 0 };
-    pub const SHARED_BYTES: usize =
-        (Self::EXCHANGE_QUADS + Self::INBOX_QUADS) * size_of::<[f32; QUAD]>();
+    const INBOX_QUADS: usize = Self::LOADED.count() * Self::TILING.threads();
+    /// Where the inboxes do not fit, the next plane waits in the cache.
+    const HAS_INBOX: bool = MARCHES && Self::EXCHANGE_QUADS + Self::INBOX_QUADS <= SHARED_QUADS;
+    /// The shared memory of a block.
+    pub const SHARED_BYTES: usize = {
+        let quads = Self::EXCHANGE_QUADS + Self::HAS_INBOX as usize * Self::INBOX_QUADS;
+        let bytes = quads * size_of::<[f32; QUAD]>();
+        if bytes < Trial::SHARED_BYTES { Trial::SHARED_BYTES } else { bytes }
+    };
     /// How many planes an iteration trails its input.
     const LAG: i32 = if MARCHES { lag(S::STAGES) as i32 } else { 0 };
 
@@ -83,8 +90,10 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
     /// See the type.
     #[inline(always)]
     pub unsafe fn run(scheme: S, pass: &'a Pass) {
+        const { check_declarations::<S, D>() };
+        const { Self::TILING.check::<S, D>() };
         // Address spaces are only inferred from before the first branch.
-        let tiles = shared::dynamic_shared_mem();
+        let tiles = shared::dynamic_shared_mem::<[f32; QUAD]>();
         // SAFETY: the pointers are the launch's, and a block leaves as one or not at all.
         unsafe {
             for field in 0..MAX_FIELDS {
@@ -94,15 +103,23 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
                 }
             }
             assume_global(pass.result);
-            let site = Site::new(pass, &Self::TILING);
-            if !pass.verdicts.is_null() && (*pass.verdicts.add(site.image as usize)).stopped != 0 {
+            let judged = thread::block_idx_x().checked_sub(pass.oversight.first_judge);
+            if !MARCHES && let Some(image) = judged {
+                return pass.oversight.trial.hold(image, Self::TILING.threads(), tiles.cast());
+            }
+            let (site, mut cell) = (Site::new(pass, &Self::TILING), EMPTY);
+            if !MARCHES {
+                // The patch is on its way while the verdict is.
+                site.load(&mut cell, 0, [Self::GIVEN, S::STATE, Fields::NONE]);
+            }
+            if pass.oversight.skips(site.image) {
                 return;
             }
             let mut pipeline = Self { scheme, site, tiles, squares: Squares::default() };
             if MARCHES {
                 pipeline.march()
             } else {
-                pipeline.stay()
+                pipeline.stay(cell)
             }
             pipeline.hand_in_squares();
         }
@@ -113,24 +130,27 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
     /// # Safety
     /// See the type.
     #[inline(always)]
-    unsafe fn stay(&mut self) {
-        let (pass, mut cell) = (self.site.pass, EMPTY);
-        let mut momenta = pass.momenta;
+    unsafe fn stay(&mut self, mut cell: Cell) {
+        let pass = self.site.pass;
         // SAFETY: the patch lies in plane 0.
         unsafe {
-            self.site.load(&mut cell, 0, [Self::GIVEN, S::STATE, Fields::NONE]);
-            for iteration in 0..pass.iterations {
+            // LLVM would copy the first and the last turn, if it knew which those are.
+            let mut iteration = opaque(0) as i32;
+            while iteration < pass.iterations {
+                // An index that is not constant would move the whole pass to local memory.
+                let mut momentum = pass.momenta[0];
+                for index in 1..MAX_FUSED {
+                    let later = f32::from_bits(opaque(pass.momenta[index].to_bits()));
+                    momentum = if iteration == index as i32 { later } else { momentum };
+                }
                 let turn = Turn {
-                    momentum: momenta[0],
+                    momentum,
                     is_idle: false,
                     is_first: iteration == 0,
                     is_last: iteration + 1 == pass.iterations,
                 };
                 self.iterate(&mut [BLANK; MAX_STAGES], &mut cell, &mut 0, turn);
-                // An index that is not constant would move the whole pass to local memory.
-                for index in 1..MAX_FUSED {
-                    momenta[index - 1] = momenta[index];
-                }
+                iteration = opaque(iteration as u32 + 1) as i32;
             }
             self.site.store_state(&cell, 0, S::STATE);
         }
@@ -150,17 +170,29 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
         plain.end -= lookahead;
         // SAFETY: the inbox is this thread's, and loads keep to the piece and its halo.
         unsafe {
-            let first = self.tiles.add(thread::thread_idx_x() as usize).add(Self::EXCHANGE_QUADS);
-            let mut inbox = Inbox::new(first, Self::TILING.threads(), Self::LOADED);
+            let first =
+                self.tiles.wrapping_add(thread::thread_idx_x() as usize + Self::EXCHANGE_QUADS);
+            let boxed = if Self::HAS_INBOX { Self::LOADED } else { Fields::NONE };
+            let mut inbox = Inbox::new(first, Self::TILING.threads(), boxed);
             // The first turn only fills the inbox. LLVM would copy it, if it knew which that is.
-            let mut next = opaque(planes.origin as u32) as i32;
+            let mut next = opaque(planes.origin as u32) as i32 + i32::from(!Self::HAS_INBOX);
             while next <= end {
                 unrolled!(_step in 0..Self::TILING.unrolled => {
-                    let (mut cell, mut plane) = (inbox.collect(), next - 1);
-                    if lookahead > 0 && plain.contains(&next) {
-                        self.site.load_plain(&mut inbox, next, fields, lookahead);
-                    } else if next < end {
-                        self.site.load(&mut inbox, next, fields);
+                    let (mut cell, mut plane) = (EMPTY, next - 1);
+                    if !Self::HAS_INBOX {
+                        if plane < end {
+                            self.site.load(&mut cell, plane, fields);
+                        }
+                        if next < end {
+                            self.site.load(&mut Cache, next, fields);
+                        }
+                    } else {
+                        cell = inbox.collect();
+                        if lookahead > 0 && plain.contains(&next) {
+                            self.site.load_plain(&mut inbox, next, fields, lookahead);
+                        } else if next < end {
+                            self.site.load(&mut inbox, next, fields);
+                        }
                     }
                     unrolled!(index in 0..Self::TILING.fused => {
                         let is_last = index + 1 == fused;
@@ -270,7 +302,8 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
                     cell[field][lane] =
                         if turn.is_idle { here[field][lane] } else { cell[field][lane] };
                 }
-                if MARCHES && stage.writes.has(Field(field)) {
+                let is_only_reported = matches!(S::PREVIOUS, Some(Field(it)) if it == field);
+                if MARCHES && stage.writes.has(Field(field)) && !is_only_reported {
                     settle(cell[field][lane]);
                 }
             }
@@ -289,13 +322,11 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
     #[inline(always)]
     unsafe fn report(&mut self, before: &Cell, after: &Cell, plane: i32) {
         let mut result = after[Field::ITERATE.0];
+        let previous = S::PREVIOUS.map_or(before[Field::ITERATE.0], |field| after[field.0]);
         for lane in 0..QUAD {
             if self.site.covers(lane) {
-                self.squares.add(
-                    before[Field::INPUT.0][lane],
-                    before[Field::ITERATE.0][lane],
-                    result[lane],
-                );
+                let origin = self.site.pass.input_share * before[Field::INPUT.0][lane];
+                self.squares.add(origin, previous[lane], result[lane]);
             }
             result[lane] = self.scheme.result(result[lane]);
         }

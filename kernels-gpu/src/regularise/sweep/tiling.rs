@@ -1,13 +1,15 @@
-//! The shape of a block's work, for each scheme.
+//! The shape of a block's work, and one that suits any scheme.
 
-use super::pass::QUAD;
-use crate::regularise::scheme::{Scheme, Stage};
-use crate::regularise::schemes::{diffusion4::Diffusion4, fgp::Fgp, pd::Pd, rof::Rof};
+use super::pass::{MAX_FUSED, QUAD};
+use crate::regularise::scheme::{Field, Fields, Scheme, Stage, lag};
+
+/// The shared memory that a block may have on every supported card, in quads.
+pub const SHARED_QUADS: usize = 64 * 1024 / size_of::<[f32; QUAD]>();
 
 /// The tile of a plane that a block holds in registers, halo included.
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
-    /// The most iterations in a pass. It divides the interval of the stopping rule.
+    /// The most iterations in a pass. It is best a divisor of the stopping rule's interval.
     pub fused: usize,
     /// Threads along a row, each with one quad. It divides the warp.
     pub lanes: usize,
@@ -24,73 +26,57 @@ pub struct Tiling {
     pub marches: bool,
 }
 
-/// A scheme with a tiling for the GPU. Registers limit it: each fused iteration keeps one plane of
-/// the state and the input alive.
-pub trait Tuned<const D: usize>: Scheme<D> {
-    /// The tilings that march: for a uniform weight, and for a map.
-    const MARCHING: [Tiling; 2];
-}
-
-// Tuned on an H100.
-
-impl Tuned<2> for Rof {
-    const MARCHING: [Tiling; 2] =
-        [Tiling { lookahead: 2, ..Tiling::strip(4, 12) }, Tiling::strip(4, 12)];
-}
-
-impl Tuned<3> for Rof {
-    const MARCHING: [Tiling; 2] = [Tiling::column(2, 16, 32); 2];
-}
-
-impl<const ISOTROPIC: bool> Tuned<2> for Pd<ISOTROPIC> {
-    const MARCHING: [Tiling; 2] = [Tiling::strip(6, 12), Tiling::strip(6, 8)];
-}
-
-impl<const ISOTROPIC: bool> Tuned<3> for Pd<ISOTROPIC> {
-    const MARCHING: [Tiling; 2] = [Tiling::column(4, 16, 24), Tiling::column(3, 16, 24)];
-}
-
-impl<const ISOTROPIC: bool> Tuned<2> for Fgp<ISOTROPIC> {
-    const MARCHING: [Tiling; 2] = [Tiling::strip(6, 8), Tiling::strip(4, 8)];
-}
-
-impl<const ISOTROPIC: bool> Tuned<3> for Fgp<ISOTROPIC> {
-    const MARCHING: [Tiling; 2] = [Tiling::column(4, 8, 32), Tiling::column(3, 16, 16)];
-}
-
-impl Tuned<2> for Diffusion4 {
-    const MARCHING: [Tiling; 2] = [Tiling { lookahead: 4, unrolled: 3, ..Tiling::strip(2, 12) }; 2];
-}
-
-impl Tuned<3> for Diffusion4 {
-    const MARCHING: [Tiling; 2] = [Tiling::column(1, 16, 40); 2];
-}
-
 impl Tiling {
     /// One warp that marches down an image, and needs no barrier.
-    const fn strip(fused: usize, blocks: usize) -> Self {
-        Self { fused, lanes: 32, rows: 1, blocks, lookahead: 0, unrolled: 1, marches: true }
+    pub const fn strip(fused: usize, blocks: usize) -> Self {
+        Self { blocks, ..Self::column(fused, 32, 1) }
     }
 
     /// A tile that marches through a volume. It takes a whole multiprocessor, to keep its halo small.
-    const fn column(fused: usize, lanes: usize, rows: usize) -> Self {
+    pub const fn column(fused: usize, lanes: usize, rows: usize) -> Self {
         Self { fused, lanes, rows, blocks: 1, lookahead: 0, unrolled: 1, marches: true }
     }
 
-    /// The tiling of a scheme. Small images have too few rows to repay the halo of a march, so
-    /// there each block keeps a square patch.
-    pub const fn of<S: Tuned<D>, const D: usize>(marches: bool, has_map: bool) -> Self {
-        let fused = if S::REACH == 1 { 6 } else { 2 * QUAD / S::REACH };
-        let patch = Self {
-            fused,
-            lanes: 16,
-            rows: 64,
-            blocks: 1,
-            lookahead: 0,
-            unrolled: 1,
-            marches: false,
-        };
-        if marches { S::MARCHING[has_map as usize] } else { patch }
+    /// A tile that stays. Small images have too few rows to repay the halo of a march.
+    pub const fn patch(fused: usize, rows: usize) -> Self {
+        Self { marches: false, ..Self::column(fused, 16, rows) }
+    }
+
+    /// A march that gives each thread all the registers there are, and fuses what surely fits them.
+    pub const fn marching_for<S: Scheme<D>, const D: usize>() -> Self {
+        let held = named::<S, D>().count() * QUAD * at_least(lag(S::STAGES), 1);
+        let halo = if D == 2 { QUAD } else { 2 };
+        let fused = at_least(at_most(halo / S::REACH, 160 / held), least_fused::<S, D>());
+        if D == 2 { Self::strip(fused, 8) } else { Self::column(fused, 8, 32) }
+    }
+
+    /// The tallest patch for which registers and shared memory suffice.
+    pub const fn patch_for<S: Scheme<D>, const D: usize>() -> Self {
+        let mut patch = Self::patch(1, if named::<S, D>().count() <= 6 { 64 } else { 32 });
+        while D == 2 && patch.exchange_quads(S::STAGES) > SHARED_QUADS {
+            patch.rows /= 2;
+        }
+        let fused = at_most(patch.rows / 8 / S::REACH, MAX_FUSED);
+        Self::patch(at_least(fused, least_fused::<S, D>()), patch.rows)
+    }
+
+    /// Stops the build, with the reason, unless this tiling can run `S`.
+    pub const fn check<S: Scheme<D>, const D: usize>(&self) {
+        let halo = self.fused * S::REACH;
+        assert!(self.fused <= MAX_FUSED, "a tiling fuses at most 6 iterations");
+        assert!(
+            self.fused >= least_fused::<S, D>(),
+            "a tiling fuses at least 1 iteration, or 2 if the iterate is not in STATE"
+        );
+        assert!(
+            self.lanes > 2 * halo.div_ceil(QUAD)
+                && (self.rows > 2 * halo || (D == 2 && self.marches && self.rows == 1)),
+            "the tile must be larger than its halo, `fused * REACH` on each side"
+        );
+        assert!(
+            self.exchange_quads(S::STAGES) <= SHARED_QUADS,
+            "what the stages read from other rows exceeds 64 KB: use a tiling with fewer threads"
+        );
     }
 
     /// The threads in a block.
@@ -120,4 +106,26 @@ impl Tiling {
             _ => 0,
         }
     }
+}
+
+/// Every field that `S` loads or writes, but for the weight.
+const fn named<S: Scheme<D>, const D: usize>() -> Fields {
+    let (mut fields, mut stage) = (Fields::given(false, S::HAS_REFERENCE), 0);
+    while stage < S::STAGES.len() {
+        (fields, stage) = (fields.and(S::STAGES[stage].writes), stage + 1);
+    }
+    fields
+}
+
+/// A pass that measures must hold the last two iterates.
+const fn least_fused<S: Scheme<D>, const D: usize>() -> usize {
+    if S::STATE.has(Field::ITERATE) { 1 } else { 2 }
+}
+
+const fn at_least(value: usize, least: usize) -> usize {
+    if value < least { least } else { value }
+}
+
+const fn at_most(value: usize, most: usize) -> usize {
+    if value > most { most } else { value }
 }
