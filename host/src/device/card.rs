@@ -4,7 +4,7 @@ use super::{
     CudaError,
     cache::Cache,
     driver::{self, call, checked},
-    launch::Functions,
+    functions::Functions,
     transfer::Staging,
 };
 use cust::sys::{self, CUdevice_attribute::*};
@@ -16,6 +16,8 @@ use std::{
 
 /// The oldest architecture that the kernels are compiled for.
 const BASELINE_CAPABILITY: u32 = 75;
+/// The most shared memory that a block has there.
+const BASELINE_SHARED_BYTES: usize = 64 << 10;
 
 /// Cards stay open until the process ends, so nothing can outlive its context.
 static CARDS: Mutex<BTreeMap<usize, &'static Card>> = Mutex::new(BTreeMap::new());
@@ -56,7 +58,7 @@ impl Properties {
                 .map(|()| value as usize)
         };
         let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Ok(Self {
+        let mut properties = Self {
             name: checked(device.name())?,
             capability: (10 * major + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
                 as u32,
@@ -64,7 +66,13 @@ impl Properties {
             multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_per_block: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             l2_cache: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
-        })
+        };
+        // Lets a newer card test the PTX and the tiles that the oldest ones get.
+        if std::env::var_os("OXEL_CUDA_BASELINE").is_some_and(|value| value == "1") {
+            properties.capability = properties.capability.min(BASELINE_CAPABILITY);
+            properties.shared_per_block = properties.shared_per_block.min(BASELINE_SHARED_BYTES);
+        }
+        Ok(properties)
     }
 }
 

@@ -128,6 +128,7 @@ forward! {
     cuModuleLoadDataEx(module: Pointer, image: Pointer, count: u32, options: Pointer, values: Pointer);
     cuModuleUnload(module: Pointer);
     cuModuleGetFunction(function: Pointer, module: Pointer, name: Pointer);
+    cuFuncGetAttribute(value: Pointer, attribute: u32, function: Pointer);
     cuFuncSetAttribute(function: Pointer, attribute: u32, value: i32);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Pointer, function: Pointer, threads: i32, shared: usize);
     cuLaunchKernel(

@@ -34,11 +34,25 @@ pub enum CudaError {
     Forked,
     /// No PTX was built for a kernel.
     #[error(
-        "there is no PTX for the kernel `{name}`: list it in `each(...)` and run `cargo xtask ptx`"
+        "there is no PTX for the kernel `{name}`. If it is generic, list this instance in \
+         `each(...)`. Then run `cargo xtask ptx` or, outside oxel, call `CudaBuilder::embed` in \
+         build.rs and `oxel::include_kernels!()` in the crate"
     )]
     MissingKernel {
         /// The kernel.
         name: &'static str,
+    },
+    /// A launch asks for more than the GPU has.
+    #[error("the kernel `{name}` asks for {needed} {what}, but can have {most} on this GPU")]
+    DoesNotFit {
+        /// The kernel.
+        name: &'static str,
+        /// What it lacks.
+        what: &'static str,
+        /// How much it asks for.
+        needed: usize,
+        /// How much it can have.
+        most: usize,
     },
     /// The driver refused a call.
     #[error("{call} failed with CUDA error {code}: {}", explain(*code))]

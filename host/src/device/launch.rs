@@ -1,27 +1,11 @@
-//! Loading kernels on first use, and launching them.
+//! Launching kernels, within what the card can hold.
 
-use super::{
-    CudaError, Gpu,
-    card::call_on,
-    driver::{call, checked},
-};
+use super::{CudaError, Gpu, card::call_on, driver::call, functions::Function};
 use crate::{Error, Result};
 use cuda_std::launch::{Arguments, Kernel};
-use cust::{module::Module, sys};
-use std::{
-    collections::HashMap,
-    ffi::c_void,
-    sync::{PoisonError, RwLock},
-};
-
-/// Each kernel's name, architecture and PTX, sorted.
-static PTX: &[(&str, u32, &str)] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
+use std::{ffi::c_void, ptr};
 
 const MOST_BLOCKS: [usize; 3] = [i32::MAX as usize, 65_535, 65_535];
-
-/// The kernels that one card has loaded, each with the module that owns it.
-#[derive(Default)]
-pub(super) struct Functions(RwLock<HashMap<&'static str, (Module, usize)>>);
 
 /// The blocks of a launch. A number, or an array of two or three in the order x, y, z, converts.
 #[derive(Clone, Copy, Debug)]
@@ -58,8 +42,28 @@ impl From<usize> for Grid {
     }
 }
 
+/// A launch without the types of its arguments.
+#[derive(Clone, Copy)]
+struct Launch {
+    name: &'static str,
+    threads: u32,
+    /// All the shared memory of a block.
+    shared: usize,
+    grid: Grid,
+}
+
+impl Launch {
+    fn new<A>(kernel: Kernel<A>, grid: Grid) -> Self {
+        let shared = kernel.shared.saturating_add(grid.extra_shared);
+        Self { name: kernel.name, threads: kernel.threads, shared, grid }
+    }
+}
+
 impl Gpu {
-    /// Queues `kernel` on `grid`. A grid without blocks does nothing.
+    /// Queues `kernel` on `grid`. A grid without blocks does nothing, and a launch that this GPU
+    /// cannot hold is refused. A kernel from outside oxel needs [`include_kernels!`].
+    ///
+    /// [`include_kernels!`]: crate::include_kernels
     ///
     /// # Safety
     /// The arguments and the grid meet the conditions that the kernel states.
@@ -69,51 +73,38 @@ impl Gpu {
         grid: impl Into<Grid>,
         arguments: A,
     ) -> Result<()> {
-        let (grid, addresses) = (grid.into(), arguments.addresses());
-        let grid = grid.shared(kernel.shared + grid.extra_shared);
         // SAFETY: the handle's type ties the arguments to the kernel; the caller vouches for the rest.
-        unsafe { self.launch_by_name(kernel.name, kernel.threads, grid, addresses.as_ref()) }
+        unsafe { self.queue(Launch::new(kernel, grid.into()), arguments.addresses().as_ref()) }
     }
 
-    unsafe fn launch_by_name(
-        &self,
-        name: &'static str,
-        threads: u32,
-        grid: Grid,
-        arguments: &[*const c_void],
-    ) -> Result<()> {
+    /// How many blocks of `kernel` the whole GPU holds at once, with `extra_shared` more bytes each.
+    pub fn resident_blocks<A>(&self, kernel: Kernel<A>, extra_shared: usize) -> Result<usize> {
+        let launch = Launch::new(kernel, Grid::from(1).shared(extra_shared));
+        Ok(self.room_for(self.function(kernel.name)?, launch)?)
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch), and there is an address for each of the kernel's arguments.
+    unsafe fn queue(&self, launch: Launch, arguments: &[*const c_void]) -> Result<()> {
+        let Launch { name, threads, grid, .. } = launch;
         if grid.blocks.contains(&0) {
             return Ok(());
-        } else if grid.blocks.iter().zip(MOST_BLOCKS).any(|(&blocks, most)| blocks > most) {
-            return Err(Error::argument(
-                "grid",
-                format!("{:?} for {name}", grid.blocks),
-                format!("at most {MOST_BLOCKS:?}"),
-            ));
         }
-        let (function, [x, y, z]) = (self.function(name)?, grid.blocks.map(|blocks| blocks as u32));
-        let (shared, stream, arguments) =
-            (grid.extra_shared as u32, self.raw_stream(), arguments.as_ptr() as *mut *mut c_void);
+        let function = self.function(name)?;
+        self.require_fit(function, launch)?;
+        let (function, [x, y, z]) = (function.raw(), grid.blocks.map(|blocks| blocks as u32));
+        let (shared, stream) = (launch.shared as u32, self.raw_stream());
+        let (values, none) = (arguments.as_ptr() as *mut *mut c_void, ptr::null_mut());
         let _current = self.card.enter()?;
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         let queued = unsafe {
             if grid.is_cooperative {
                 call!(cuLaunchCooperativeKernel(
-                    function, x, y, z, threads, 1, 1, shared, stream, arguments
+                    function, x, y, z, threads, 1, 1, shared, stream, values
                 ))
             } else {
                 call!(cuLaunchKernel(
-                    function,
-                    x,
-                    y,
-                    z,
-                    threads,
-                    1,
-                    1,
-                    shared,
-                    stream,
-                    arguments,
-                    std::ptr::null_mut()
+                    function, x, y, z, threads, 1, 1, shared, stream, values, none
                 ))
             }
         };
@@ -123,10 +114,30 @@ impl Gpu {
         })
     }
 
-    /// How many blocks of `kernel` the whole GPU holds at once, with `extra_shared` more bytes each.
-    pub fn resident_blocks<A>(&self, kernel: Kernel<A>, extra_shared: usize) -> Result<usize> {
-        let (function, mut blocks) = (self.function(kernel.name)?, 0);
-        let (threads, shared) = (kernel.threads as i32, kernel.shared + extra_shared);
+    /// Holds a launch to every limit that the card reports.
+    fn require_fit(&self, function: Function, launch: Launch) -> Result<()> {
+        let Launch { name, threads, shared, grid } = launch;
+        if grid.blocks.iter().zip(MOST_BLOCKS).any(|(&blocks, most)| blocks > most) {
+            let value = format!("{:?} for {name}", grid.blocks);
+            return Err(Error::argument("grid", value, format!("at most {MOST_BLOCKS:?}")));
+        }
+        let require = |what, needed, most| match needed <= most {
+            true => Ok(()),
+            false => Err(CudaError::DoesNotFit { name, what, needed, most }),
+        };
+        require("bytes of shared memory a block", shared, self.properties().shared_per_block)?;
+        require("threads a block", threads as usize, function.most_threads)?;
+        if grid.is_cooperative {
+            let blocks = grid.blocks.iter().product();
+            require("blocks at once", blocks, self.room_for(function, launch)?)?;
+        }
+        Ok(())
+    }
+
+    /// How many of the launch's blocks can be resident.
+    fn room_for(&self, function: Function, launch: Launch) -> Result<usize, CudaError> {
+        let (function, threads, shared) = (function.raw(), launch.threads as i32, launch.shared);
+        let mut blocks = 0;
         // SAFETY: the function is loaded, and the driver writes one integer.
         unsafe {
             call_on!(
@@ -135,33 +146,5 @@ impl Gpu {
             )
         }?;
         Ok(blocks as usize * self.properties().multiprocessors)
-    }
-
-    fn function(&self, name: &'static str) -> Result<sys::CUfunction, CudaError> {
-        let functions = &self.card.functions.0;
-        if let Some(&(_, function)) =
-            functions.read().unwrap_or_else(PoisonError::into_inner).get(name)
-        {
-            return Ok(function as sys::CUfunction);
-        }
-        let _current = self.card.enter()?;
-        let loaded = self.load(name)?;
-        let mut functions = functions.write().unwrap_or_else(PoisonError::into_inner);
-        Ok(functions.entry(name).or_insert(loaded).1 as sys::CUfunction)
-    }
-
-    /// Has the driver compile the newest PTX of `name` that this card runs.
-    fn load(&self, name: &'static str) -> Result<(Module, usize), CudaError> {
-        let card = self.properties();
-        let newest =
-            PTX.iter().rfind(|&&(kernel, arch, _)| kernel == name && arch <= card.capability);
-        let module =
-            checked(Module::from_ptx(newest.ok_or(CudaError::MissingKernel { name })?.2, &[]))?;
-        let function = checked(module.get_function(name))?.to_raw();
-        let most_shared =
-            sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        // SAFETY: the function is loaded. Without this, a block gets at most 48 KB.
-        unsafe { call!(cuFuncSetAttribute(function, most_shared, card.shared_per_block as i32)) }?;
-        Ok((module, function as usize))
     }
 }

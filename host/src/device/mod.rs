@@ -8,6 +8,7 @@ mod cpu;
 mod driver;
 mod error;
 mod event;
+mod functions;
 mod gpu;
 mod host_memory;
 mod launch;
@@ -28,6 +29,8 @@ pub use host_memory::zeroed;
 pub use launch::Grid;
 pub use progress::Pacer;
 pub use range::RangeCheck;
+#[doc(hidden)]
+pub use {functions::PtxTable, inventory::submit};
 
 use crate::{Error, Result};
 use limit::Limit;

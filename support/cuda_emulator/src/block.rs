@@ -48,7 +48,7 @@ unsafe fn suspend(yielder: *const c_void, wait: Wait) -> u32 {
 
 impl Block {
     pub fn new(launch: Launch, index: [u32; 3], scheduler: &mut Scheduler) -> Self {
-        let shared = Allocation::new(launch.shared);
+        let shared = Allocation::shared(launch.shared);
         let mailboxes: Vec<_> =
             (0..launch.threads).step_by(WARP).map(|_| Mailbox::default()).collect();
         let lanes = (0..launch.threads).map(|thread_idx| {
@@ -73,7 +73,7 @@ impl Block {
             // SAFETY: the thread and the arguments outlive the coroutine.
             let coroutine = Coroutine::with_stack(stack, move |yielder, _| unsafe {
                 *handle = ptr::from_ref(yielder).cast();
-                (launch.kernel.run)(launch.arguments)
+                (launch.function.kernel.run)(launch.arguments)
             });
             Lane { coroutine, thread, state: State::Ready }
         });
@@ -91,7 +91,7 @@ impl Block {
         for (lanes, mailbox) in warps {
             let backwards = scheduler.random.bool();
             let run = panic::AssertUnwindSafe(|| run_warp(lanes, mailbox, self.votes, backwards));
-            panic::catch_unwind(run).map_err(|_| "a thread panicked")?;
+            panic::catch_unwind(run).map_err(|_| "a thread panicked; see standard error")?;
         }
         let mut is_polling = false;
         for lane in self.lanes.iter_mut().filter(|lane| lane.state == State::Waiting(Wait::Turn)) {
@@ -118,12 +118,16 @@ impl Block {
             .find(|(_, state)| matches!(state, State::Waiting(Wait::Warp { .. })))
         {
             return Err(format!(
-                "thread {thread} waits in `{name}`, which some lanes of {mask:#010x} skip"
+                "thread {thread} waits in `{name}`, which some lanes of {mask:#010x} skip; let \
+                 every lane make the call, with a neutral value if it has no data"
             ));
         }
         let at = self.lanes.iter().find_map(barrier).expect("a thread that has not returned");
         if let Some((thread, _)) = numbered.find(|(_, lane)| barrier(lane) != Some(at)) {
-            return Err(format!("thread {thread} skips the barrier at {at}"));
+            return Err(format!(
+                "thread {thread} skips the barrier at {at}; every thread of a block must reach it, \
+                 so do not return before it or put it in a branch"
+            ));
         }
         self.votes = 0;
         for lane in &mut self.lanes {

@@ -4,14 +4,14 @@
 
 use crate::{
     card::{CARD, L2_BYTES, MULTIPROCESSORS},
+    function::{Bounds, Function},
     grid::{Launch, Scheduler},
     memory::Allocation,
 };
-use cuda_std::emulation::{Registered, inventory};
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     collections::BTreeMap,
-    ffi::{CStr, c_char, c_void},
+    ffi::{CStr, CString, c_char, c_void},
     ptr,
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
     time::Instant,
@@ -20,7 +20,8 @@ use std::{
 const INVALID_VALUE: u32 = 1;
 const OUT_OF_MEMORY: u32 = 2;
 const INVALID_CONTEXT: u32 = 201;
-const NOT_FOUND: u32 = 500;
+const INVALID_PTX: u32 = 218;
+const LAUNCH_OUT_OF_RESOURCES: u32 = 701;
 const LAUNCH_FAILED: u32 = 719;
 const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
 
@@ -43,6 +44,8 @@ static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
 
 thread_local! {
     static CONTEXTS_PUSHED: Cell<usize> = const { Cell::new(0) };
+    /// What was wrong with the last kernel that this thread could not load or run.
+    static LAST_FAULT: RefCell<Option<CString>> = const { RefCell::new(None) };
 }
 
 fn state() -> Result<MutexGuard<'static, State>, u32> {
@@ -93,18 +96,25 @@ unsafe fn copy(to: usize, from: usize, bytes: usize, on_device: &[usize]) -> Sta
     Ok(())
 }
 
+/// Keeps `fault` as the text for `code`. It is also printed, in case the error is dropped.
+fn report(code: u32, fault: String) -> u32 {
+    eprintln!("emulator: {fault}");
+    LAST_FAULT.set(CString::new(fault).ok());
+    code
+}
+
 fn run(launch: Launch) -> Status {
+    LAST_FAULT.set(None);
     let state = &mut *counted(LAUNCH_FAILED)?;
-    require(launch.resident_blocks() > 0 && launch.blocks() > 0, INVALID_VALUE)?;
+    require(launch.blocks() > 0, INVALID_VALUE)?;
+    require(launch.resident_blocks() > 0, LAUNCH_OUT_OF_RESOURCES)?;
     let ran = launch.run(&mut state.scheduler);
     let guards = state
         .allocations
         .values_mut()
         .try_for_each(|allocation| allocation.check_guards("an allocation"));
-    ran.and(guards).map_err(|fault| {
-        eprintln!("emulator: `{}`: {fault}", launch.kernel.name);
-        LAUNCH_FAILED
-    })
+    let name = launch.function.kernel.name;
+    ran.and(guards).map_err(|fault| report(LAUNCH_FAILED, format!("in `{name}`, {fault}")))
 }
 
 macro_rules! entry_points {
@@ -125,12 +135,14 @@ macro_rules! entry_points {
 entry_points! {
     cuInit(_: u32) {}
     cuGetErrorString(code: u32, text: *mut *const c_char) {
-        *text = match code {
-            INVALID_VALUE => c"invalid argument",
-            OUT_OF_MEMORY => c"out of memory",
-            LAUNCH_FAILED => c"the emulated launch failed; see standard error",
-            _ => c"refused by the emulator",
-        }.as_ptr();
+        let fault = LAST_FAULT.with_borrow(|fault| fault.as_deref().map(CStr::as_ptr));
+        *text = match (code, fault) {
+            (LAUNCH_FAILED | INVALID_PTX, Some(fault)) => fault,
+            (LAUNCH_FAILED, None) => c"the emulated launch failed".as_ptr(),
+            (INVALID_VALUE, _) => c"invalid argument".as_ptr(),
+            (OUT_OF_MEMORY, _) => c"out of memory".as_ptr(),
+            _ => c"refused by the emulator".as_ptr(),
+        };
     }
     cuDeviceGetCount(count: *mut i32) { *count = 1 }
     cuDeviceGet(device: *mut i32, ordinal: i32) { *device = ordinal }
@@ -143,7 +155,7 @@ entry_points! {
             38 => L2_BYTES,
             75 => CARD.capability / 10,
             76 => CARD.capability % 10,
-            97 => CARD.shared_bytes(),
+            97 => CARD.limits.shared_bytes_a_block(),
             _ => return Err(INVALID_VALUE),
         } as i32;
     }
@@ -156,27 +168,42 @@ entry_points! {
     cuStreamQuery(_: usize) {}
     cuStreamSynchronize(_: usize) { drop(state()?) }
 
-    cuModuleLoadDataEx(module: *mut usize, _: usize, _: u32, _: usize, _: usize) { *module = 1 }
-    cuModuleUnload(_: usize) {}
-    cuModuleGetFunction(function: *mut *const Registered, _: usize, name: *const c_char) {
-        let name = CStr::from_ptr(name).to_bytes();
-        *function = inventory::iter::<Registered>().find(|kernel| kernel.name.as_bytes() == name).ok_or(NOT_FOUND)?;
+    cuModuleLoadDataEx(module: *mut *mut Bounds, ptx: *const c_char, _: u32, _: usize, _: usize) {
+        let bounds = Bounds::of(&CStr::from_ptr(ptx).to_string_lossy());
+        let Some(bounds) = bounds.filter(|bounds| bounds.arch <= CARD.capability) else {
+            let fault = format!("the PTX is not that of a `#[kernel]` for sm_{}", CARD.capability);
+            return Err(report(INVALID_PTX, fault));
+        };
+        *module = Box::into_raw(Box::new(bounds));
     }
-    cuFuncSetAttribute(_: usize, _: u32, _: i32) {}
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, _: usize, threads: i32, shared: usize) {
-        *blocks = CARD.blocks_a_multiprocessor(threads as usize, shared) as i32;
+    cuModuleUnload(module: *mut Bounds) { drop(Box::from_raw(module)) }
+    cuModuleGetFunction(function: *mut *const Function, module: &Bounds, name: *const c_char) {
+        let name = CStr::from_ptr(name).to_string_lossy();
+        let Some(found) = Function::find(&name, *module) else {
+            let fault = format!("this emulator lacks `{name}`; build one that links its crate");
+            return Err(report(INVALID_PTX, fault));
+        };
+        *function = Box::leak(Box::new(found));
+    }
+    // oxel reads only the most threads in a block, and sets only the most shared memory.
+    cuFuncGetAttribute(threads: *mut i32, _: u32, function: &Function) { *threads = function.bounds.threads as i32 }
+    cuFuncSetAttribute(_: usize, _: u32, bytes: i32) {
+        require(bytes as usize <= CARD.limits.shared_bytes_a_block(), INVALID_VALUE)?;
+    }
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, function: &Function, threads: i32, shared: usize) {
+        *blocks = function.blocks_a_multiprocessor(threads as usize, shared) as i32;
     }
     cuLaunchKernel(
-        kernel: &'static Registered, x: u32, y: u32, z: u32, threads: u32, _: u32, _: u32, shared: u32,
+        function: &'static Function, x: u32, y: u32, z: u32, threads: u32, _: u32, _: u32, shared: u32,
         _: usize, arguments: *const *const c_void, _: usize
     ) {
-        run(Launch { kernel, arguments, grid: [x, y, z], threads, shared: shared as usize })?;
+        run(Launch { function, arguments, grid: [x, y, z], threads, shared: shared as usize })?;
     }
     cuLaunchCooperativeKernel(
-        kernel: &'static Registered, x: u32, y: u32, z: u32, threads: u32, _: u32, _: u32, shared: u32,
+        function: &'static Function, x: u32, y: u32, z: u32, threads: u32, _: u32, _: u32, shared: u32,
         _: usize, arguments: *const *const c_void
     ) {
-        let launch = Launch { kernel, arguments, grid: [x, y, z], threads, shared: shared as usize };
+        let launch = Launch { function, arguments, grid: [x, y, z], threads, shared: shared as usize };
         require(launch.blocks() <= launch.resident_blocks(), COOPERATIVE_LAUNCH_TOO_LARGE)?;
         run(launch)?;
     }
@@ -196,7 +223,7 @@ entry_points! {
         let mut state = counted(OUT_OF_MEMORY)?;
         let total = state.bytes_in_use() + bytes;
         require(total <= CARD.memory, OUT_OF_MEMORY)?;
-        let allocation = Allocation::new(bytes);
+        let allocation = Allocation::global(bytes);
         *address = allocation.start();
         state.allocations.insert(*address, allocation);
         state.peak_bytes = state.peak_bytes.max(total);

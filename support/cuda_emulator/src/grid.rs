@@ -1,16 +1,12 @@
 //! Runs the blocks of one launch.
 
-use crate::{
-    block::Block,
-    card::{CARD, MULTIPROCESSORS},
-};
+use crate::{block::Block, card::MULTIPROCESSORS, function::Function};
 use corosensei::stack::DefaultStack;
-use cuda_std::emulation::Registered;
 use std::ffi::c_void;
 
 #[derive(Clone, Copy)]
 pub struct Launch {
-    pub kernel: &'static Registered,
+    pub function: &'static Function,
     pub arguments: *const *const c_void,
     pub grid: [u32; 3],
     pub threads: u32,
@@ -32,7 +28,7 @@ impl Launch {
     }
 
     pub fn resident_blocks(&self) -> usize {
-        MULTIPROCESSORS * CARD.blocks_a_multiprocessor(self.threads as usize, self.shared)
+        MULTIPROCESSORS * self.function.blocks_a_multiprocessor(self.threads as usize, self.shared)
     }
 
     /// Starts blocks in order, as a card does, and gives the resident ones turns at random.
