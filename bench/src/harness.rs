@@ -7,7 +7,8 @@ use oxel::{
     device::Gpu,
     with_element,
 };
-use std::time::Instant;
+use serde_json::json;
+use std::{fs::File, io::Write, time::Instant};
 
 /// What a device-to-device copy reaches on an H100, counting reads and writes.
 const H100_BYTES_A_SECOND: f64 = 3.03e12;
@@ -82,11 +83,13 @@ pub struct Bench {
     pub device: Device,
     pub gpu: Option<Gpu>,
     filters: Vec<String>,
+    /// Where each row also goes, as a line of JSON like those of the Python benchmark.
+    record: Option<File>,
     failures: Vec<String>,
 }
 
 impl Bench {
-    pub fn new(device: &Device, filters: Vec<String>) -> Self {
+    pub fn new(device: &Device, filters: Vec<String>, record: Option<File>) -> Self {
         let gpu = device.gpu().ok();
         let cpu = format!("the CPU, {} threads", oxel::device::Cpu::default().threads());
         println!(
@@ -101,6 +104,7 @@ impl Bench {
             device: gpu.clone().map_or_else(Device::cpu, Device::from),
             gpu,
             filters,
+            record,
             failures: Vec::new(),
         }
     }
@@ -117,7 +121,16 @@ impl Bench {
                 format!("{ms:.*}", (2.0 - ms.log10().floor()).clamp(0.0, 6.0) as usize)
             })
         };
-        match measure(self) {
+        let recorded = measure(self).and_then(|ms| {
+            let (rival, rival_ms) = rival.unzip();
+            let row = json!({
+                "name": format!("rust: {name}"), "ms": ms, "floor": floor, "target": target,
+                "rival": rival, "rival_ms": rival_ms,
+            });
+            self.record.iter().try_for_each(|mut file| writeln!(file, "{row}"))?;
+            Ok(ms)
+        });
+        match recorded {
             Ok(ms) => {
                 let rival = rival.map_or(String::new(), |(rival, theirs)| {
                     format!("{rival} {theirs} ({:.1}x)", theirs / ms)

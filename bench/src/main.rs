@@ -14,6 +14,7 @@ mod sort;
 
 use clap::Parser;
 use harness::Bench;
+use std::{fs::File, path::PathBuf};
 
 #[derive(Parser)]
 #[command(
@@ -26,11 +27,15 @@ struct Options {
     /// Where to run: auto (the GPU if there is one), cpu or cuda:N
     #[arg(long, default_value = "auto")]
     device: oxel::Device,
+    /// Appends the figures to this file, as JSON
+    #[arg(long)]
+    record: Option<PathBuf>,
 }
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
-    let mut bench = Bench::new(&options.device, options.filters);
+    let record = options.record.map(|path| File::options().create(true).append(true).open(path));
+    let mut bench = Bench::new(&options.device, options.filters, record.transpose()?);
     for family in [
         regularise::run,
         nlm::run,
