@@ -14,13 +14,13 @@ use crate::{
 };
 use derive_setters::Setters;
 use job::Job;
+use kernels_gpu::nlm::passes::MAX_RADIUS as MAX_PATCH_RADIUS;
 
 /// The default `h`, as a share of the noise's standard deviation.
 const H_OVER_SIGMA: f32 = 0.8;
 
 /// The greatest `search_radius` in an image, and in a volume.
 const MAX_SEARCH_RADIUS: [usize; 2] = [100, 20];
-const MAX_PATCH_RADIUS: usize = 20;
 
 /// Denoises an image or a volume by non-local means. The result is `f32`, in the input's units.
 ///

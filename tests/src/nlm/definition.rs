@@ -51,6 +51,9 @@ fn takes_every_patch_in_an_image(device: &Device) -> Result<()> {
             check(device, &[channels, 11, 67], nlm(2, radius).patch_sigma(1.5))?;
         }
     }
+    for radius in [7, 9, 19] {
+        check(device, &[1, 18, 5], nlm(1, radius))?;
+    }
     check(device, &[1, 9, 12], nlm(1, 20))
 }
 

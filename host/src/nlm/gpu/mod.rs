@@ -27,13 +27,15 @@ pub fn denoise(
     let variant = Variant::for_job(job);
     let (before, after) =
         variant.as_ref().map_or((job.reach(), job.reach()), |variant| variant.margins(job));
-    let bricks = job.bricks(before, after, BRICK_SAMPLES);
+    let budget = if variant.is_some() { BRICK_SAMPLES } else { passes::BRICK_SAMPLES };
+    let bricks = job.bricks(before, after, budget);
     let mut pacer = gpu.pacer();
     for task in 0..job.frames * bricks.len() {
         let (first, brick) = (task / bricks.len() * job.frame_len(), bricks[task % bricks.len()]);
         let (image, out) =
             (image.as_ptr().wrapping_add(first), out.as_mut_ptr().wrapping_add(first));
-        let mut padded = gpu.allocate(brick.padded_len() * job.image.channels)?;
+        let mut padded =
+            gpu.allocate(brick.padded_len() * job.image.channels + passes::overrun(&brick))?;
         let [planes, rows, columns] = brick.padded;
         let grid = pixel_grid([planes, rows.div_ceil(PAD_ROWS), columns]);
         // SAFETY: the brick lies in this frame, and the grid and the buffer cover its padded copy.
