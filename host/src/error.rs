@@ -40,6 +40,20 @@ pub enum Error {
         /// The device's memory limit, if that is what refused.
         limit: Option<usize>,
     },
+    /// Work too large for the host's memory could not make its scratch file.
+    #[error(
+        "could not make a scratch file of {bytes} bytes in {}: {cause}; \
+         set OXEL_SCRATCH to a folder on a disk with room",
+        folder.display()
+    )]
+    Scratch {
+        /// Where it was to lie.
+        folder: std::path::PathBuf,
+        /// Its size.
+        bytes: usize,
+        /// What the system said.
+        cause: std::io::Error,
+    },
     /// The GPU or its driver failed, or is missing.
     #[error(transparent)]
     Cuda(#[from] CudaError),

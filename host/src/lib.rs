@@ -22,6 +22,7 @@ pub mod command;
 pub mod device;
 mod error;
 pub mod io;
+mod large;
 mod operation;
 
 pub mod geometry;

@@ -7,6 +7,7 @@ mod command;
 mod demos;
 mod device;
 mod io;
+mod large;
 
 mod geometry;
 mod matching;

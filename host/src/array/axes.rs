@@ -116,6 +116,17 @@ impl Layout {
         self.spatial.iter().product()
     }
 
+    /// The roles of the axes, stated so that they hold for any part of the array.
+    pub(crate) fn axes(&self) -> Axes {
+        let at = |axis| ChannelAxis::At(axis as isize);
+        Axes { channel_axis: self.channel_axis.map_or(ChannelAxis::None, at), batch: self.batch }
+    }
+
+    /// The same, once the channels have moved before the spatial axes.
+    pub(crate) fn planar_axes(&self) -> Axes {
+        Self { channel_axis: self.channel_axis.map(|_| self.batch.into()), ..self.clone() }.axes()
+    }
+
     /// The shape of an array with this layout.
     pub fn shape(&self) -> Vec<usize> {
         let frames = self.batch.then_some(self.frames);

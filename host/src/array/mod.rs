@@ -11,6 +11,7 @@ mod axes;
 mod copy;
 mod device_array;
 mod kinds;
+pub(crate) mod region;
 mod source;
 mod strided;
 mod target;

@@ -5,8 +5,9 @@ use crate::{
     Error, Result,
     device::{Buffer, Cpu, Gpu, zeroed},
 };
-use ndarray::{ArrayD, Dimension};
-use std::{borrow::Cow, marker::PhantomData};
+use kernels_gpu::array::read_as_f32;
+use ndarray::ArrayD;
+use std::{borrow::Cow, marker::PhantomData, ops::Range};
 
 /// Any array, borrowed for reading. Make one with `into()`.
 #[derive(Clone, Debug)]
@@ -85,6 +86,28 @@ impl<'a> Source<'a> {
         cut
     }
 
+    /// The part within `region`. Axes that it does not name stay whole.
+    pub(crate) fn slice(&self, region: &[Range<usize>]) -> Self {
+        Self { strided: self.strided.slice(region), ..*self }
+    }
+
+    /// The same array with these `axes`. `None` is a new one, and those left out have length 1.
+    pub(crate) fn with_axes(&self, axes: &[Option<usize>]) -> Self {
+        Self { strided: self.strided.with_axes(axes), ..*self }
+    }
+
+    /// The element at `index` in row-major order, of an array on the host.
+    pub(crate) fn get(&self, mut index: usize) -> f32 {
+        let Strided { mut address, dtype, ref shape, ref strides, ref gpu } = self.strided;
+        for (&side, &stride) in shape.iter().zip(strides).rev() {
+            address = address.wrapping_add_signed(stride * (index % side * dtype.size()) as isize);
+            index /= side;
+        }
+        assert!(gpu.is_none() && index == 0);
+        // SAFETY: the address is that of an element on the host.
+        unsafe { read_as_f32(address as *const u8, dtype) }
+    }
+
     /// The elements in row-major order as `T`, on the host.
     pub fn on_cpu<T: Element>(&self, cpu: &Cpu) -> Result<Cow<'a, [T]>> {
         if self.strided.is_ready(T::DTYPE, None) {
@@ -128,14 +151,14 @@ impl<'a> Source<'a> {
 
     /// Fails if the array, called `name`, has values that are not finite as `f32`, and says where.
     ///
-    /// It reads the whole array on the host. Operations detect such values in their own first
-    /// pass, and only then call this for the error.
+    /// It reads the array on the host. Operations detect such values in their own first pass, and
+    /// only then call this for the error.
     pub fn require_finite(&self, name: &'static str) -> Result<()> {
-        let values = self.to_array::<f32>()?;
-        let mut bad = values.indexed_iter().filter(|(_, value)| !value.is_finite());
-        let Some((first, _)) = bad.next() else { return Ok(()) };
-        let count = values.iter().filter(|value| !value.is_finite()).count();
-        Err(Error::NotFinite { name, count, first: first.slice().to_vec() })
+        if !self.dtype().is_float() {
+            return Ok(());
+        }
+        let found = self.find(|value| !value.is_finite())?;
+        found.map_or(Ok(()), |(count, first, _)| Err(Error::NotFinite { name, count, first }))
     }
 }
 

@@ -61,7 +61,7 @@ impl Strided {
         extent
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
@@ -92,7 +92,7 @@ impl Strided {
     }
 
     /// Whether a back end on `gpu`, or on the host, can work on this memory as dense `dtype`.
-    pub(super) fn is_ready(&self, dtype: DType, gpu: Option<&Gpu>) -> bool {
+    pub(crate) fn is_ready(&self, dtype: DType, gpu: Option<&Gpu>) -> bool {
         self.dtype == dtype
             && self.len() > 0
             && self.gpu.as_ref().map(Gpu::ordinal) == gpu.map(Gpu::ordinal)

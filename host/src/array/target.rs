@@ -5,7 +5,7 @@ use crate::{
     Error, Result,
     device::{Buffer, Cpu, Gpu, zeroed},
 };
-use std::marker::PhantomData;
+use std::{marker::PhantomData, ops::Range};
 
 /// Any array, borrowed for writing. Make one with `into()`.
 #[derive(Debug)]
@@ -27,6 +27,22 @@ impl Target<'_> {
     /// The same array, borrowed for a shorter time.
     pub fn reborrow(&mut self) -> Target<'_> {
         Target { strided: self.strided.clone(), borrow: PhantomData }
+    }
+
+    /// The part within `region`. Axes that it does not name stay whole.
+    pub(crate) fn slice(&mut self, region: &[Range<usize>]) -> Target<'_> {
+        Target { strided: self.strided.slice(region), borrow: PhantomData }
+    }
+
+    /// The same array with these `axes`. `None` is a new one, and those left out have length 1.
+    pub(crate) fn with_axes(self, axes: &[Option<usize>]) -> Self {
+        Self { strided: self.strided.with_axes(axes), ..self }
+    }
+
+    /// The same array, to read.
+    pub(crate) fn as_source(&self) -> Source<'_> {
+        // SAFETY: nothing writes while this target is borrowed.
+        unsafe { Source::from_strided(self.strided.clone()) }
     }
 
     /// Where the elements lie.

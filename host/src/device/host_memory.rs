@@ -20,7 +20,7 @@ pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
 }
 
 /// Faulting in 4 KB pages costs more than most operations do.
-fn prefer_huge_pages(start: *mut u8, bytes: usize) {
+pub(super) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
     if bytes >= 2 * HUGE_PAGE {
         let skipped = start.align_offset(HUGE_PAGE);
         #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! Where work runs: the choice of device, the CPU's threads, and all that speaks to the CUDA driver.
 
+mod backend;
 mod buffer;
 mod cache;
 mod card;
@@ -15,6 +16,7 @@ mod launch;
 mod limit;
 mod progress;
 mod range;
+mod scratch;
 mod timing;
 mod transfer;
 
@@ -31,6 +33,7 @@ pub use progress::Pacer;
 pub use range::RangeCheck;
 #[doc(hidden)]
 pub use {functions::PtxTable, inventory::submit};
+pub use scratch::Scratch;
 
 use crate::{Error, Result};
 use limit::Limit;

@@ -25,12 +25,16 @@ use crate::{
     Axes, DType, Device, Element, Operation, Result,
     array::{Source, Spec, Target},
     device::Backend,
+    large::{Halo, Pieces},
     operation::Checked,
 };
 use derive_setters::Setters;
 use job::Job;
 use ndarray::ArrayD;
 use strum::{Display, EnumString, VariantNames};
+
+/// The input and the scores of a piece, a copy of each for the transfer, and some to spare.
+const BYTES_A_SAMPLE: usize = 20;
 
 /// Which windows get a score.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames)]
@@ -101,11 +105,50 @@ impl Operation for MatchTemplate<'_> {
         Ok(Spec { dtype: DType::F32, shape: Job::new(self, image)?.shape() })
     }
 
-    fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
+    fn execute(&self, device: &Device, image: Source, mut out: Target, _: Checked) -> Result<()> {
         let job = Job::new(self, &image)?;
-        match device.backend(&image, Some(&out), job.cost())? {
-            Backend::Cpu(on) => out.fill_on_cpu(&on, |out| cpu::score(&on, &job, out)),
-            Backend::Gpu(on) => out.fill_on_gpu(&on, |out| gpu::score(&on, &job, out)),
+        let backend = device.backend(&image, Some(&out), job.cost())?;
+        let arrays = [
+            (job.image.strided().clone(), image.dtype().pixel()),
+            (out.strided().clone(), DType::F32),
+        ];
+        match backend.unless_too_large(&arrays, 0, || score(&backend, &job, out.reborrow()))? {
+            Some(()) => Ok(()),
+            None => self.score_in_pieces(&backend, &job, &image, out),
         }
+    }
+}
+
+impl MatchTemplate<'_> {
+    fn score_in_pieces(
+        &self,
+        backend: &Backend,
+        job: &Job,
+        image: &Source,
+        out: Target,
+    ) -> Result<()> {
+        job.found_not_finite()?;
+        let layout = &job.image_layout;
+        let settled = Self { axes: layout.axes(), check_finite: false, ..self.clone() };
+        let reach = |&side: &usize| match self.mode {
+            Mode::Valid => [0, side - 1],
+            Mode::Same => [side / 2, (side - 1) / 2],
+        };
+        let reaches =
+            layout.batch.then_some([0; 2]).into_iter().chain(job.template_sides.iter().map(reach));
+        let axes = (0..).filter(|&axis| Some(axis) != layout.channel_axis);
+        let halos = axes.zip(reaches).map(|(axis, reach)| Some(Halo { axis, reach })).collect();
+        let work = &|device: &Device, piece: Source, out: Target| {
+            let job = Job::new(&settled, &piece)?;
+            score(&device.backend(&piece, Some(&out), job.cost())?, &job, out)
+        };
+        Pieces { halos, bytes_a_sample: BYTES_A_SAMPLE, work }.run(backend, image, out)
+    }
+}
+
+fn score(backend: &Backend, job: &Job, out: Target) -> Result<()> {
+    match backend {
+        Backend::Cpu(on) => out.fill_on_cpu(on, |out| cpu::score(on, job, out)),
+        Backend::Gpu(on) => out.fill_on_gpu(on, |out| gpu::score(on, job, out)),
     }
 }

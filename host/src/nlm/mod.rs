@@ -9,6 +9,7 @@ use crate::{
     array::{Layout, Source, Spec, Target},
     device::Backend,
     error::{require, require_nonnegative},
+    large::{Halo, Pieces},
     noise::EstimateNoise,
     operation::Checked,
 };
@@ -18,6 +19,9 @@ use kernels_gpu::nlm::passes::MAX_RADIUS as MAX_PATCH_RADIUS;
 
 /// The default `h`, as a share of the noise's standard deviation.
 const H_OVER_SIGMA: f32 = 0.8;
+
+/// The input and the result of a piece, and a padded copy of each.
+const BYTES_A_SAMPLE: usize = 24;
 
 /// The greatest `search_radius` in an image, and in a volume.
 const MAX_SEARCH_RADIUS: [usize; 2] = [100, 20];
@@ -96,11 +100,7 @@ impl Nlm {
         if let Some(h) = self.h {
             return Ok(NlmInfo { h, sigma: self.sigma.unwrap_or(0.0) });
         }
-        let axes = match layout.channel_axis {
-            Some(_) => Axes { batch: layout.batch, ..Axes::channels_at(layout.batch.into()) },
-            None => self.axes,
-        };
-        let noise = EstimateNoise::new().axes(axes).run(device, planar)?;
+        let noise = EstimateNoise::new().axes(layout.planar_axes()).run(device, planar)?;
         Ok(NlmInfo { h: H_OVER_SIGMA * noise, sigma: self.sigma.unwrap_or(noise) })
     }
 }
@@ -128,14 +128,62 @@ impl Operation for Nlm {
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<NlmInfo> {
         let layout = self.layout(&image)?;
-        let job = Job::new(self, &layout);
-        let (image, out) = (image.planar(&layout), out.planar(&layout));
-        match device.backend(&image, Some(&out), job.cost())? {
+        let (planar, mut out) = (image.planar(&layout), out.planar(&layout));
+        let backend = device.backend(&planar, Some(&out), Job::new(self, &layout).cost())?;
+        let arrays = [planar.strided(), out.strided()].map(|array| (array.clone(), DType::F32));
+        let whole = || self.denoise(backend.clone(), &layout, &planar, out.reborrow());
+        match backend.unless_too_large(&arrays, 0, whole)? {
+            Some(used) => Ok(used),
+            None => self.denoise_in_pieces(&backend, &layout, &image, out),
+        }
+    }
+}
+
+impl Nlm {
+    /// `out` is planar, and `image` is as the caller holds it.
+    fn denoise_in_pieces(
+        &self,
+        backend: &Backend,
+        layout: &Layout,
+        image: &Source,
+        out: Target,
+    ) -> Result<NlmInfo> {
+        let planar = image.planar(layout);
+        let used = self.strength(&Device::cpu(), planar.clone(), layout)?;
+        let settled =
+            Self { axes: layout.planar_axes(), ..self.clone().h(used.h).sigma(used.sigma) };
+        let first = planar.shape().len() - layout.spatial.len();
+        let halo = |axis| match axis {
+            0 if layout.batch => Halo::even(0, 0),
+            _ if axis < first => None,
+            _ => Halo::even(axis, self.search_radius + self.patch_radius),
+        };
+        let work = &|device: &Device, piece: Source, out: Target| {
+            let layout = settled.layout(&piece)?;
+            let backend = device.backend(&piece, Some(&out), Job::new(self, &layout).cost())?;
+            settled.denoise(backend, &layout, &piece, out).map(drop)
+        };
+        let halos = (0..planar.shape().len()).map(halo).collect();
+        Pieces { halos, bytes_a_sample: BYTES_A_SAMPLE, work }
+            .run(backend, &planar, out)
+            .map(|()| used)
+    }
+
+    /// Both arrays are planar.
+    fn denoise(
+        &self,
+        backend: Backend,
+        layout: &Layout,
+        image: &Source,
+        out: Target,
+    ) -> Result<NlmInfo> {
+        let job = Job::new(self, layout);
+        match backend {
             Backend::Cpu(on) => {
                 let samples = image.on_cpu::<f32>(&on.unwatched())?;
                 let planar = ndarray::ArrayView::from_shape(image.shape(), &samples[..])
                     .expect("a dense copy has its array's length");
-                let used = self.strength(&on.clone().into(), planar.view().into(), &layout)?;
+                let used = self.strength(&on.clone().into(), planar.view().into(), layout)?;
                 match job.weighting(used) {
                     Some(weighting) => out.fill_on_cpu(&on.unwatched(), |out| {
                         cpu::denoise(&on, &samples, out, &job, weighting)
@@ -147,7 +195,7 @@ impl Operation for Nlm {
             Backend::Gpu(on) => {
                 let samples = image.on_gpu::<f32>(&on)?;
                 let planar = samples.as_source(image.shape());
-                let used = self.strength(&on.clone().into(), planar.clone(), &layout)?;
+                let used = self.strength(&on.clone().into(), planar.clone(), layout)?;
                 match job.weighting(used) {
                     Some(weighting) => out
                         .fill_on_gpu(&on, |out| gpu::denoise(&on, &samples, out, &job, weighting)),

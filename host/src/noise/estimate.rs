@@ -1,7 +1,7 @@
 //! The level of the noise in an image.
 
 use crate::{
-    Axes, Device, Operation, Result,
+    Axes, Device, Element, Operation, Result,
     array::{Layout, Pixel, Source},
     device::{Backend, Buffer, Cost, Cpu, Gpu},
     sort::Sort,
@@ -51,11 +51,25 @@ impl EstimateNoise {
         device.attempt(image.into(), &mut [], |device, image, _| self.estimate(device, &image))
     }
 
+    /// Where an image of `shape` is sampled: the row-major index of each difference's first corner.
+    /// A batch of the boxes there, 2 samples a side, has the image's own estimate.
+    pub fn places(&self, shape: &[usize]) -> Result<Vec<usize>> {
+        let sampling = sampling(&self.axes.resolve("image", shape, 2..=3)?);
+        Ok((0..sampling.count).map(|index| sampling.place(index)).collect())
+    }
+
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
         let sampling = sampling(&self.axes.resolve("image", image.shape(), 2..=3)?);
         let cost = Cost { cpu_seconds: sampling.count as f64 * 1e-8, gpu_seconds: 1e-4 };
         let median = with_pixel!(image.dtype(), T => match device.backend(image, None, cost)? {
-            Backend::Cpu(on) => median_on_cpu(&on.unwatched(), &image.on_cpu::<T>(&on)?, sampling)?,
+            // A sample is not worth a dense copy of the whole.
+            Backend::Cpu(on) if image.gpu().is_none() && !image.strided().is_ready(T::DTYPE, None) => {
+                median_on_cpu(&on, |at| image.get(at), sampling)?
+            }
+            Backend::Cpu(on) => {
+                let values = image.on_cpu::<T>(&on)?;
+                median_on_cpu(&on, |at| values[at].to_f32(), sampling)?
+            }
             Backend::Gpu(on) => median_on_gpu(&on, &image.on_gpu::<T>(&on)?, sampling)?,
         });
         // Each difference doubles the variance of white noise.
@@ -81,13 +95,20 @@ fn sampling(layout: &Layout) -> Sampling {
     Sampling { sides, strides, steps, count, spacing: [places / count, places % count] }
 }
 
-fn median_on_cpu<T: Pixel>(cpu: &Cpu, image: &[T], sampling: Sampling) -> Result<f32> {
+fn median_on_cpu(
+    cpu: &Cpu,
+    sample: impl Fn(usize) -> f32 + Sync,
+    sampling: Sampling,
+) -> Result<f32> {
     let mut magnitudes = vec![0.0; sampling.count];
-    cpu.for_each(magnitudes.chunks_mut(SAMPLES_A_TASK).enumerate(), |(task, magnitudes)| {
-        for (index, magnitude) in (task * SAMPLES_A_TASK..).zip(magnitudes) {
-            *magnitude = sampling.magnitude(index, |at| image[at].to_f32());
-        }
-    })?;
+    cpu.unwatched().for_each(
+        magnitudes.chunks_mut(SAMPLES_A_TASK).enumerate(),
+        |(task, magnitudes)| {
+            for (index, magnitude) in (task * SAMPLES_A_TASK..).zip(magnitudes) {
+                *magnitude = sampling.magnitude(index, &sample);
+            }
+        },
+    )?;
     Ok(median(magnitudes))
 }
 

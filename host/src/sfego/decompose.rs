@@ -1,8 +1,8 @@
 //! The resizes round each band, in one place for both back ends.
 
-use super::{Plan, cpu, gpu};
+use super::{Plan, cpu, gpu, large};
 use crate::{
-    Axes, ChannelAxis, Device, DeviceArray, Element, Operation, Result,
+    DType, Device, DeviceArray, Element, Operation, Result,
     array::{Allocate, Layout, Source, Spec, Target},
     device::{Backend, Cost},
     geometry::Resize,
@@ -28,7 +28,7 @@ pub struct Job {
 }
 
 impl Job {
-    fn new(spatial: &[usize], radius: usize) -> Self {
+    pub fn new(spatial: &[usize], radius: usize) -> Self {
         let mut sides = [1; 3];
         sides[3 - spatial.len()..].copy_from_slice(spatial);
         Self { sides, rank: spatial.len(), radius }
@@ -77,12 +77,36 @@ impl<T: Element> Scratch<T> {
 }
 
 /// Fills `out` with the bands of `image`.
-pub fn run(plan: &Plan, device: &Device, image: Source, out: Vec<Target>) -> Result<()> {
+pub fn run(plan: &Plan, device: &Device, image: Source, mut out: Vec<Target>) -> Result<()> {
+    let (backend, layout) = (device.backend(&image, out.first(), cost(plan))?, &plan.layout);
+    let mut arrays = vec![(image.planar(layout).strided().clone(), image.dtype().pixel())];
+    // Bands are made one after another, so one of them stands for all.
+    let band = out.iter().max_by_key(|band| band.strided().gpu.is_some());
+    arrays.extend(band.map(|band| (band.as_source().planar(layout).strided().clone(), DType::F32)));
+    let whole =
+        || run_whole(plan, backend.clone(), &image, out.iter_mut().map(Target::reborrow).collect());
+    match backend.unless_too_large(&arrays, working_bytes(plan), whole)? {
+        Some(()) => Ok(()),
+        None => large::run(plan, &backend, &image, out),
+    }
+}
+
+/// The least memory that the finest band takes: its field, and if it is resized its working image.
+fn working_bytes(plan: &Plan) -> usize {
+    let Layout { frames, channels, spatial, .. } = &plan.layout;
+    let bytes = |sides: Vec<usize>| {
+        let resized = if sides == *spatial { 0 } else { 5 * frames * channels };
+        sides.iter().fold(4 * sides.len() + resized, |bytes, &side| bytes.saturating_mul(side))
+    };
+    plan.scales.iter().map(|scale| bytes(scale.working_sides(spatial))).max().unwrap_or(0)
+}
+
+fn run_whole(plan: &Plan, backend: Backend, image: &Source, out: Vec<Target>) -> Result<()> {
     let planar = image.planar(&plan.layout);
     let require_finite = |is_finite| if is_finite { Ok(()) } else { image.require_finite("image") };
     // A resize may skip pixels, so the check is a pass of its own.
     let checks = plan.check_finite && image.dtype().pixel() == f32::DTYPE;
-    with_pixel!(image.dtype(), T => match device.backend(&image, out.first(), cost(plan))? {
+    with_pixel!(image.dtype(), T => match backend {
         Backend::Cpu(cpu) => {
             let values = planar.on_cpu::<T>(&cpu)?;
             require_finite(!checks || cpu::all_finite(&values))?;
@@ -119,9 +143,8 @@ fn bands<T: Summable + Element>(
     out: Vec<Target>,
     before_writing: BeforeWriting,
 ) -> Result<()> {
-    let Layout { ref spatial, channel_axis, batch, .. } = plan.layout;
-    let channel_axis = channel_axis.map_or(ChannelAxis::None, |_| ChannelAxis::At(batch.into()));
-    let resize = |sides: &[usize]| Resize::new(sides).axes(Axes { channel_axis, batch });
+    let (spatial, axes) = (&plan.layout.spatial, plan.layout.planar_axes());
+    let resize = |sides: &[usize]| Resize::new(sides).axes(axes);
     let cost = cost(plan);
     // Neighbours in a table often share their working image.
     let mut kept: Option<Scratch<T>> = None;
@@ -152,7 +175,7 @@ fn bands<T: Summable + Element>(
     Ok(())
 }
 
-fn band<T: Summable + Element>(
+pub fn band<T: Summable + Element>(
     device: &Device,
     job: Job,
     cost: Cost,

@@ -18,6 +18,7 @@
 mod cpu;
 mod decompose;
 mod gpu;
+mod large;
 mod scale;
 mod tables;
 

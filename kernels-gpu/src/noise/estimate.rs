@@ -23,9 +23,9 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    /// The size of chosen difference number `index`, or NaN if it is 0 or not finite.
+    /// The first element of chosen difference number `index`.
     #[inline(always)]
-    pub fn magnitude(&self, index: usize, sample: impl Fn(usize) -> f32) -> f32 {
+    pub fn place(&self, index: usize) -> usize {
         let [whole, rest] = self.spacing;
         let (mut place, mut first) = (index * whole + index * rest / self.count.max(1), 0);
         for axis in 0..MAX_AXES {
@@ -34,6 +34,13 @@ impl Sampling {
                 place /= self.sides[axis];
             }
         }
+        first
+    }
+
+    /// The size of chosen difference number `index`, or NaN if it is 0 or not finite.
+    #[inline(always)]
+    pub fn magnitude(&self, index: usize, sample: impl Fn(usize) -> f32) -> f32 {
+        let first = self.place(index);
         let [x, y, z] = self.steps;
         let along_x = |at| sample(at + x) - sample(at);
         let along_y = |at| if y == 0 { along_x(at) } else { along_x(at + y) - along_x(at) };
