@@ -2,7 +2,7 @@
 
 use super::super::plan::Outline;
 use crate::vectorised;
-use kernels_gpu::regularise::scheme::{Field, Fields, MAX_FIELDS, Point, Scheme};
+use kernels_gpu::regularise::scheme::{Field, Fields, MAX_FIELDS, Point, Scheme, Stage};
 
 /// The most samples in a plane of a tile, halo included.
 pub const CAPACITY: usize = 8192;
@@ -42,20 +42,49 @@ pub struct Inputs<'a> {
     pub momentum: f32,
 }
 
-/// What a stage writes, and what it reads of other planes.
+/// A [`Stage`], as a march along the first axis sees it.
 #[derive(Clone, Copy)]
 pub struct Access {
     pub writes: Fields,
+    pub ignores: Fields,
+    /// What it reads of the plane behind, of the plane ahead, and of neighbours in its own.
     pub behind: Fields,
     pub ahead: Fields,
+    pub beside: Fields,
     pub lag: usize,
+    /// Whether it overwrites the values of the iteration before, which halves its cache traffic.
+    pub is_in_place: bool,
+}
+
+impl Access {
+    const fn of<const D: usize>(stages: &[Stage<D>], index: usize) -> Self {
+        let stage = &stages[index];
+        let &Stage { writes, ignores, .. } = stage;
+        let (behind, ahead, lag) = (stage.behind[0], stage.ahead[0], stage.lag());
+        let beside = stage.reads_along(1).and(stage.reads_along(D - 1));
+        // The stopping rule needs the old iterate, and the stage itself its neighbours' old values.
+        let mut needed = Fields::scalar(Field::ITERATE).and(behind).and(ahead).and(beside);
+        let (mut back, mut is_level) = (1, lag == 0);
+        while back < stages.len() {
+            let earlier = &stages[(index + stages.len() - back) % stages.len()];
+            needed = needed.and(earlier.writes);
+            // A stage on the same plane will look back at this one from the next.
+            if is_level {
+                needed = needed.and(earlier.behind[0]);
+            }
+            (back, is_level) = (back + 1, is_level && earlier.lag() == 0);
+        }
+        let is_in_place = writes.without(needed).count() == writes.count();
+        Self { writes, ignores, behind, ahead, beside, lag, is_in_place }
+    }
 }
 
 /// A scheme's stages, without its type.
 pub trait Stages: Sync {
     fn outline(&self) -> Outline;
     fn accesses(&self) -> Vec<Access>;
-    /// Runs `stage`. `written` has a line for each field that it writes, in their order.
+    /// Runs `stage`. `written` has a line for each field that it writes, in their order. If it
+    /// works in place, they hold those fields' old values.
     fn run(&self, stage: usize, inputs: &Inputs, written: &mut [Line]);
     /// Writes the results that `iterates` stand for.
     fn results(&self, iterates: &[f32], results: &mut [f32]);
@@ -70,15 +99,7 @@ impl<S: Scheme<D>, const D: usize> Stages for Compiled<S, D> {
     }
 
     fn accesses(&self) -> Vec<Access> {
-        let stages = S::STAGES.iter();
-        stages
-            .map(|stage| Access {
-                writes: stage.writes,
-                behind: stage.behind[0],
-                ahead: stage.ahead[0],
-                lag: stage.lag(),
-            })
-            .collect()
+        (0..S::STAGES.len()).map(|index| Access::of(S::STAGES, index)).collect()
     }
 
     fn run(&self, stage: usize, inputs: &Inputs, written: &mut [Line]) {
@@ -111,17 +132,20 @@ fn each_sample<S: Scheme<D>, const D: usize, const STAGE: usize>(
     inputs: &Inputs,
     written: &mut [Line],
 ) {
-    let writes = S::STAGES[STAGE].writes;
+    let Access { writes, is_in_place, .. } =
+        const { Access::of(S::STAGES, STAGE % S::STAGES.len()) };
+    let at_hand = if is_in_place { writes } else { Fields::NONE };
     let written = &mut written[..writes.count()];
     // The copy and the limits show the compiler that nothing changes or overruns in the loop.
     let inputs = &Inputs { pitch: inputs.pitch.min(MARGIN), ..*inputs };
     let [start, end] = inputs.vectors.map(|vectors| vectors.min(CAPACITY / VECTOR) * VECTOR);
     for offset in start..end {
-        let mut sample = Sample { inputs, index: MARGIN + offset, written: [0.0; MAX_FIELDS] };
+        let index = MARGIN + offset;
+        let mut sample = Sample { inputs, index, at_hand, old: written, new: [0.0; MAX_FIELDS] };
         scheme.apply(STAGE, &mut sample);
-        for (field, value) in sample.written.into_iter().enumerate() {
+        for (field, value) in sample.new.into_iter().enumerate() {
             if writes.has(Field(field)) {
-                written[writes.rank(Field(field))][sample.index] = value;
+                written[writes.rank(Field(field))][index] = value;
             }
         }
     }
@@ -130,7 +154,10 @@ fn each_sample<S: Scheme<D>, const D: usize, const STAGE: usize>(
 struct Sample<'a, const D: usize> {
     inputs: &'a Inputs<'a>,
     index: usize,
-    written: [f32; MAX_FIELDS],
+    /// The fields whose lines are `old`.
+    at_hand: Fields,
+    old: &'a [Line],
+    new: [f32; MAX_FIELDS],
 }
 
 impl<const D: usize> Sample<'_, D> {
@@ -144,7 +171,11 @@ impl<const D: usize> Sample<'_, D> {
 impl<const D: usize> Point<D> for Sample<'_, D> {
     #[inline(always)]
     fn get(&self, field: Field) -> f32 {
-        self.inputs.planes[1][field.0][self.index]
+        if self.at_hand.has(field) {
+            self.old[self.at_hand.rank(field)][self.index]
+        } else {
+            self.inputs.planes[1][field.0][self.index]
+        }
     }
 
     #[inline(always)]
@@ -188,6 +219,6 @@ impl<const D: usize> Point<D> for Sample<'_, D> {
 
     #[inline(always)]
     fn set(&mut self, field: Field, value: f32) {
-        self.written[field.0] = value;
+        self.new[field.0] = value;
     }
 }

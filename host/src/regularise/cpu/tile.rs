@@ -1,7 +1,7 @@
 //! One thread's march through one tile.
 
 use super::{
-    program::{Lines, Program, Ring, Versions},
+    program::{Lines, Link, Place, Program},
     stage::{CAPACITY, Inputs, Line, MARGIN, Stages, VECTOR, first_along, last_along},
 };
 use crate::{regularise::plan::Step, vectorised};
@@ -10,7 +10,7 @@ use kernels_gpu::regularise::{
     scheme::{Field, MAX_FIELDS},
     stopping::Squares,
 };
-use ndarray::{ArrayView3, ArrayViewMut4, s};
+use ndarray::{ArrayView3, ArrayViewMut4, Axis, s};
 use std::ops::Range;
 
 /// Some planes of one field of one image.
@@ -43,7 +43,7 @@ pub struct Tile<'a> {
 
 /// A thread's rings, which it keeps from tile to tile.
 pub struct Workspace {
-    rings: Vec<Lines>,
+    rings: Lines,
     /// The uniform weight. It also stands in for every field that a stage does not read.
     weight: Box<Line>,
     borders: Box<Line<u32>>,
@@ -51,7 +51,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn new(weight: f32) -> Self {
-        Self { rings: Vec::new(), weight: Box::new([weight; _]), borders: Box::new([0; _]) }
+        Self { rings: Lines::default(), weight: Box::new([weight; _]), borders: Box::new([0; _]) }
     }
 }
 
@@ -74,71 +74,58 @@ pub fn owned(piece: Piece) -> Range<usize> {
     piece.start as usize..piece.end as usize
 }
 
-/// The line with `field` on `plane`, among the rings written so far.
-#[inline]
-fn line<'a>(
-    rings: &[Ring],
-    lines: &'a [Lines],
-    versions: &Versions,
-    field: Field,
-    plane: i32,
-) -> Option<&'a Line> {
-    let ring = versions[field.0]?;
-    Some(&lines[ring].get()[rings[ring].first_line(plane) + rings[ring].fields.rank(field)])
+/// A [`Workspace`], laid out for one tile.
+struct Desk<'a> {
+    lines: &'a mut [Line],
+    weight: &'a Line,
+    borders: &'a Line<u32>,
+    window: Window,
 }
 
 impl Pass<'_> {
     /// Runs the pass over `tile`.
     pub fn march(&self, tile: &mut Tile, workspace: &mut Workspace) {
-        let (program, planes) = (self.program, tile.pieces[0]);
-        let window = self.prepare(tile, workspace);
-        let (iterations, depth) = (self.step.momenta.len(), self.shape[0] as i32);
+        let (program, planes, depth) = (self.program, tile.pieces[0], self.shape[0] as i32);
+        let desk = &mut self.prepare(tile, workspace);
         for newest in planes.origin..planes.end + program.lag as i32 {
             if newest < depth {
-                self.load(tile, workspace, &window, newest);
+                self.load(tile, desk, newest);
             }
             for link in &program.links {
                 let plane = newest - link.lag as i32;
                 // Each iteration needs less of the halo than the one before.
-                let halo = (iterations - link.iteration) * self.reach;
-                if !((planes.start - halo as i32).max(0)..depth).contains(&plane) {
-                    continue;
+                let halo = (self.step.momenta.len() - link.iteration) * self.reach;
+                if ((planes.start - halo as i32).max(0)..depth).contains(&plane) {
+                    self.run(link, desk, plane, self.with_halo(tile, 1, halo));
                 }
-                let rows = self.with_halo(tile, 1, halo);
-                let (earlier, later) = workspace.rings.split_at_mut(link.ring);
-                let mut inputs = Inputs {
-                    planes: [[&*workspace.weight; MAX_FIELDS]; 3],
-                    borders: &workspace.borders,
-                    is_first_plane: plane == 0,
-                    is_last_plane: plane == depth - 1,
-                    pitch: window.pitch,
-                    vectors: [rows.start, rows.end]
-                        .map(|row| (row - window.rows.start) * window.pitch / VECTOR),
-                    momentum: self.step.momenta[link.iteration],
-                };
-                for field in (0..MAX_FIELDS).map(Field) {
-                    let is_read =
-                        [link.access.behind.has(field), true, link.access.ahead.has(field)];
-                    for side in (0..3).filter(|&side| is_read[side]) {
-                        if let Some(line) = line(
-                            &program.rings,
-                            earlier,
-                            &link.reads,
-                            field,
-                            plane + side as i32 - 1,
-                        ) {
-                            inputs.planes[side][field.0] = line;
-                        }
-                    }
-                }
-                let written = &mut later[0].get_mut()[program.rings[link.ring].first_line(plane)..];
-                self.scheme.run(link.stage, &inputs, written);
             }
             let finished = newest - program.lag as i32;
             if planes.owns(finished) {
-                self.store(tile, workspace, &window, finished);
+                self.store(tile, desk, finished);
             }
         }
+    }
+
+    fn run(&self, link: &Link, desk: &mut Desk, plane: i32, rows: Range<usize>) {
+        let (window, first) = (&desk.window, self.program.line(link.target, plane));
+        let (before, rest) = desk.lines.split_at_mut(first);
+        let (written, after) = rest.split_at_mut(link.writes);
+        let mut inputs = Inputs {
+            planes: [[desk.weight; MAX_FIELDS]; 3],
+            borders: desk.borders,
+            is_first_plane: plane == 0,
+            is_last_plane: plane as usize == self.shape[0] - 1,
+            pitch: window.pitch,
+            vectors: [rows.start, rows.end]
+                .map(|row| (row - window.rows.start) * window.pitch / VECTOR),
+            momentum: self.step.momenta[link.iteration],
+        };
+        for read in &link.reads {
+            let line = self.program.line(read.place, plane + read.side as i32 - 1);
+            inputs.planes[read.side][read.field.0] =
+                before.get(line).unwrap_or_else(|| &after[line - first - link.writes]);
+        }
+        self.scheme.run(link.stage, &inputs, written);
     }
 
     fn with_halo(&self, tile: &Tile, axis: usize, halo: usize) -> Range<usize> {
@@ -147,10 +134,7 @@ impl Pass<'_> {
     }
 
     /// Sizes the rings, and marks the image's borders within the tile.
-    fn prepare(&self, tile: &Tile, workspace: &mut Workspace) -> Window {
-        let rings = &self.program.rings;
-        workspace.rings.resize_with(rings.len().max(workspace.rings.len()), Lines::default);
-        workspace.rings.iter_mut().zip(rings).for_each(|(lines, ring)| lines.reserve(ring.lines()));
+    fn prepare<'a>(&self, tile: &Tile, workspace: &'a mut Workspace) -> Desk<'a> {
         let halo = self.step.momenta.len() * self.reach;
         let [rows, columns] = [1, 2].map(|axis| self.with_halo(tile, axis, halo));
         let window = Window { pitch: columns.len().next_multiple_of(VECTOR), rows, columns };
@@ -166,39 +150,35 @@ impl Pass<'_> {
                 .zip(window.columns.clone())
                 .for_each(|(to, column)| *to = flags(1, row) | flags(2, column));
         }
-        window
+        let lines = workspace.rings.at_least(self.program.lines());
+        Desk { lines, weight: &workspace.weight, borders: &workspace.borders, window }
     }
 
-    fn load(&self, tile: &Tile, workspace: &mut Workspace, window: &Window, plane: i32) {
-        for (ring, lines) in self.program.rings.iter().zip(&mut workspace.rings).take(2) {
-            for (field, line) in
-                ring.fields.iter().zip(&mut lines.get_mut()[ring.first_line(plane)..])
-            {
-                let source = tile.sources[field.0].and_then(|planes| {
-                    planes
-                        .values
-                        .index_axis_move(ndarray::Axis(0), plane as usize - planes.first)
-                        .to_slice()
-                });
-                for row in window.rows.clone() {
-                    let to = &mut line[window.span(row, &window.columns)];
-                    match source {
-                        Some(source) => to.copy_from_slice(
-                            &source[row * self.shape[2]..][window.columns.clone()],
-                        ),
-                        None => to.fill(0.0),
+    fn load(&self, tile: &Tile, Desk { lines, window, .. }: &mut Desk, plane: i32) {
+        for (place, source) in self.program.loaded.iter().zip(&tile.sources) {
+            let &Some(place) = place else { continue };
+            let line = &mut lines[self.program.line(place, plane)];
+            let source = source.and_then(|planes| {
+                planes.values.index_axis_move(Axis(0), plane as usize - planes.first).to_slice()
+            });
+            for row in window.rows.clone() {
+                let to = &mut line[window.span(row, &window.columns)];
+                match source {
+                    Some(source) => {
+                        to.copy_from_slice(&source[row * self.shape[2]..][window.columns.clone()])
                     }
+                    None => to.fill(0.0),
                 }
             }
         }
     }
 
-    fn store(&self, tile: &mut Tile, workspace: &Workspace, window: &Window, plane: i32) {
-        let program = self.program;
-        let line = |versions, field| {
-            line(&program.rings, &workspace.rings, versions, field, plane)
-                .unwrap_or(&workspace.weight)
+    fn store(&self, tile: &mut Tile, desk: &Desk, plane: i32) {
+        let (program, window) = (self.program, &desk.window);
+        let line = |place: Option<Place>| {
+            place.map_or(desk.weight, |place| &desk.lines[program.line(place, plane)])
         };
+        let last = |field: Field| line(program.last[field.0]);
         let (rows, columns) = (owned(tile.pieces[1]), owned(tile.pieces[2]));
         let within = (plane - tile.pieces[0].start) as usize;
         let write = |view: &mut ArrayViewMut4<f32>,
@@ -215,25 +195,17 @@ impl Pass<'_> {
             }
         };
         if let Some(state) = &mut tile.state {
-            for (index, field) in program.rings[1].fields.iter().enumerate() {
-                write(state, index, line(&program.last, field), &|from, to| {
-                    to.copy_from_slice(from)
-                });
+            for (index, field) in program.state.iter().enumerate() {
+                write(state, index, last(field), &|from, to| to.copy_from_slice(from));
             }
         }
-        let iterate = line(&program.last, Field::ITERATE);
+        let iterate = last(Field::ITERATE);
         if let Some(result) = &mut tile.result {
             write(result, 0, iterate, &|from, to| self.scheme.results(from, to));
         }
         if let Some(test) = &self.step.test {
-            let previous = self.scheme.outline().previous;
-            let lines = [
-                line(&program.last, Field::INPUT),
-                previous.map_or(line(&program.previous, Field::ITERATE), |field| {
-                    line(&program.last, field)
-                }),
-                iterate,
-            ];
+            let previous = self.scheme.outline().previous.map_or(line(program.previous), last);
+            let lines = [last(Field::INPUT), previous, iterate];
             for row in rows {
                 tile.sums = add_squares(
                     lines.map(|line| &line[window.span(row, &columns)]),
