@@ -19,7 +19,17 @@ from ._matching import find_matches, match_template
 from ._native import CudaError, __version__
 from ._noise import add_noise, estimate_noise
 from ._red_eye import find_red_eyes, remove_red_eye
-from ._regularise import diffusion4, fgp_tv, pd_tv, rof_tv
+from ._regularise import (
+    diffusion4,
+    fgp_dtv,
+    fgp_tv,
+    llt_rof,
+    nonlinear_diffusion,
+    pd_tv,
+    rof_tv,
+    sb_tv,
+    tgv,
+)
 from ._sfego import sfego, sfego_bands
 from ._sort import argsort, sort, sort_pairs, top_k
 from ._types import Device, Info
@@ -37,21 +47,26 @@ __all__ = [
     "downsample",
     "estimate_affine",
     "estimate_noise",
+    "fgp_dtv",
     "fgp_tv",
     "find_matches",
     "find_red_eyes",
+    "llt_rof",
     "match_template",
     "nlm",
+    "nonlinear_diffusion",
     "pd_tv",
     "pyramid",
     "release_memory",
     "remove_red_eye",
     "resize",
     "rof_tv",
+    "sb_tv",
     "sfego",
     "sfego_bands",
     "sort",
     "sort_pairs",
+    "tgv",
     "top_k",
     "total_variation",
     "warp_affine",

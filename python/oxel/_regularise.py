@@ -151,3 +151,108 @@ def diffusion4(
         step: The time step. None is a quarter of the greatest stable one.
     """
     return _solve("diffusion4", locals())
+
+
+@_method
+def sb_tv(
+    image: Array,
+    weight: float | None = None,
+    *,
+    iterations: int = defaults.sb_tv.iterations,
+    tolerance: float = defaults.sb_tv.tolerance,
+    isotropic: bool = defaults.sb_tv.isotropic,
+    **shared: "Unpack[Shared]",
+) -> Any:
+    """Total-variation denoising by split Bregman, with the objective and arguments of `fgp_tv`."""
+    return _solve("sb_tv", locals())
+
+
+@_method
+def fgp_dtv(
+    image: Array,
+    reference: ArrayLike,
+    weight: float | None = None,
+    *,
+    eta: float | None = defaults.fgp_dtv.eta,
+    iterations: int = defaults.fgp_dtv.iterations,
+    tolerance: float = defaults.fgp_dtv.tolerance,
+    isotropic: bool = defaults.fgp_dtv.isotropic,
+    nonnegative: bool = defaults.fgp_dtv.nonnegative,
+    **shared: "Unpack[Shared]",
+) -> Any:
+    """Directional total variation: `fgp_tv` that spares the edges of another image.
+
+    Args:
+        reference: An array of the image's shape, such as a cleaner scan by another modality.
+        eta: The reference's slope from which an edge counts. None is 0.2 of its range.
+    """
+    return _solve("fgp_dtv", locals())
+
+
+@_method
+def tgv(
+    image: Array,
+    weight: float | None = None,
+    *,
+    alpha1: float = defaults.tgv.alpha1,
+    alpha0: float = defaults.tgv.alpha0,
+    iterations: int = defaults.tgv.iterations,
+    lipschitz: float = defaults.tgv.lipschitz,
+    tolerance: float = defaults.tgv.tolerance,
+    **shared: "Unpack[Shared]",
+) -> Any:
+    """Total generalised variation, which keeps both edges and slopes.
+
+    Its result and its other arguments are as in `fgp_tv`.
+
+    Args:
+        alpha1: What edges cost, as a multiple of the weight.
+        alpha0: What changes of slope cost, likewise.
+        lipschitz: Its root divides each step. It is at least 6 in 2D and 8 in 3D.
+    """
+    return _solve("tgv", locals())
+
+
+@_method
+def llt_rof(
+    image: Array,
+    weight: float | None = None,
+    *,
+    llt_weight: float | None = defaults.llt_rof.llt_weight,
+    iterations: int = defaults.llt_rof.iterations,
+    step: float = defaults.llt_rof.step,
+    tolerance: float = defaults.llt_rof.tolerance,
+    **shared: "Unpack[Shared]",
+) -> Any:
+    """`rof_tv` with a cost on second differences too, which softens its staircases.
+
+    `llt_weight` is that cost, in the image's units. None chooses it from the noise.
+    """
+    return _solve("llt_rof", locals())
+
+
+@_method
+def nonlinear_diffusion(
+    image: Array,
+    weight: float | None = None,
+    *,
+    edge: float | None = defaults.nonlinear_diffusion.edge,
+    penalty: str = defaults.nonlinear_diffusion.penalty,
+    iterations: int = defaults.nonlinear_diffusion.iterations,
+    step: float | None = defaults.nonlinear_diffusion.step,
+    tolerance: float = defaults.nonlinear_diffusion.tolerance,
+    **shared: "Unpack[Shared]",
+) -> Any:
+    """Diffusion that a penalty holds back at edges.
+
+    Its result and its other arguments are as in `fgp_tv`.
+
+    Args:
+        weight: How much to smooth: in the image's units with a Huber penalty, and else without a
+            unit. None is the penalty's default.
+        edge: The difference at which the penalty sets in. None chooses it from the noise, and 0
+            makes any penalty linear.
+        penalty: "huber", "perona_malik", "tukey", "threshold", "truncated_huber" or "linear".
+        step: The time step. None is a quarter of the greatest stable one.
+    """
+    return _solve("nonlinear_diffusion", locals())

@@ -12,6 +12,7 @@ use oxel::{
     matching::{Combine, Mode},
     ndarray::ArrayD,
     red_eye::RedEyeMethod,
+    regularise::Penalty,
     sfego::Scale,
 };
 use pyo3::{
@@ -127,7 +128,7 @@ macro_rules! named {
     )*};
 }
 
-named!(Border, Combine, Mode, Model, Order, RedEyeMethod, ResizeFilter, WarpFilter);
+named!(Border, Combine, Mode, Model, Order, Penalty, RedEyeMethod, ResizeFilter, WarpFilter);
 
 impl<T: Argument> Argument for Option<T> {
     fn from_python(name: &'static str, object: &Object) -> PyResult<Self> {

@@ -36,6 +36,7 @@ pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
     crate::export!(
         module;
         regularise,
+        instability,
         nlm = Nlm::default(),
         total_variation = TotalVariation::default(),
         estimate_noise = EstimateNoise::default(),
@@ -58,12 +59,14 @@ fn each_keyword<M: Method>(
 ) -> PyResult<()> {
     visit("", &mut regulariser.axes)?;
     visit("check_finite", &mut regulariser.check_finite)?;
+    visit("ccpi", &mut regulariser.ccpi)?;
     regulariser.parameters().into_iter().try_for_each(|parameter| {
         let keyword: &mut dyn Keywords = match parameter.value {
             Slot::Count(value) => value,
             Slot::Number(value) => value,
             Slot::Optional(value) => value,
             Slot::Flag(value) => value,
+            Slot::Penalty(value) => value,
         };
         visit(parameter.name, keyword)
     })
@@ -93,8 +96,20 @@ fn regularise(call: Call<'_>) -> PyResult<Solved<'_>> {
     if !dual.is_none() {
         return resume(&call, dual);
     }
-    let method = AnyRegulariser::named(&call.object("method")?.to_string()).map_err(exception)?;
-    solved(call.run(&configure(&call, method)?, "image")?)
+    solved(call.run(&named(&call)?, "image")?)
+}
+
+/// Checks the call of a method that may be unstable, and says which step is too long, if one is.
+#[pyfunction]
+fn instability(call: Call) -> PyResult<Option<String>> {
+    let (method, image) = (named(&call)?, call.source("image")?);
+    method.output(&image).map_err(exception)?;
+    Ok(method.require_stable(&image).err().map(|fault| fault.to_string()))
+}
+
+fn named<'a>(call: &'a Call) -> PyResult<AnyRegulariser<'a>> {
+    let name = call.object("method")?.to_string();
+    configure(call, AnyRegulariser::named(&name).map_err(exception)?)
 }
 
 fn resume<'py>(call: &Call<'py>, dual: Object<'py>) -> PyResult<Solved<'py>> {

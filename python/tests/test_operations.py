@@ -20,6 +20,11 @@ CALLS = {
     "fgp_tv": lambda to: oxel.fgp_tv(to(IMAGE), to(IMAGE / 10), iterations=5),
     "pd_tv": lambda to: oxel.pd_tv(to(IMAGE), iterations=5),
     "diffusion4": lambda to: oxel.diffusion4(to(IMAGE), iterations=5),
+    "sb_tv": lambda to: oxel.sb_tv(to(IMAGE), iterations=5),
+    "tgv": lambda to: oxel.tgv(to(IMAGE), iterations=5),
+    "nonlinear_diffusion": lambda to: oxel.nonlinear_diffusion(to(IMAGE), iterations=5),
+    "llt_rof": lambda to: oxel.llt_rof(to(IMAGE), iterations=5),
+    "fgp_dtv": lambda to: oxel.fgp_dtv(to(IMAGE), to(IMAGE**2), iterations=5),
     "nlm": lambda to: oxel.nlm(to(IMAGE), search_radius=2),
     "resize": lambda to: oxel.resize(to(IMAGE), (9, 50), filter="cubic"),
     "downsample": lambda to: oxel.downsample(to(IMAGE), (2, 3)),
@@ -64,6 +69,11 @@ def test_measures_are_floats(kind):
     [
         (oxel.fgp_tv, {"weight": None, "iterations": 500, "tolerance": 1e-4, "isotropic": True}),
         (oxel.diffusion4, {"weight": 0.8, "edge": None, "iterations": 1000, "tolerance": 0}),
+        (oxel.sb_tv, {"iterations": 200, "tolerance": 1e-4, "noise": None, "device": "auto"}),
+        (oxel.tgv, {"alpha1": 1, "alpha0": 2, "iterations": 1000, "lipschitz": 12, "tolerance": 0}),
+        (oxel.nonlinear_diffusion, {"penalty": "huber", "iterations": 200, "step": None}),
+        (oxel.llt_rof, {"llt_weight": None, "iterations": 4000, "step": 0.001, "tolerance": 0}),
+        (oxel.fgp_dtv, {"eta": None, "iterations": 500, "tolerance": 1e-4, "nonnegative": False}),
         (oxel.nlm, {"h": None, "search_radius": 5, "patch_radius": 2, "centre_weight": 1}),
         (oxel.warp_affine, {"filter": "linear", "border": "constant", "fill": 0, "order": "yx"}),
         (oxel.pyramid, {"levels": None, "factor": 2, "batch": False, "device": "auto"}),
@@ -93,6 +103,9 @@ def test_everything_is_documented():
         (lambda: oxel.fgp_tv(np.zeros((8, 8, 3))), ValueError, "channel_axis=-1"),
         (lambda: oxel.fgp_tv("scan.tif"), TypeError, "`image` holds"),
         (lambda: oxel.fgp_tv(IMAGE, device="gpu"), ValueError, "`device`"),
+        (lambda: oxel.tgv(IMAGE, step=0.1), TypeError, r"tgv\(\) got an unexpected .* 'step'"),
+        (lambda: oxel.nonlinear_diffusion(IMAGE, penalty="l1"), ValueError, "perona_malik"),
+        (lambda: oxel.fgp_dtv(IMAGE, None), ValueError, "`reference` is missing"),
         (lambda: oxel.resize(IMAGE, (9, 9), filter="box"), ValueError, "lanczos"),
         (lambda: oxel.resize(IMAGE, (9, 9, 9)), ValueError, "`shape`"),
         (lambda: oxel.resize(IMAGE, (10**8, 10**8)), (MemoryError, ValueError), "allocate|shape"),
@@ -128,6 +141,13 @@ def test_info_gives_the_values_used(device):
     assert info.converged and info.change <= 1e-4 and info.iterations % 12 == 0
     assert_array_equal(result, oxel.fgp_tv(IMAGE, iterations=5000, device=device))
     assert oxel.nlm(IMAGE, 0.1, return_info=True)[1].values == {"h": 0.1, "sigma": 0}
+
+
+@pytest.mark.parametrize("name", ["rof_tv", "diffusion4", "llt_rof", "nonlinear_diffusion"])
+def test_the_values_used_repeat_the_run(name):
+    solve, faint = getattr(oxel, name), IMAGE * np.float32(1e-6)
+    result, info = solve(faint, iterations=9, return_info=True)
+    assert_array_equal(solve(faint, iterations=9, **info.values), result)
 
 
 def test_a_warm_start_stops_at_the_first_check(kind):

@@ -3,6 +3,7 @@
 use crate::io::{names_in, pattern};
 use anyhow::{Context, Result, bail, ensure};
 use oxel::io::{self, Channels, Existing, Image};
+use oxel::regularise::{AnyRegulariser, Method};
 use oxel::{DType, Device};
 use oxel_demos::{Demo, Options, Section};
 use std::path::{Path, PathBuf};
@@ -28,7 +29,8 @@ fn every_demo_shows_its_operation_working(device: &Device) -> Result<()> {
     };
     let psnr = |section, title| panel(section, title)?.psnr.context("a PSNR");
     for section in ["denoise", "volume"] {
-        for method in ["fgp_tv", "pd_tv", "rof_tv", "diffusion4", "nlm"] {
+        let iterative = AnyRegulariser::all().into_iter().map(|found| found.method.about().name);
+        for method in iterative.chain(["nlm"]) {
             ensure!(psnr(section, method)? > psnr(section, "Noisy")? + 5.0, "{section}: {method}");
         }
     }

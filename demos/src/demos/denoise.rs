@@ -1,14 +1,14 @@
-//! The five denoisers side by side, each with its defaults.
+//! The denoisers side by side, each with its defaults.
 
 use anyhow::Result;
 use ndarray::ArrayD;
 use oxel::nlm::Nlm;
 use oxel::noise::AddNoise;
-use oxel::regularise::{Diffusion4, FgpTv, Info, PdTv, RofTv};
+use oxel::regularise::{AnyRegulariser, Info, Method};
 use oxel::{Axes, Operation};
 
 use crate::gallery::{Panel, Section};
-use crate::pictures::{self, busiest, middle_slice, psnr, rounded, signed};
+use crate::pictures::{self, busiest, middle_slice, psnr, rounded};
 use crate::scenes::phantom;
 use crate::studio::Studio;
 
@@ -30,7 +30,8 @@ pub fn image(studio: &Studio) -> Result<Section> {
         title: "Denoising",
         about: format!(
             "{what}, {width} × {height}, with Gaussian noise of σ = {SIGMA}. No method is given a \
-             parameter: each sets its strength from the noise that it measures."
+             parameter: each sets its strength from the noise that it measures. The reference of \
+             fgp_dtv is a second exposure, with its contrast reversed and a quarter of the noise."
         ),
         command: "oxel denoise noisy.tif clean.tif --method fgp-tv",
         columns: 4,
@@ -66,27 +67,23 @@ fn compare(
     let mut panels =
         vec![panel("Original", clean), panel("Noisy", &noisy).psnr(psnr(&noisy, clean))];
 
-    let fgp = studio.time(&FgpTv::default().axes(axes), &noisy)?;
-    let removed = signed(&view(&(&noisy - &fgp.0)), 4.0 * SIGMA);
-    for (title, (result, info, timing)) in [
-        ("fgp_tv", fgp),
-        ("pd_tv", studio.time(&PdTv::default().axes(axes), &noisy)?),
-        ("rof_tv", studio.time(&RofTv::default().axes(axes), &noisy)?),
-        ("diffusion4", studio.time(&Diffusion4::default().axes(axes), &noisy)?),
-    ] {
-        panels.push(
-            panel(title, &result).psnr(psnr(&result, clean)).timing(timing).note(describe(&info)),
-        );
+    let reference = AddNoise::new(SIGMA / 4.0).seed(2).run(&studio.device, &-clean)?;
+    for mut method in AnyRegulariser::all() {
+        let about = method.method.about();
+        method.reference = about.needs_reference.then(|| (&reference).into());
+        let (result, info, timing) = studio.time(&method.axes(axes), &noisy)?;
+        let panel = panel(about.name, &result).psnr(psnr(&result, clean));
+        panels.push(panel.timing(timing).note(describe(&info)));
     }
     let (result, used, timing) = studio.time(&Nlm::new().axes(axes), &noisy)?;
     let note = format!("h {:.1}, sigma {:.1}", used.h, used.sigma);
     panels.push(panel("nlm", &result).psnr(psnr(&result, clean)).timing(timing).note(note));
-    panels.push(Panel::new("Removed by fgp_tv", removed).note("Ideally noise, and no structure"));
     Ok(panels)
 }
 
 fn describe(info: &Info) -> String {
     let value = |name| Some(format!("{name} {:.1}, ", info.value(name)?));
-    let values: String = ["weight", "edge"].into_iter().filter_map(value).collect();
+    let values: String =
+        ["weight", "llt_weight", "edge", "eta"].into_iter().filter_map(value).collect();
     format!("{values}{} iterations", info.iterations)
 }

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use ndarray::{ArrayD, ArrayViewD, Axis};
 
 use super::files::Files;
@@ -18,7 +17,7 @@ use crate::io;
 use crate::nlm::Nlm;
 use crate::regularise::{About, AnyRegulariser, Method, Weight};
 use crate::{Axes, Device, Operation};
-use options::{Options, dashed};
+use options::{Options, dashed, one_of};
 
 const NLM: &str = "nlm";
 
@@ -27,6 +26,7 @@ Examples:
   oxel denoise photo.png clean.png
   oxel denoise scan.tif clean.tif --method fgp-tv --weight 0.08
   oxel denoise slices/ volume.tif --stack --method pd-tv --nonnegative
+  oxel denoise scan.tif clean.tif --method fgp-dtv --reference scan.npy
   oxel denoise photos/ clean/ --method nlm
 
 Strengths are in the image's own units. One that is not given follows the noise, and the values
@@ -37,7 +37,7 @@ used are printed.";
 #[command(after_help = EXAMPLES)]
 pub struct Denoise {
     /// The denoiser; fgp-tv suits flat regions with sharp edges, and nlm texture
-    #[arg(long, default_value = "fgp-tv", value_parser = method_names())]
+    #[arg(long, default_value = "fgp-tv", value_parser = one_of(methods_that(|_| true).into_iter().chain([NLM])))]
     method: String,
     #[command(flatten)]
     iterative: Iterative,
@@ -45,13 +45,6 @@ pub struct Denoise {
     non_local: NonLocal,
     #[command(flatten)]
     files: Files,
-}
-
-/// Reads a method's name, with dashes or underscores, as the library spells it.
-fn method_names() -> impl TypedValueParser<Value = String> {
-    let names = methods_that(|_| true).into_iter().chain([NLM]);
-    let spellings = names.map(|name| PossibleValue::new(&*dashed(name).leak()).alias(name));
-    PossibleValuesParser::new(spellings).map(|name| name.replace('-', "_"))
 }
 
 /// The names of the iterative methods of which `holds`.
@@ -107,6 +100,10 @@ struct Call<'a> {
 impl Denoise {
     pub fn run(self, session: Session) -> Result<()> {
         self.refuse_other_methods_options()?;
+        let needs_reference = methods_that(|about| about.needs_reference).contains(&&*self.method);
+        if needs_reference && self.iterative.reference.is_none() {
+            bail!("--method {} needs --reference", dashed(&self.method));
+        }
         let map = read_companion(&self.iterative.weight_map)?;
         let reference = read_companion(&self.iterative.reference)?;
         self.files.transform_each(session, &|device, image, axes| {

@@ -30,6 +30,7 @@ pub struct Job<'a> {
     out: Target<'a>,
     dual: Option<Target<'a>>,
     weight: Option<Weight<'a>>,
+    reference: Option<Source<'a>>,
     axes: Axes,
     layout: Layout,
     problem: Problem,
@@ -54,8 +55,9 @@ impl<'a> Job<'a> {
             spatial: layout.spatial.clone(),
             weight: 0.0,
             iterations,
-            tolerance,
-            rule: Rule::DISTANCE,
+            // CCPi wants a change below the tolerance, and a hit is one that is not above it.
+            tolerance: if settings.ccpi { tolerance.next_down().max(0.0) } else { tolerance },
+            rule: if settings.ccpi { Rule::CCPI } else { Rule::DISTANCE },
             measures_last: check_finite || tolerance > 0.0,
             max_fused,
             is_warm: dual.is_some(),
@@ -69,6 +71,7 @@ impl<'a> Job<'a> {
             out,
             dual,
             weight,
+            reference: settings.reference.clone(),
             axes,
             layout,
             problem,
@@ -87,6 +90,14 @@ impl<'a> Job<'a> {
         self.weight.as_ref()
     }
 
+    pub(super) fn reference(&self) -> Option<&Source<'a>> {
+        self.reference.as_ref()
+    }
+
+    pub(super) fn rule(&self) -> Rule {
+        self.problem.rule
+    }
+
     /// Takes the weight from `choose` if none was given.
     pub(super) fn default_weight(
         &mut self,
@@ -99,6 +110,11 @@ impl<'a> Job<'a> {
             self.problem.weight = self.note("weight", weight);
         }
         Ok(())
+    }
+
+    /// Divides the weight that the scheme sees, and not the one that is reported.
+    pub(super) fn divide_weight(&mut self, divisor: f32) {
+        self.problem.weight /= divisor;
     }
 
     /// The standard deviation of the noise, which is estimated once if it was not given.
@@ -202,11 +218,16 @@ impl<'a> Job<'a> {
                 };
                 let input = read("image", image, f32::MIN)?;
                 let map = map.map(|map| read("weight", map, 0.0)).transpose()?;
+                let reference = self.reference.as_ref();
+                let reference =
+                    reference.map(|array| read("reference", array, f32::MIN)).transpose()?;
+                // A run with nothing to do checks it too, but has no use for it.
+                let reference = reference.filter(|_| stages.outline().has_reference);
                 out.$fill($on, |result| {
                     let arrays = Arrays {
                         input: input.borrow(),
                         map: map.as_ref().map(Borrow::borrow),
-                        reference: None,
+                        reference: reference.as_ref().map(Borrow::borrow),
                         result,
                         dual: None,
                     };

@@ -1,6 +1,6 @@
 //! What a method declares. The command and Python learn all methods from this alone.
 
-use super::{Info, Job, Regulariser, methods};
+use super::{Info, Job, Penalty, Regulariser, methods};
 use crate::{Error, Result};
 use std::fmt::{self, Debug, Display};
 
@@ -81,6 +81,8 @@ pub enum Slot<'a> {
     Optional(&'a mut Option<f32>),
     /// Yes or no.
     Flag(&'a mut bool),
+    /// One of the penalties of nonlinear diffusion.
+    Penalty(&'a mut Penalty),
 }
 
 macro_rules! slots {
@@ -92,7 +94,7 @@ macro_rules! slots {
         }
     )*};
 }
-slots!(Count(u32), Number(f32), Optional(Option<f32>), Flag(bool));
+slots!(Count(u32), Number(f32), Optional(Option<f32>), Flag(bool), Penalty(Penalty));
 
 /// The value, or nothing if it is left to the method.
 impl Display for Slot<'_> {
@@ -103,6 +105,7 @@ impl Display for Slot<'_> {
             Self::Optional(Some(number)) => write!(formatter, "{number}"),
             Self::Optional(None) => Ok(()),
             Self::Flag(flag) => write!(formatter, "{flag}"),
+            Self::Penalty(penalty) => write!(formatter, "{penalty}"),
         }
     }
 }

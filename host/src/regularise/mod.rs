@@ -48,7 +48,7 @@ pub struct Regulariser<'a, M> {
     /// For a method that needs one, an array of the image's shape whose edges are spared.
     #[setters(strip_option, into)]
     pub reference: Option<Source<'a>>,
-    /// The standard deviation of the noise. Values that are left out follow it, and the small
+    /// The standard deviation of the noise. Values that are left out follow it, and the
     /// constants in a method's formulas scale with it. Without one, it is estimated if any value
     /// needs it. If it is 0, the input comes back.
     #[setters(into)]
@@ -65,6 +65,10 @@ pub struct Regulariser<'a, M> {
     pub check_finite: bool,
     /// The most iterations in one pass over memory. It changes the speed, and never the result.
     pub max_fused: u32,
+    /// Whether to behave as the CCPi Regularisation Toolkit does. Unstable steps are then allowed.
+    /// The tolerance is tested after iterations 1, 6, 11 and so on, as a share of the iterate's
+    /// own 2-norm, and must be met four times.
+    pub ccpi: bool,
 }
 
 /// How strongly a [`Regulariser`] smooths. An `f32` or a [`Source`] converts.
@@ -147,7 +151,15 @@ impl<M: Method> Regulariser<'_, M> {
             axes: Axes::default(),
             check_finite: true,
             max_fused: u32::MAX,
+            ccpi: false,
         }
+    }
+
+    /// Fails if a step is too long to be stable on `image`. Every run checks this, unless it
+    /// follows [`ccpi`](Self::ccpi).
+    pub fn require_stable(&self, image: &Source) -> Result<()> {
+        let axes = solved_axes(&self.axes.resolve("image", image.shape(), 2..=3)?).len();
+        self.method.solver().check_stability(self.weight.as_ref().and_then(Weight::uniform), axes)
     }
 }
 
@@ -194,13 +206,19 @@ impl<M: Method> Operation for Regulariser<'_, M> {
             let expected = format!("an array with no side longer than {MAX_SIDE}");
             return Err(Error::shape("image", image.shape(), expected));
         }
-        let (weight, solver) = (self.weight.as_ref(), self.method.solver());
-        check_companions(self.method.about(), image, weight, self.reference.as_ref())?;
+        check_companions(
+            self.method.about(),
+            image,
+            self.weight.as_ref(),
+            self.reference.as_ref(),
+        )?;
         require_nonnegative("noise", self.noise.unwrap_or_default())?;
         require_nonnegative("tolerance", self.tolerance)?;
         require(self.max_fused > 0, "max_fused", self.max_fused, "at least 1")?;
-        solver.check()?;
-        solver.check_stability(weight.and_then(Weight::uniform), solved_axes(&layout).len())?;
+        self.method.solver().check()?;
+        if !self.ccpi {
+            self.require_stable(image)?;
+        }
         Ok(Spec { dtype: DType::F32, shape: image.shape().to_vec() })
     }
 

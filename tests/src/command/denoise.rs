@@ -6,12 +6,15 @@ use ndarray::{Array2, s};
 use oxel::DType::*;
 use oxel::io::Channels::*;
 use oxel::nlm::Nlm;
-use oxel::regularise::{Diffusion4, FgpTv, PdTv, RofTv};
+use oxel::regularise::{
+    Diffusion4, FgpDtv, FgpTv, LltRof, NonlinearDiffusion, PdTv, Penalty, RofTv, SbTv, Tgv,
+};
 use oxel::{Axes, Device, Operation};
 
 tests!(on Cpu, Gpu: each_method_gets_its_options);
 tests!(on Cpu:
     the_values_used_are_printed,
+    the_values_printed_repeat_the_run,
     colours_are_denoised_and_alpha_is_kept,
     a_stack_is_a_volume_unless_it_is_a_batch,
     another_methods_option_is_an_error,
@@ -21,6 +24,8 @@ fn each_method_gets_its_options(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
     let image = pattern(F32, &[9, 12]);
     desk.put("a.tif", image.clone(), Grey)?;
+    let reference = crate::support::random::<u8>(&[9, 12], 2);
+    desk.put("edges.png", reference.clone(), Grey)?;
     let nlm = Nlm::new().h(9.0).sigma(2.0).search_radius(2).patch_radius(1).patch_sigma(0.7);
     for (options, expected) in [
         (
@@ -38,6 +43,35 @@ fn each_method_gets_its_options(device: &Device) -> Result<()> {
         (
             "--method diffusion4 --weight 2 --edge 20 --step 0.004 --iterations 5",
             Diffusion4::new(2.0).edge(20.0).step(0.004).iterations(5).run(device, &image)?,
+        ),
+        (
+            "--method sb-tv --noise 4 --iterations 6 --anisotropic",
+            SbTv::default().noise(4.0).iterations(6).isotropic(false).run(device, &image)?,
+        ),
+        (
+            "--method tgv --weight 3 --alpha1 2 --alpha0 0.5 --lipschitz 9 --iterations 8",
+            Tgv::new(3.0)
+                .alpha1(2.0)
+                .alpha0(0.5)
+                .lipschitz(9.0)
+                .iterations(8)
+                .run(device, &image)?,
+        ),
+        (
+            "--method nonlinear-diffusion --penalty perona-malik --edge 30 --iterations 4",
+            NonlinearDiffusion::default()
+                .penalty(Penalty::PeronaMalik)
+                .edge(30.0)
+                .iterations(4)
+                .run(device, &image)?,
+        ),
+        (
+            "--method llt-rof --weight 3 --llt-weight 2 --step 0.02 --iterations 5",
+            LltRof::new(3.0).llt_weight(2.0).step(0.02).iterations(5).run(device, &image)?,
+        ),
+        (
+            "--method fgp-dtv --reference edges.png --weight 3 --eta 20 --iterations 7",
+            FgpDtv::new(3.0).reference(&reference).eta(20.0).iterations(7).run(device, &image)?,
         ),
         (
             "--method nlm --h 9 --sigma 2 --search-radius 2 --patch-radius 1 --patch-sigma 0.7 \
@@ -66,6 +100,17 @@ fn the_values_used_are_printed(device: &Device) -> Result<()> {
     require_close(&desk.read("b.png")?.samples, &clean, 0.5)?;
     ensure!(desk.run("denoise a.png c.png --iterations 2")?.ends_with("not converged\n"));
     Ok(())
+}
+
+fn the_values_printed_repeat_the_run(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    desk.put("a.tif", crate::support::random::<f32>(&[9, 12], 1) * 1e-6, Grey)?;
+    let printed = desk.run("denoise a.tif b.tif --method llt-rof --iterations 9")?;
+    let values = printed.split(", ").skip(1).filter(|part| !part.contains("iterations"));
+    let options: String = values.map(|value| format!(" --{value}")).collect();
+    ensure!(options.contains("--noise") && options.contains("--llt-weight"), printed);
+    desk.run(&format!("denoise a.tif c.tif --method llt-rof --iterations 9{options}"))?;
+    require_close(&desk.read("c.tif")?.samples, &desk.read("b.tif")?.samples, 0.0)
 }
 
 fn colours_are_denoised_and_alpha_is_kept(device: &Device) -> Result<()> {
@@ -103,6 +148,18 @@ fn another_methods_option_is_an_error(device: &Device) -> Result<()> {
     desk.put("a.tif", Array2::from_elem((4, 4), f32::NAN), Grey)?;
     desk.require_failure("denoise a.tif b.tif --h 3", 1, &["--h is for --method nlm, not fgp-tv"])?;
     desk.require_failure("denoise a.tif b.tif --method nlm --weight 3", 1, &["--weight is for"])?;
+    desk.require_failure("denoise a.tif b.tif --alpha1 3", 1, &["--alpha1 is for --method tgv,"])?;
+    desk.require_failure(
+        "denoise a.tif b.tif --method tgv --anisotropic",
+        1,
+        &["--anisotropic is for"],
+    )?;
+    desk.require_failure(
+        "denoise a.tif b.tif --reference a.tif",
+        1,
+        &["--reference is for --method fgp-dtv"],
+    )?;
+    desk.require_failure("denoise a.tif b.tif --method fgp-dtv", 1, &["needs --reference"])?;
     desk.require_failure("denoise a.tif b.tif --weight 3", 1, &["a.tif", "16 NaN"])?;
     ensure!(desk.names_in("")? == ["a.tif"]);
     Ok(())

@@ -1,17 +1,18 @@
 //! Results against other libraries, the references and known answers.
 
-use super::case::{Case, METHODS, Method, TV_METHODS, noise};
+use super::case::{Case, METHODS, Method, TV_METHODS, configure, noise};
 use crate::support::{compare::require_close, golden, random};
 use anyhow::{Context, Result};
 use ndarray::{ArrayD, Axis, Slice};
 use oxel::{
-    AnyArray, Axes, Device, DeviceArray, Operation,
+    Axes, Device, DeviceArray, Operation,
     array::Source,
-    regularise::{self, Diffusion4, FgpTv, PdTv, Regulariser, RofTv},
+    regularise::{AnyRegulariser, Penalty},
 };
 
 tests!(on Cpu, Gpu: match_golden_files, match_references_on_images, match_references_on_volumes);
 tests!(on Cpu, Gpu: match_references_with_each_option, solve_channels_and_frames_apart, take_flat_volumes_as_images);
+tests!(on Cpu, Gpu: match_references_with_each_penalty, match_references_with_strong_second_differences);
 tests!(on Cpu, Gpu: let_nothing_cross_the_border, reach_the_far_end_of_long_images);
 tests!(on Gpu: agree_with_the_cpu_on_many_tiles);
 tests!(on Cpu: agree_with_crops_across_slabs);
@@ -21,40 +22,17 @@ tests!(on RealGpu: agree_with_a_crop_past_two_billion_samples);
 const TOLERANCE: f64 = 1e-5;
 
 fn match_golden_files(device: &Device) -> Result<()> {
-    fn run<M: regularise::Method>(
-        device: &Device,
-        case: &golden::Case,
-        method: Regulariser<M>,
-    ) -> Result<AnyArray> {
-        let number = |name| case.number(name).context(name);
-        let method =
-            method.weight(number("weight")? as f32).iterations(number("iterations")? as u32);
-        Ok(method
-            .tolerance(number("tolerance")? as f32)
-            .axes(case.axes())
-            .run(device, &case.inputs[0])?)
-    }
-    golden::check("regularisers", &["rof_tv", "fgp_tv", "pd_tv", "diffusion4"], |case| {
-        let number = |name| case.number(name).map(|value| value as f32);
-        let (isotropic, nonnegative) =
-            (case.params["isotropic"] != false, case.params["nonnegative"] == true);
-        match case.op.as_str() {
-            "rof_tv" => run(device, case, RofTv::default().step(number("step").context("a step")?)),
-            "fgp_tv" => {
-                run(device, case, FgpTv::default().isotropic(isotropic).nonnegative(nonnegative))
-            }
-            "pd_tv" => {
-                let mut method = PdTv::default().isotropic(isotropic).nonnegative(nonnegative);
-                method.method.lipschitz = number("lipschitz").unwrap_or(method.method.lipschitz);
-                run(device, case, method)
-            }
-            _ => run(device, case, Diffusion4::default().edge(number("edge")).step(number("step"))),
-        }
+    golden::check("regularisers", &METHODS.map(Method::name), |case| {
+        let weight = case.number("weight").context("a weight")? as f32;
+        let mut method = AnyRegulariser::named(&case.op)?.weight(weight).axes(case.axes());
+        method.reference = case.inputs.get(1).map(Source::from);
+        configure(&mut method, &case.params);
+        Ok(method.run(device, &case.inputs[0])?)
     })
 }
 
 fn converge_to_the_minimiser(device: &Device) -> Result<()> {
-    for method in [Method::Fgp, Method::Pd] {
+    for method in [Method::Fgp, Method::Pd, Method::Sb] {
         golden::check("regularisers", &["tv_minimiser"], |case| {
             let weight = case.number("weight").context("a weight")? as f32;
             let image = Source::from(&case.inputs[0]).to_array()?;
@@ -124,7 +102,7 @@ fn match_references_on_volumes(device: &Device) -> Result<()> {
 fn match_references_with_each_option(device: &Device) -> Result<()> {
     for shape in [&[40, 50][..], &[6, 150], &[7, 26, 68]] {
         let image = noise(shape, 1);
-        for method in TV_METHODS {
+        for method in [Method::Rof, Method::Fgp, Method::Pd, Method::Sb, Method::Dtv] {
             for (isotropic, nonnegative, has_map) in [
                 (true, true, false),
                 (false, false, false),
@@ -133,7 +111,7 @@ fn match_references_with_each_option(device: &Device) -> Result<()> {
             ] {
                 let case = Case { isotropic, nonnegative, ..Case::new(method, 7) };
                 // A fifth of the map is zero.
-                let map = has_map.then(|| {
+                let map = (has_map && TV_METHODS.contains(&method)).then(|| {
                     random::<f32>(shape, 2).mapv(|share| (share - 0.2).max(0.0) * case.weight)
                 });
                 require_reference(device, &Case { map, ..case }, &image).with_context(|| {
@@ -145,13 +123,35 @@ fn match_references_with_each_option(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn match_references_with_each_penalty(device: &Device) -> Result<()> {
+    use Penalty::*;
+    for image in [noise(&[1, 9], 1), noise(&[13, 21], 2), noise(&[2, 5, 9], 3)] {
+        for penalty in [PeronaMalik, Tukey, Threshold, TruncatedHuber, Linear] {
+            let case = Case { penalty, weight: 2.0, ..Case::new(Method::Nonlinear, 9) };
+            require_reference(device, &case, &image).context(penalty)?;
+        }
+    }
+    Ok(())
+}
+
+/// These arrays are too small for a second difference to come within rounding of zero.
+fn match_references_with_strong_second_differences(device: &Device) -> Result<()> {
+    for image in [noise(&[1, 9], 1), noise(&[2, 2], 2), noise(&[9, 14], 3), noise(&[3, 5, 6], 4)] {
+        require_reference(
+            device,
+            &Case { weight: 0.1, llt_share: 2.0, ..Case::new(Method::Llt, 7) },
+            &image,
+        )?;
+    }
+    Ok(())
+}
+
 fn solve_channels_and_frames_apart(device: &Device) -> Result<()> {
     for shape in [&[2, 9, 3, 140][..], &[2, 4, 3, 5, 8]] {
         let image = noise(shape, 3);
         for method in METHODS {
             let alone = Case::new(method, 8);
-            let map =
-                (method != Method::Diffusion4).then(|| random::<f32>(shape, 4) * alone.weight);
+            let map = TV_METHODS.contains(&method).then(|| random::<f32>(shape, 4) * alone.weight);
             let together =
                 Case { axes: Axes::channels_at(2).batched(), map: map.clone(), ..alone.clone() }
                     .run(device, &image)?;
@@ -188,7 +188,7 @@ fn let_nothing_cross_the_border(device: &Device) -> Result<()> {
         let halves = |low: f32, high: f32| {
             ArrayD::from_shape_fn(shape, |at| if at[0] < 4 { low } else { high })
         };
-        for method in [Method::Fgp, Method::Pd] {
+        for method in [Method::Fgp, Method::Pd, Method::Sb] {
             let case = Case { weight: 0.4, ..Case::new(method, 300) };
             require_close(&case.run(device, &halves(0.0, 1.0))?, &halves(0.1, 0.9), 1e-3)?;
         }

@@ -3,6 +3,7 @@
 mod answers;
 mod arguments;
 mod case;
+mod defaults;
 mod properties;
 mod reference;
 mod stopping;

@@ -8,17 +8,15 @@ use crate::support::{
 use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, s};
 use oxel::{
-    Axes, Device, DeviceArray, Operation,
-    array::Source,
-    noise::{AddNoise, EstimateNoise},
-    regularise::{Diffusion4, FgpTv, Info, PdTv, RofTv, TotalVariation},
+    Device, DeviceArray, Operation,
+    regularise::{FgpDtv, FgpTv, LltRof, PdTv, RofTv, TotalVariation},
 };
 use rand::Rng;
 
 tests!(on Cpu, Gpu: fusing_changes_no_bit, tv_keeps_the_mean, fgp_and_pd_converge_alike, flat_images_come_back);
 tests!(on Cpu, Gpu: no_work_returns_the_input, a_uniform_map_is_a_number, results_scale_with_the_data);
-tests!(on Cpu, Gpu: more_weight_smooths_more, strides_and_types_do_not_matter, defaults_follow_the_noise);
-tests!(on Cpu, RealGpu: defaults_gain_five_decibels);
+tests!(on Cpu, Gpu: more_weight_smooths_more, strides_and_types_do_not_matter);
+tests!(on Cpu, Gpu: a_flat_reference_gives_plain_tv, one_weight_of_two_is_enough);
 tests!(on Gpu: device_arrays_give_the_same_bits);
 
 fn fusing_changes_no_bit(device: &Device) -> Result<()> {
@@ -49,7 +47,7 @@ fn mean(image: &ArrayD<f32>) -> f64 {
 
 fn tv_keeps_the_mean(device: &Device) -> Result<()> {
     for image in [noise(&[21, 34], 2), noise(&[5, 7, 9], 3)] {
-        for method in TV_METHODS {
+        for method in TV_METHODS.into_iter().chain([Method::Sb, Method::Tgv, Method::Dtv]) {
             let drift = mean(&Case::new(method, 40).run(device, &image)?) - mean(&image);
             ensure!(drift.abs() < 1e-7, "{method:?} moves the mean by {drift}");
         }
@@ -78,11 +76,6 @@ fn flat_images_come_back(device: &Device) -> Result<()> {
             let image = ArrayD::from_elem(shape, level);
             require_close(&Case::new(method, 9).run(device, &image)?, &image, 0.0)?;
         }
-        let image = ArrayD::from_elem(shape, 7.0_f32);
-        for (result, info) in with_defaults(device, (&image).into())? {
-            require_close(&result, &image, 0.0)?;
-            ensure!(info.iterations == 0 && info.value("noise") == Some(0.0), "{info:?}");
-        }
     }
     Ok(())
 }
@@ -94,7 +87,7 @@ fn no_work_returns_the_input(device: &Device) -> Result<()> {
     {
         let case = Case { nonnegative, ..Case::new(method, 9) };
         let objective = case.objective(&image);
-        let map = (method != Method::Diffusion4).then(|| &image * 0.0 + 0.0);
+        let map = TV_METHODS.contains(&method).then(|| &image * 0.0 + 0.0);
         for case in [
             Case { iterations: 0, ..case.clone() },
             Case { weight: 0.0, ..case.clone() },
@@ -123,22 +116,17 @@ fn a_uniform_map_is_a_number(device: &Device) -> Result<()> {
 
 fn results_scale_with_the_data(device: &Device) -> Result<()> {
     let image = noise(&[21, 34], 9);
-    for (method, scale) in
-        [(Method::Fgp, 255.0), (Method::Pd, 255.0), (Method::Fgp, 1e-9), (Method::Pd, 1e12)]
-    {
+    for (method, scale) in [
+        (Method::Fgp, 255.0),
+        (Method::Pd, 255.0),
+        (Method::Fgp, 1e-9),
+        (Method::Pd, 1e12),
+        (Method::Sb, 255.0),
+    ] {
         let case = Case::new(method, 20);
         let scaled =
             Case { weight: scale * case.weight, ..case.clone() }.run(device, &(&image * scale))?;
         require_close(&(scaled / scale), &case.run(device, &image)?, 1e-5)?;
-    }
-    // A power of two changes no rounding, so even the chatter of an explicit method is the same.
-    for scale in [2_f32.powi(-30), 2_f32.powi(40)] {
-        let scaled = briefly_with_defaults(device, (&(&image * scale)).into(), 20)?;
-        for ((scaled, _), (plain, _)) in
-            scaled.into_iter().zip(briefly_with_defaults(device, (&image).into(), 20)?)
-        {
-            require_close(&(scaled / scale), &plain, 1e-5)?;
-        }
     }
     Ok(())
 }
@@ -180,83 +168,25 @@ fn device_arrays_give_the_same_bits(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// Each method's result with no parameters.
-fn with_defaults(device: &Device, image: Source) -> Result<Vec<(ArrayD<f32>, Info)>> {
-    briefly_with_defaults(device, image, u32::MAX)
-}
-
-/// The same, in at most `most` iterations.
-fn briefly_with_defaults(
-    device: &Device,
-    image: Source,
-    most: u32,
-) -> Result<Vec<(ArrayD<f32>, Info)>> {
-    macro_rules! run {
-        ($($method:ident),*) => { vec![$({
-            let (method, mut out) = ($method::default(), ArrayD::zeros(image.shape()));
-            let iterations = method.iterations.min(most);
-            let info = method.iterations(iterations).run_into(device, image.clone(), &mut out)?;
-            (out, info)
-        }),*] };
+fn a_flat_reference_gives_plain_tv(device: &Device) -> Result<()> {
+    for image in [noise(&[21, 34], 13), noise(&[5, 7, 9], 14)] {
+        let flat = ArrayD::from_elem(image.shape(), 9_u8);
+        let directional = FgpDtv::new(0.08).reference(&flat).iterations(11).run(device, &image)?;
+        require_close(&directional, &FgpTv::new(0.08).iterations(11).run(device, &image)?, 1e-6)?;
     }
-    Ok(run!(RofTv, FgpTv, PdTv, Diffusion4))
+    Ok(())
 }
 
-fn defaults_follow_the_noise(device: &Device) -> Result<()> {
-    let image = noise(&[30, 40, 3], 13);
-    let sigma = EstimateNoise::new().axes(Axes::CHANNELS_LAST).run(device, &image)?;
-    let (result, info) =
-        PdTv::default().axes(Axes::CHANNELS_LAST).iterations(5).run_with_info(device, &image)?;
-    ensure!(info.values == [("noise", sigma), ("weight", 0.6 * sigma)], "{info:?}");
+fn one_weight_of_two_is_enough(device: &Device) -> Result<()> {
+    let image = noise(&[9, 13], 15);
+    let run = |weight, llt_weight| {
+        LltRof::new(weight).llt_weight(llt_weight).iterations(9).run(device, &image)
+    };
     require_close(
-        &result,
-        &PdTv::new(0.6 * sigma).axes(Axes::CHANNELS_LAST).iterations(5).run(device, &image)?,
-        0.0,
+        &run(0.05_f32, 0.0_f32)?,
+        &RofTv::new(0.05).iterations(9).run(device, &image)?,
+        1e-5,
     )?;
-
-    let (_, info) = Diffusion4::default()
-        .axes(Axes::CHANNELS_LAST)
-        .iterations(1)
-        .run_with_info(device, &image)?;
-    ensure!(
-        info.value("weight") == Some(0.8) && info.value("edge") == Some(0.6 * sigma),
-        "{info:?}"
-    );
-    ensure!(info.value("step").is_some_and(|step| (step - 0.5 / 52.2).abs() < 1e-8), "{info:?}");
-    Ok(())
-}
-
-/// Nested discs or balls, from 0.2 to 0.8.
-fn phantom(shape: &[usize]) -> ArrayD<f32> {
-    ArrayD::from_shape_fn(shape, |at| {
-        let distance = |centre: f32| {
-            (0..shape.len())
-                .map(|axis| (at[axis] as f32 / shape[axis] as f32 - centre).powi(2))
-                .sum::<f32>()
-                .sqrt()
-        };
-        0.2 + 0.3 * f32::from(distance(0.5) < 0.42) + 0.3 * f32::from(distance(0.4) < 0.15)
-    })
-}
-
-fn defaults_gain_five_decibels(device: &Device) -> Result<()> {
-    let clean = phantom(&[72, 72]);
-    let noisy = AddNoise::new(0.05).seed(14).run(device, &clean)?;
-    let bytes = noisy.mapv(|value| (255.0 * value).round() as u8);
-    let mut words = noisy.mapv(|value| (1000.0 * value).round() as u16);
-    words[[3, 3]] = u16::MAX;
-    let faint = &noisy * 0.02;
-    for (image, scale) in
-        [(Source::from(&bytes), 255.0), ((&words).into(), 1000.0), ((&faint).into(), 0.02)]
-    {
-        // The hot pixel is an outlier, not noise: it must only leave the rest alone.
-        let error =
-            |result: &ArrayD<f32>| (result / scale - &clean).slice(s![8.., ..]).pow2().sum();
-        let before = error(&image.to_array()?);
-        for (index, (result, _)) in with_defaults(device, image)?.iter().enumerate() {
-            let gain = 10.0 * (before / error(result)).log10();
-            ensure!(gain >= 5.0, "{:?} gains {gain} dB at scale {scale}", METHODS[index]);
-        }
-    }
-    Ok(())
+    let objective = Case { weight: 0.0, ..Case::new(Method::Llt, 9) }.objective(&image);
+    require_close(&run(0.0, 0.1)?, &objective.llt(0.1, 0.001).nth(8).context("an iterate")?, 1e-5)
 }

@@ -14,7 +14,7 @@ use std::{
 };
 
 tests!(on Cpu, Gpu: stops_where_the_rule_says, reports_the_last_change, each_image_stops_on_its_own);
-tests!(on Cpu, Gpu: ignores_an_offset, a_huge_limit_costs_nothing);
+tests!(on Cpu, Gpu: ignores_an_offset, a_huge_limit_costs_nothing, keeps_the_rule_of_ccpi);
 tests!(on Cpu, RealGpu: reports_progress_and_cancels);
 
 /// The reference's change after each iteration from the second on.
@@ -107,6 +107,53 @@ fn each_image_stops_on_its_own(device: &Device) -> Result<()> {
                 "{counts:?}, {info:?}"
             );
         }
+    }
+    Ok(())
+}
+
+/// The ratio that CCPi's rule sees after iterations 1, 6, 11 and so on.
+fn ccpi_changes(case: &Case, image: &ArrayD<f32>) -> Vec<f64> {
+    let objective = case.objective(image);
+    let starts_at_zero = matches!(case.method, Method::Fgp | Method::Dtv);
+    let start = &objective.input * if starts_at_zero { 0.0 } else { 1.0 };
+    let pairs: Box<dyn Iterator<Item = [Field; 2]>> = match case.method {
+        Method::Sb => Box::new(objective.sb()),
+        _ => Box::new(case.iterates(&objective).scan(start, |previous, iterate| {
+            Some([std::mem::replace(previous, iterate.clone()), iterate])
+        })),
+    };
+    let ratio = |[previous, iterate]: [Field; 2]| {
+        ((&iterate - previous).pow2().sum() / iterate.pow2().sum()).sqrt()
+    };
+    pairs.take(case.iterations as usize).step_by(5).map(ratio).collect()
+}
+
+fn keeps_the_rule_of_ccpi(device: &Device) -> Result<()> {
+    for (image, method) in [noise(&[13, 22], 10), noise(&[4, 6, 8], 11)]
+        .iter()
+        .flat_map(|image| METHODS.map(|method| (image, method)))
+    {
+        let limit = Case { ccpi: true, ..Case::new(method, 43) };
+        let changes = ccpi_changes(&limit, image);
+        let mut sorted = changes.clone();
+        sorted.sort_by(f64::total_cmp);
+        // With three tests below it the rule never fires, and with six it does early.
+        for hits in [3, 6] {
+            let tolerance = (sorted[hits - 1] * sorted[hits]).sqrt();
+            let fourth = (0..changes.len()).filter(|&test| changes[test] < tolerance).nth(3);
+            let iterations = fourth.map_or(limit.iterations, |test| 1 + 5 * test as u32);
+            let case = Case { tolerance: tolerance as f32, ..limit.clone() };
+            let (result, info) = case.run_with_info(device, image)?;
+            let check = || {
+                ensure!(info.iterations == iterations && info.converged == (hits == 6), "{info:?}");
+                require_change(info.change, changes[(iterations as usize - 1) / 5])?;
+                require_close(&result, &Case::new(method, iterations).run(device, image)?, 0.0)
+            };
+            check().with_context(|| format!("{method:?} on {:?}, {changes:?}", image.shape()))?;
+        }
+        let (_, info) =
+            Case { tolerance: 1e-9, iterations: 3, ..limit }.run_with_info(device, image)?;
+        require_change(info.change, changes[0]).with_context(|| format!("{method:?} at first"))?;
     }
     Ok(())
 }

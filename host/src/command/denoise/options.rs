@@ -1,8 +1,10 @@
 //! An option for each parameter of the iterative methods, made from what the methods declare.
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use strum::VariantNames;
 
-use crate::regularise::{AnyRegulariser, Method, Parameter, Slot};
+use crate::regularise::{AnyRegulariser, Method, Parameter, Penalty, Slot};
 
 /// The parameters that the command line gives.
 pub struct Options(ArgMatches);
@@ -18,6 +20,14 @@ struct Use {
 /// A name as the command spells it.
 pub fn dashed(name: &str) -> String {
     name.replace('_', "-")
+}
+
+/// Reads one of `names`, with dashes or underscores, and gives it as the library spells it.
+pub fn one_of(
+    names: impl IntoIterator<Item = &'static str>,
+) -> impl TypedValueParser<Value = String> {
+    let spellings = |name| PossibleValue::new(&*dashed(name).leak()).alias(name);
+    PossibleValuesParser::new(names.into_iter().map(spellings)).map(|name| name.replace('-', "_"))
 }
 
 /// Each option once, with the methods that have it.
@@ -51,6 +61,10 @@ fn option(parameter: &Parameter) -> Arg {
             option.value_parser(value_parser!(f32)).value_name("NUMBER")
         }
         Slot::Flag(_) => option.action(ArgAction::SetTrue),
+        Slot::Penalty(_) => {
+            let names = one_of(Penalty::VARIANTS.iter().copied());
+            option.value_parser(names.try_map(|name| name.parse::<Penalty>())).value_name("NAME")
+        }
     }
 }
 
@@ -84,6 +98,7 @@ impl Options {
                 Slot::Number(number) => *number = self.get(name).unwrap_or(*number),
                 Slot::Optional(number) => *number = self.get(name),
                 Slot::Flag(flag) => *flag ^= self.0.get_flag(name),
+                Slot::Penalty(penalty) => *penalty = self.get(name).unwrap_or(*penalty),
             }
         }
     }

@@ -4,8 +4,11 @@ use super::{
     About, Info, Job, Method, Weight,
     method::{Solver, method},
 };
-use crate::{Result, error::require};
-use kernels_gpu::regularise::schemes;
+use crate::{
+    Result,
+    error::{require, require_nonnegative},
+};
+use kernels_gpu::regularise::{schemes, stopping::Rule};
 
 macro_rules! list {
     ($($file:ident::$method:ident),*) => {
@@ -18,7 +21,17 @@ macro_rules! list {
     };
 }
 
-list!(fgp::Fgp, pd::Pd, rof::Rof, diffusion4::FourthOrder);
+list!(
+    fgp::Fgp,
+    pd::Pd,
+    sb::Sb,
+    rof::Rof,
+    dtv::Directional,
+    tgv::SecondOrder,
+    llt::Llt,
+    diffusion4::FourthOrder,
+    nonlinear::Diffusion
+);
 
 /// The usual default of a weight or an edge, in standard deviations of the noise.
 const SHARE_OF_NOISE: f32 = 0.6;
@@ -78,7 +91,7 @@ impl StepLimit {
     fn require(self, step: Option<f32>, axes: usize) -> Result<()> {
         let Some(step) = step else { return Ok(()) };
         Self::require_whole(step)?;
-        let expected = format!("at most {} for this weight in {axes}D", self.0);
+        let expected = format!("at most {} for these values in {axes}D", self.0);
         require(step <= self.0, "step", step, &expected)
     }
 
