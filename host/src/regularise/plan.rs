@@ -187,7 +187,7 @@ impl Schedule<'_> {
 
     /// Whether any pass writes the state.
     pub fn stores(&self) -> bool {
-        self.problem.is_warm || self.passes(self.problem.iterations) > 1
+        self.steps().next().is_some_and(|first| first.stores)
     }
 
     fn most(&self) -> u32 {
