@@ -27,6 +27,10 @@ const BATCH_SECONDS: f64 = 0.1;
 /// The tiles in a batch for each multiprocessor, where their copies must lie in global memory.
 const OVERFLOW_TILES: usize = 8;
 
+/// Small planes are launched together: up to this many, and up to this many samples.
+const GROUP_PLANES: usize = 512;
+const GROUP_SAMPLES: usize = 1 << 22;
+
 /// A tile's number has 32 bits.
 const MOST_TILES: usize = u32::MAX as usize;
 
@@ -39,9 +43,10 @@ pub fn bands<T: Summable + Element>(
     before_writing: BeforeWriting,
 ) -> Result<()> {
     let planes = image.len() / job.plane_len();
-    let mut run = Run { gpu, job, pacer: gpu.pacer(), plane: 0, planes };
-    for plane in 0..planes {
-        run.plane = plane;
+    let group = (GROUP_SAMPLES / job.plane_len()).clamp(1, GROUP_PLANES);
+    let mut run = Run { gpu, job, pacer: gpu.pacer(), plane: 0, group, planes };
+    for plane in (0..planes).step_by(group) {
+        (run.plane, run.group) = (plane, group.min(planes - plane));
         // SAFETY: both buffers hold `planes` planes.
         unsafe {
             let image = image.as_ptr().wrapping_add(plane * job.plane_len());
@@ -61,12 +66,15 @@ pub fn bands<T: Summable + Element>(
     Ok(())
 }
 
-/// The passes over a plane. Each is unsafe because its pointers must start planes of `job`.
+/// The passes over a group of planes. Each is unsafe because its pointers must start such a group.
 struct Run<'a> {
     gpu: &'a Gpu,
     job: Job,
     pacer: Pacer<'a>,
+    /// The group's first plane.
     plane: usize,
+    /// The planes in the group.
+    group: usize,
     planes: usize,
 }
 
@@ -84,23 +92,31 @@ impl Run<'_> {
         let tiling = Tiling::new(sides, tile);
         let (count, is_shared) = (tiling.count(), bytes <= card.shared_per_block);
         require(count <= MOST_TILES, "image", sides, "a shape of fewer than 2^32 tiles")?;
-        let tile_seconds =
-            self.job.pixel_cost().gpu_seconds * tile.iter().product::<usize>() as f64;
+        let (group, samples) = (self.group, self.group * tile.iter().product::<usize>());
+        let tile_seconds = self.job.pixel_cost().gpu_seconds * samples as f64;
         let (kernel, shared, batch) = match is_shared {
-            true => (kernels[0], bytes, (BATCH_SECONDS / tile_seconds) as usize),
-            false => (kernels[1], 0, count.min(OVERFLOW_TILES * card.multiprocessors)),
+            true => (kernels[0], bytes, (BATCH_SECONDS / tile_seconds).ceil() as usize),
+            false => {
+                (kernels[1], 0, count.min((OVERFLOW_TILES * card.multiprocessors).div_ceil(group)))
+            }
         };
-        let mut overflow = (!is_shared).then(|| self.gpu.allocate(batch * bytes)).transpose()?;
+        let mut overflow =
+            (!is_shared).then(|| self.gpu.allocate(batch * group * bytes)).transpose()?;
         let overflow = overflow.as_mut().map_or(std::ptr::null_mut(), Buffer::as_mut_ptr);
         for first in (0..count).step_by(batch) {
             let blocks = batch.min(count - first);
             let tiles = Tiles { tiling, first: first as u32, radius: radius as u32, overflow };
             // SAFETY: each block has its room, and the caller vouches for the other arguments.
             unsafe {
-                self.gpu.launch(kernel, Grid::from(blocks).shared(shared), arguments(tiles))?
+                self.gpu.launch(
+                    kernel,
+                    Grid::from([blocks, group]).shared(shared),
+                    arguments(tiles),
+                )?
             };
             if is_slow {
-                let planes_done = self.plane as f64 + (first + blocks) as f64 / count as f64;
+                let planes_done =
+                    self.plane as f64 + (group * (first + blocks)) as f64 / count as f64;
                 self.pacer
                     .queued(blocks as f64 * tile_seconds, planes_done / self.planes as f64)?;
             }
@@ -115,7 +131,7 @@ impl Run<'_> {
         let (gpu, radius) = (self.gpu, self.job.radius);
         let ring = Ring::of(radius);
         let rounds = gpu.cached(&[radius], || ring.rounds.clone())?;
-        let mut steps = gpu.allocate(self.job.plane_len())?;
+        let mut steps = gpu.allocate(self.group * self.job.plane_len())?;
         let (out, rounds, quarter) = (steps.as_mut_ptr(), rounds.as_ptr(), ring.disc.quarter);
         let bytes = vote::patch(radius).bytes::<f32>() + size_of_val(&ring.rounds[..]);
         // SAFETY: the arrays are planes of the job, and the table is its radius's.
@@ -176,7 +192,7 @@ impl Run<'_> {
             censuses: censuses.as_ptr(),
             units: units.as_ptr(),
         };
-        let mut field = gpu.allocate(self.job.plane_len())?;
+        let mut field = gpu.allocate(self.group * self.job.plane_len())?;
         let (words, kernels) = match T::DTYPE {
             DType::U8 => (2, [sfego_search::<T, 2, true>(), sfego_search::<T, 2, false>()]),
             _ => (4, [sfego_search::<T, 4, true>(), sfego_search::<T, 4, false>()]),
@@ -218,7 +234,7 @@ impl Run<'_> {
                 let tiling = Tiling::new(sides, integral::DIRECT_TILE);
                 gpu.launch(
                     sfego_direct_integral::<N>(),
-                    tiling.count(),
+                    [tiling.count(), self.group],
                     (field, band, tiling, tables),
                 )
             }

@@ -199,7 +199,7 @@ pub unsafe fn sfego_direct_integral<const N: usize>(
     tables: Tables,
 ) {
     let ([z, top, left], [warp, lane]) = (tiling.origin(thread::block_idx_x()), thread_position());
-    let place = Place::new(tiling.sides, [z, top + warp as usize * RUN, left + lane as usize]);
+    let place = tiling.place([z, top + warp as usize * RUN, left + lane as usize]);
     let ([above, below], row_bytes) =
         (place.room[1], (tiling.sides[2] * size_of::<[f32; N]>()) as u32);
     // SAFETY: a gradient is read only where its column and its row are inside the field.

@@ -1,6 +1,7 @@
 //! Finding a pixel's neighbours with 32-bit arithmetic, in an array of any size.
 
 use core::num::NonZeroU32;
+use cuda_std::thread;
 
 /// The longest side of a working image: the bytes of a row of gradients then fit 32 bits.
 pub const MOST_SIDE: usize = 1 << 27;
@@ -77,6 +78,14 @@ impl Tiling {
     /// The number of tiles.
     pub fn count(&self) -> usize {
         self.counts.iter().map(|count| count.get() as usize).product()
+    }
+
+    /// The position `at` in this block's array. A grid's rows take arrays that follow one another.
+    #[inline(always)]
+    pub fn place(&self, at: [usize; 3]) -> Place {
+        let place = Place::new(self.sides, at);
+        let before = thread::block_idx_y() as isize * (self.sides[0] as isize * place.slice);
+        Place { index: before + place.index, ..place }
     }
 
     /// The first position of the tile numbered `index`, which like any block's index fits 32 bits.

@@ -135,7 +135,7 @@ impl Tiles {
     /// That position as a [`Place`].
     #[inline(always)]
     pub fn place(&self) -> Place {
-        Place::new(self.tiling.sides, self.origin())
+        self.tiling.place(self.origin())
     }
 
     /// This block's room for `patch`. The compiler learns which memory that is only if this comes
@@ -151,8 +151,8 @@ impl Tiles {
         // SAFETY: the caller vouches for the memory.
         unsafe {
             assume_global(self.overflow);
-            let start =
-                self.overflow.add(thread::block_idx_x() as usize * patch.bytes::<W>()).cast();
+            let block = thread::block_idx_y() * thread::grid_dim_x() + thread::block_idx_x();
+            let start = self.overflow.add(block as usize * patch.bytes::<W>()).cast();
             Room { patch, start }
         }
     }

@@ -18,6 +18,7 @@ use std::{
 
 tests!(on Cpu, Gpu:
     a_table_gives_each_of_its_bands,
+    takes_more_small_frames_than_one_launch_holds,
     channels_and_frames_are_independent,
     takes_and_fills_any_strides,
     refuses_bad_arguments,
@@ -68,6 +69,15 @@ fn channels_and_frames_are_independent(device: &Device) -> Result<()> {
     let bands = sfego.clone().axes(Axes::CHANNELS_LAST.batched()).run(device, &video)?;
     let last = sfego.run(device, video.slice(s![1, .., .., 2]))?;
     require_close(&bands.slice(s![1, .., .., 2]).to_owned().into_dyn(), &last, 0.0)
+}
+
+fn takes_more_small_frames_than_one_launch_holds(device: &Device) -> Result<()> {
+    let (frames, sfego) = (random::<u8>(&[514, 4, 5], 3), Sfego::new(1));
+    let bands = sfego.clone().axes(Axes::GREY.batched()).run(device, &frames)?;
+    [0, 1, 511, 512, 513].into_iter().try_for_each(|index| {
+        let alone = sfego.run(device, frames.index_axis(Axis(0), index))?;
+        require_close(&bands.index_axis(Axis(0), index).to_owned(), &alone, 0.0)
+    })
 }
 
 fn takes_and_fills_any_strides(device: &Device) -> Result<()> {
