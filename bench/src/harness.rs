@@ -123,8 +123,9 @@ impl Bench {
         };
         let recorded = measure(self).and_then(|ms| {
             let (rival, rival_ms) = rival.unzip();
+            let card = self.gpu.as_ref().map(|gpu| &gpu.properties().name);
             let row = json!({
-                "name": format!("rust: {name}"), "ms": ms, "floor": floor, "target": target,
+                "name": format!("rust: {name}"), "card": card, "ms": ms, "floor": floor, "target": target,
                 "rival": rival, "rival_ms": rival_ms,
             });
             self.record.iter().try_for_each(|mut file| writeln!(file, "{row}"))?;

@@ -11,7 +11,7 @@ mod test;
 use anyhow::Result;
 use cargo::run;
 use clap::Parser;
-use std::{ffi::OsString, process::Command};
+use std::{ffi::OsString, path::PathBuf, process::Command};
 
 #[derive(Parser)]
 #[command(name = "cargo xtask", about = "The project's chores")]
@@ -46,6 +46,11 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Writes docs/performance.md from the files that `bench` and `rivals` made with --record
+    Report {
+        #[arg(required = true)]
+        records: Vec<PathBuf>,
+    },
     /// Makes target/bundle, which runs the tests, demos and benchmarks on a machine without Rust
     Bundle,
     /// Builds the wheel, the source distribution and an archive of the command in target/dist
@@ -68,6 +73,7 @@ fn main() -> Result<()> {
             .env("OXEL_CUDA_DRIVER", cargo::emulator()?)),
         Task::Bench { arguments } => run_program("oxel-bench", arguments),
         Task::Rivals { arguments } => python::rivals(&arguments),
+        Task::Report { records } => python::report(&records),
         Task::Bundle => bundle::bundle(),
         Task::Dist => dist::dist(),
     }

@@ -62,3 +62,9 @@ pub fn rivals(arguments: &[OsString]) -> Result<()> {
         .env("PATH", env::join_paths(iter::once(programs).chain(env::split_paths(&others)))?)
         .env("PYTHONPATH", build_in_place()?))
 }
+
+/// Writes the page of measured figures.
+pub fn report(records: &[PathBuf]) -> Result<()> {
+    let records = records.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+    run(with_packages(&["jinja2", "matplotlib"])?.arg("bench/report").args(records))
+}
