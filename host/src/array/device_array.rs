@@ -39,7 +39,22 @@ impl<T: Element> DeviceArray<T> {
         &self.shape
     }
 
-    /// The elements, for a kernel to read.
+    /// The GPU that holds the array, and the stream to launch a kernel on.
+    pub fn gpu(&self) -> &Gpu {
+        self.buffer.gpu()
+    }
+
+    /// The address of the first element, for a kernel to read. Never dereference it on the host.
+    pub fn as_ptr(&self) -> *const T {
+        self.buffer.as_ptr()
+    }
+
+    /// The same address, for a kernel to write.
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.buffer.as_mut_ptr()
+    }
+
+    /// The elements, without their shape.
     pub fn buffer(&self) -> &Buffer<'static, T> {
         &self.buffer
     }

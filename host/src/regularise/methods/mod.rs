@@ -10,6 +10,9 @@ use crate::{
 };
 use kernels_gpu::regularise::{schemes, stopping::Rule};
 
+mod custom;
+pub use custom::Custom;
+
 macro_rules! list {
     ($($file:ident::$method:ident),*) => {
         $(mod $file;
