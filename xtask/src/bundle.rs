@@ -6,6 +6,7 @@ use crate::{
 };
 use anyhow::Result;
 use std::{
+    ffi::OsStr,
     fs,
     path::{Path, PathBuf},
 };
@@ -37,10 +38,10 @@ pub fn empty_folder(relative: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn copy_folder(from: &Path, to: &Path) -> Result<()> {
-    for entry in
-        WalkDir::new(from).into_iter().filter_entry(|entry| entry.file_name() != "__pycache__")
-    {
+/// Copies a folder, without what tools have built in it.
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    let is_built = |name: &OsStr| name == "__pycache__" || name == "target";
+    for entry in WalkDir::new(from).into_iter().filter_entry(|entry| !is_built(entry.file_name())) {
         let entry = entry?;
         let copy = to.join(entry.path().strip_prefix(from)?);
         if entry.file_type().is_dir() {

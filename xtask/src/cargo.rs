@@ -16,8 +16,13 @@ pub fn root() -> PathBuf {
 
 /// A cargo subcommand on this workspace, run from the user's own folder.
 pub fn cargo(subcommand: &str) -> Command {
+    cargo_in(&root(), subcommand)
+}
+
+/// The same on the workspace in `folder`.
+pub fn cargo_in(folder: &Path, subcommand: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    command.arg(subcommand).arg("--manifest-path").arg(root().join("Cargo.toml"));
+    command.arg(subcommand).arg("--manifest-path").arg(folder.join("Cargo.toml"));
     // Cargo sets these for xtask itself. Build scripts that watch them would rerun.
     for (name, _) in env::vars_os().filter(|(name, _)| {
         ["CARGO_PKG_", "CARGO_MANIFEST_"]

@@ -3,6 +3,7 @@
 mod bundle;
 mod cargo;
 mod dist;
+mod example;
 mod ptx;
 mod ptxas;
 mod python;
@@ -34,6 +35,8 @@ enum Task {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<OsString>,
     },
+    /// Tests the crate of docs/writing-kernels.md on its emulator, and the messages for mistakes
+    Example,
     /// Times each workload beside its floor and its best rival
     #[command(disable_help_flag = true)]
     Bench {
@@ -71,6 +74,7 @@ fn main() -> Result<()> {
         Task::Emulate { command } => run(Command::new(&command[0])
             .args(&command[1..])
             .env("OXEL_CUDA_DRIVER", cargo::emulator()?)),
+        Task::Example => example::example(),
         Task::Bench { arguments } => run_program("oxel-bench", arguments),
         Task::Rivals { arguments } => python::rivals(&arguments),
         Task::Report { records } => python::report(&records),

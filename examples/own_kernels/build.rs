@@ -1,0 +1,5 @@
+use cuda_builder::{CudaBuilder, CudaBuilderError};
+
+fn main() -> Result<(), CudaBuilderError> {
+    CudaBuilder::new("kernels").embed()
+}
