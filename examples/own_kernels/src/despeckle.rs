@@ -19,7 +19,7 @@ fn matches_a_plain_loop() -> anyhow::Result<()> {
     use oxel::{Device, Operation, ndarray::Array2, noise::AddNoise};
 
     let device = Device::cuda(0)?;
-    for (height, width) in [(1, 1), (ROWS, COLUMNS), (ROWS + 1, COLUMNS - 1), (21, 70)] {
+    for (height, width) in [(1, 1), (ROWS, COLUMNS), (ROWS + 1, COLUMNS - 1), (67, 70)] {
         let image = AddNoise::new(1.0).run(&device, &Array2::<f32>::zeros((height, width)))?;
         let got = despeckle(&DeviceArray::upload(&device, &image)?)?.download()?;
         for (y, x) in oxel::ndarray::indices((height, width)) {

@@ -1,12 +1,14 @@
 use cuda_std::{kernel, shared::dynamic_shared_mem, thread};
 
 /// The size of the tile that a block writes. A warp covers one of its rows.
-pub const ROWS: usize = 8;
+pub const ROWS: usize = 32;
 pub const COLUMNS: usize = 32;
-const THREADS: usize = ROWS * COLUMNS;
+const THREADS: usize = 256;
+const ROWS_A_THREAD: usize = ROWS * COLUMNS / THREADS;
 /// The copy in shared memory has a rim of one pixel.
 const PITCH: usize = COLUMNS + 2;
-const CELLS: usize = (ROWS + 2) * PITCH;
+/// Every thread loads as many, so the loads need no branch.
+const CELLS: usize = ((ROWS + 2) * PITCH).next_multiple_of(THREADS);
 
 /// The middle of a 3 x 3 window, brought within the range of the other eight.
 #[inline(always)]
@@ -32,19 +34,22 @@ pub unsafe fn despeckle(image: *const f32, out: *mut f32, height: usize, width: 
     let top = thread::block_idx_y() as usize * ROWS;
     let left = thread::block_idx_x() as usize * COLUMNS;
 
-    for cell in (thread..CELLS).step_by(THREADS) {
+    for turn in 0..CELLS / THREADS {
+        let cell = turn * THREADS + thread;
         let y = (top + cell / PITCH).saturating_sub(1).min(height - 1);
         let x = (left + cell % PITCH).saturating_sub(1).min(width - 1);
-        // SAFETY: the pixel is inside the image, and no other thread has this cell.
+        // SAFETY: the pixel is inside the image, and no other thread has this cell of the copy.
         unsafe { *copy.add(cell) = *image.add(y * width + x) };
     }
     thread::sync_threads();
 
-    let (row, column) = (thread / COLUMNS, thread % COLUMNS);
-    if top + row < height && left + column < width {
+    for turn in 0..ROWS_A_THREAD {
+        let (row, column) = (thread / COLUMNS * ROWS_A_THREAD + turn, thread % COLUMNS);
         // SAFETY: the window is inside the copy, which the barrier has completed.
         let tamed = tame(|y, x| unsafe { *copy.add((row + y) * PITCH + column + x) });
-        // SAFETY: the pixel is inside the image, and no other thread has it.
-        unsafe { *out.add((top + row) * width + left + column) = tamed };
+        if top + row < height && left + column < width {
+            // SAFETY: the pixel is inside the image, and no other thread has it.
+            unsafe { *out.add((top + row) * width + left + column) = tamed };
+        }
     }
 }
