@@ -39,8 +39,3 @@ pub use device::Device;
 pub use error::{Error, Result, parse_name};
 pub use ndarray;
 pub use operation::Operation;
-
-/// Compiles the README's example.
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;

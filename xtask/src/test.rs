@@ -59,5 +59,7 @@ fn run_python(gpu: &Environment) -> Result<()> {
     run(python
         .args(["-m", "pytest", "--quiet"])
         .env("PYTHONPATH", python::build_in_place()?)
+        // For the manual's Rust examples.
+        .env("OXEL_RLIB", cargo::release("oxel_native", &["--lib"])?.with_file_name("liboxel.rlib"))
         .envs(gpu.clone()))
 }
