@@ -18,6 +18,7 @@ def nlm(
     centre_weight: float = defaults.nlm.centre_weight,
     channel_axis: ChannelAxis = ...,
     batch: bool = defaults.nlm.batch,
+    check_finite: bool = defaults.nlm.check_finite,
     return_info: bool = False,
     progress: Progress = None,
     device: DeviceLike = "auto",
@@ -35,6 +36,7 @@ def nlm(
             is None too, and else 0.
         patch_sigma: Weights a patch by a Gaussian of this width. None weights it evenly.
         centre_weight: The weight of the pixel itself.
+        check_finite: Refuses NaN and infinity. Without it they keep their values and do not spread.
     """
     result, info = _native.nlm(locals())
     return (result, Info(*info)) if return_info else result

@@ -19,7 +19,7 @@ use pyo3::{
 };
 
 keywords! {
-    Nlm: h, search_radius, patch_radius, sigma, patch_sigma, centre_weight, axes;
+    Nlm: h, search_radius, patch_radius, sigma, patch_sigma, centre_weight, check_finite, axes;
     TotalVariation: isotropic, axes;
     EstimateNoise: axes;
     AddNoise: sigma, seed;

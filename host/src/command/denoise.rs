@@ -200,6 +200,7 @@ impl NonLocal {
             patch_sigma: self.patch_sigma,
             centre_weight: self.centre_weight.unwrap_or(defaults.centre_weight),
             axes: call.axes,
+            ..defaults
         };
         let used = nlm.run_into(call.device, call.image, call.out)?;
         let Nlm { search_radius, patch_radius, .. } = nlm;

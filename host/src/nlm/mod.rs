@@ -30,7 +30,7 @@ const MAX_SEARCH_RADIUS: [usize; 2] = [100, 20];
 ///
 /// With `d` the mean squared difference between the patches round two pixels, each weighs
 /// `exp(-max(d - 2 sigma², 0) / h²)` in the other's mean. All channels share that weight. The image
-/// is mirrored at its borders. NaN and infinite samples keep their values and do not spread.
+/// is mirrored at its borders.
 ///
 /// ```
 /// use oxel::{Device, Operation, ndarray::Array2, nlm::Nlm, noise::AddNoise};
@@ -57,6 +57,9 @@ pub struct Nlm {
     pub patch_sigma: Option<f32>,
     /// The weight of a pixel in its own mean. A patch just like its own has weight 1.
     pub centre_weight: f32,
+    /// Whether NaN or infinite input is an error. That makes a call on float data on a GPU wait
+    /// for it. Without the check, such samples keep their values and do not spread.
+    pub check_finite: bool,
     /// The roles of the axes.
     pub axes: Axes,
 }
@@ -80,6 +83,7 @@ impl Default for Nlm {
             sigma: None,
             patch_sigma: None,
             centre_weight: 1.0,
+            check_finite: true,
             axes: Axes::default(),
         }
     }
@@ -105,6 +109,14 @@ impl Nlm {
     }
 }
 
+/// Whether the host must look. Floats on a GPU are tested there first.
+fn may_not_be_finite(image: &Source) -> Result<bool> {
+    match image.gpu().filter(|_| image.dtype().is_float()) {
+        Some(gpu) => Ok(!image.on_gpu::<f32>(gpu)?.check_range(f32::MIN)?.passes()?),
+        None => Ok(true),
+    }
+}
+
 impl Operation for Nlm {
     type Output<T: Element> = f32;
     type Info = NlmInfo;
@@ -127,6 +139,9 @@ impl Operation for Nlm {
     }
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<NlmInfo> {
+        if self.check_finite && may_not_be_finite(&image)? {
+            image.require_finite("image")?;
+        }
         let layout = self.layout(&image)?;
         let (planar, mut out) = (image.planar(&layout), out.planar(&layout));
         let backend = device.backend(&planar, Some(&out), Job::new(self, &layout).cost())?;

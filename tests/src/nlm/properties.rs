@@ -17,7 +17,7 @@ use std::ops::ControlFlow;
 tests!(
     on Cpu, Gpu: gains_with_no_parameters, defaults_follow_the_noise, leaves_flat_images_alone, scales_with_the_data,
     repeats_far_from_the_origin, keeps_missing_samples_in_place, treats_frames_apart, takes_any_layout,
-    refuses_bad_input
+    refuses_bad_input, refuses_missing_samples
 );
 tests!(on Cpu, RealGpu: can_be_cancelled);
 tests!(on Gpu: gives_the_same_bits_on_the_device);
@@ -66,7 +66,7 @@ fn defaults_follow_the_noise(device: &Device) -> Result<()> {
 }
 
 fn leaves_flat_images_alone(device: &Device) -> Result<()> {
-    nlm(2, 2).run(device, &Array2::from_elem((9, 13), f32::NAN))?;
+    nlm(2, 2).check_finite(false).run(device, &Array2::from_elem((9, 13), f32::NAN))?;
     for level in [0.0, -3.7_f32, f32::MAX] {
         let image = ArrayD::from_elem(vec![9, 13], level);
         for nlm in [Nlm::new(), nlm(2, 2), nlm(2, 6)] {
@@ -106,12 +106,26 @@ fn repeats_far_from_the_origin(device: &Device) -> Result<()> {
     require_close(&(&result - 30_000.0), &nlm(2, 1).run(device, &(volume - 30_000.0))?, 0.001)
 }
 
+fn refuses_missing_samples(device: &Device) -> Result<()> {
+    let mut image = random::<f32>(&[20, 70, 3], 1);
+    (image[[9, 9, 0]], image[[3, 20, 2]]) = (f32::NAN, f32::NEG_INFINITY);
+    let (nlm, words) = (nlm(1, 1).axes(Axes::CHANNELS_LAST), ["`image` has 2 NaN", "[3, 20, 2]"]);
+    require_error(nlm.run(device, &image), &words)?;
+    require_error(nlm.run(&device.clone().with_memory_limit(20_000), &image), &words)?;
+    match device.gpu() {
+        Ok(_) => {
+            require_error(nlm.run(device, &DeviceArray::upload(device, &image)?).map(drop), &words)
+        }
+        Err(_) => Ok(()),
+    }
+}
+
 fn keeps_missing_samples_in_place(device: &Device) -> Result<()> {
     for nlm in [nlm(3, 2), nlm(3, 1).patch_sigma(1.0), nlm(2, 6)] {
         let mut image = random::<f32>(&[20, 70], 1);
         let whole = nlm.run(device, &image)?;
         (image[[9, 9]], image[[3, 20]]) = (f32::NAN, f32::NEG_INFINITY);
-        let result = nlm.run(device, &image)?;
+        let result = nlm.check_finite(false).run(device, &image)?;
         ensure!(result[[9, 9]].is_nan() && result[[3, 20]] == f32::NEG_INFINITY);
         ensure!(result.iter().filter(|value| !(0.0..=1.0).contains(*value)).count() == 2);
         ensure!(result.slice(s![.., 30..]) == whole.slice(s![.., 30..]));
