@@ -25,7 +25,9 @@ pub struct Scratch(MmapMut);
 impl Cpu {
     /// The bytes that a call may work in: half of what the host has free, within any memory limit.
     pub(crate) fn room(&self) -> usize {
-        (free_memory().unwrap_or(usize::MAX) / 2).max(ALWAYS_THERE).min(self.limit.unwrap_or(usize::MAX))
+        (free_memory().unwrap_or(usize::MAX) / 2)
+            .max(ALWAYS_THERE)
+            .min(self.limit.unwrap_or(usize::MAX))
     }
 
     /// Whether `bytes` are within the [`room`](Self::room).
@@ -67,7 +69,20 @@ fn free_memory() -> Option<usize> {
     // A group's own figure for free memory counts cached files as used.
     let group = system.process(me).and_then(sysinfo::Process::cgroup_limits);
     let allowed = group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
-    Some(system.available_memory().min(allowed) as usize)
+    Some(system.available_memory().min(allowed).min(data_limit()) as usize)
+}
+
+/// What `ulimit -d` allows, which does not count mapped files.
+fn data_limit() -> u64 {
+    cfg_select! {
+        target_os = "linux" => {
+            let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+            // SAFETY: the call writes one `rlimit`, or leaves it as it is.
+            unsafe { libc::getrlimit(libc::RLIMIT_DATA, &mut limit) };
+            limit.rlim_cur
+        }
+        _ => u64::MAX,
+    }
 }
 
 fn folder() -> PathBuf {
