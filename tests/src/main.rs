@@ -6,6 +6,7 @@ mod support;
 mod command;
 mod demos;
 mod device;
+mod faults;
 mod io;
 mod large;
 
@@ -19,5 +20,5 @@ mod sfego;
 mod sort;
 
 fn main() -> std::process::ExitCode {
-    command::stand_in().unwrap_or_else(support::runner::run)
+    command::stand_in().or_else(faults::stand_in).unwrap_or_else(support::runner::run)
 }

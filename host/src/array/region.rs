@@ -48,7 +48,7 @@ pub fn from_origin(range: &Range<usize>, origin: usize) -> Range<usize> {
 
 impl Strided {
     /// The part within `region`. Axes that it does not name stay whole.
-    pub(super) fn slice(&self, region: &[Range<usize>]) -> Self {
+    pub(crate) fn slice(&self, region: &[Range<usize>]) -> Self {
         let mut part = self.clone();
         for (axis, range) in region.iter().enumerate() {
             assert!(
@@ -64,7 +64,7 @@ impl Strided {
 
     /// The same array with these `axes`, in this order. `None` is a new one of length 1, and those
     /// left out have length 1.
-    pub(super) fn with_axes(&self, axes: &[Option<usize>]) -> Self {
+    pub(crate) fn with_axes(&self, axes: &[Option<usize>]) -> Self {
         let shape: Vec<_> =
             axes.iter().map(|axis| axis.map_or(1, |axis| self.shape[axis])).collect();
         assert_eq!(shape.iter().product::<usize>(), self.len(), "the axes are {axes:?}");

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
-use super::picture;
 use super::plan::{Destination, Job, may_be_many};
 use super::session::Session;
-use crate::io::{self, Channels, DEFAULT_JPEG_QUALITY, Existing, Format, Image, Problem};
-use crate::{AnyArray, Axes, ChannelAxis, DType, Device};
+use super::task::Task;
+use crate::io::{Channels, DEFAULT_JPEG_QUALITY, Draft, Existing, Format, Output, Picture};
+use crate::io::{Problem, Samples};
+use crate::{Axes, ChannelAxis, DType, Device};
 
 /// Inputs and where their results go.
 #[derive(Args)]
@@ -76,7 +77,7 @@ pub enum SampleType {
 
 /// Makes the result for one input, and says anything that is worth a line of output.
 pub type Transform<'a> =
-    &'a (dyn Fn(&Device, Image, Axes) -> Result<(Image, Option<String>)> + Sync);
+    &'a (dyn Fn(&Device, Task, Axes) -> Result<(Draft, Option<String>)> + Sync);
 
 impl Paths {
     /// The inputs and the output.
@@ -107,7 +108,7 @@ impl Reading {
     }
 
     /// Gives a `.npy` array the channels that the arguments name, last like any picture's.
-    pub fn interpret(&self, mut image: Image) -> Result<Image> {
+    pub fn interpret<'a>(&self, mut image: Picture<'a>) -> Result<Picture<'a>> {
         if image.channels != Channels::Unstated {
             return Ok(image);
         }
@@ -132,28 +133,24 @@ impl Reading {
         };
         if let Some(axis) = layout.channel_axis {
             let last = image.samples.shape().len() - 1;
-            image.samples = picture::move_axis(image.samples, axis, last);
+            image.samples = image.samples.with_axis_moved(axis, last);
         }
         Ok(image)
     }
 
     /// The roles of the axes of an image that [`interpret`](Self::interpret) has returned.
-    pub fn axes(&self, image: &Image) -> Axes {
+    pub fn axes(&self, image: &Picture) -> Axes {
         Axes { batch: self.batch, ..image.axes() }
     }
 
-    /// Puts the channels of a `.npy` result back where the input had them.
-    pub fn restore(&self, mut image: Image, was_unstated: bool, output: &Path) -> Image {
-        if let Some(ChannelAxis::At(axis)) = self.channel_axis
-            && was_unstated
-            && Format::of_path(output) == Some(Format::Npy)
-        {
-            let rank = image.samples.shape().len();
-            let axis = axis.rem_euclid(rank as isize) as usize;
-            image.samples = picture::move_axis(image.samples, rank - 1, axis);
-            image.channels = Channels::Unstated;
+    /// Where a `.npy` array, as it was read, has its channels.
+    fn channel_axis_of(&self, image: &Picture) -> Option<usize> {
+        match self.channel_axis {
+            Some(ChannelAxis::At(axis)) if image.channels == Channels::Unstated => {
+                Some(axis.checked_rem_euclid(image.samples.shape().len() as isize)? as usize)
+            }
+            _ => None,
         }
-        image
     }
 }
 
@@ -177,13 +174,20 @@ impl Writing {
         Ok(format)
     }
 
-    pub fn write(&self, output: &Path, image: &Image) -> Result<()> {
-        if let Some(folder) = output.parent() {
-            std::fs::create_dir_all(folder).map_err(|error| Problem::from(error).at(folder))?;
-        }
-        let existing = if self.overwrite { Existing::Replace } else { Existing::Keep };
-        Ok(io::write_with_quality(output, image, existing, self.quality)?)
+    pub fn write(&self, output: &Path, image: &Picture) -> Result<()> {
+        make_folder_for(output)?;
+        Ok(self.to(output).write(image)?)
     }
+
+    fn to(&self, path: &Path) -> Output {
+        let existing = if self.overwrite { Existing::Replace } else { Existing::Keep };
+        Output { path: path.to_owned(), existing, jpeg_quality: self.quality, channel_axis: None }
+    }
+}
+
+pub fn make_folder_for(output: &Path) -> Result<()> {
+    let folder = output.parent().unwrap_or(Path::new(""));
+    Ok(std::fs::create_dir_all(folder).map_err(|error| Problem::from(error).at(folder))?)
 }
 
 impl Files {
@@ -194,24 +198,23 @@ impl Files {
             let output = destination.path_for(job);
             let format = self.writing.check(&output)?;
             let image = job.read()?;
-            let was_unstated = image.channels == Channels::Unstated;
-            let mut image = self.reading.interpret(image)?;
+            // A `.npy` result has its channels where the input had them.
+            let channel_axis = self.reading.channel_axis_of(&image);
+            let image = self.reading.interpret(image)?;
             let dtype = self.sample_type.map_or(image.samples.dtype(), DType::from);
             // The sides may yet change, so a single pixel stands in for them.
             let mut shape = image.samples.shape().to_vec();
             shape[..image.sides().len()].fill(1);
             format.check_holds(dtype, &shape, image.channels).map_err(|why| why.at(&output))?;
-            if dtype != image.samples.dtype() {
-                // Rounding to the input's type first would lose what the output's can hold.
-                image = image.into_dtype(DType::F32)?;
-            } else if self.sample_type.is_none() {
+            if self.sample_type.is_none() {
                 require_exact_in_f32(&image.samples)?;
             }
 
             let axes = self.reading.axes(&image);
-            let (result, note) = turns.take(|device| transform(device, image, axes))?;
-            let result = self.reading.restore(result.into_dtype(dtype)?, was_unstated, &output);
-            self.writing.write(&output, &result)?;
+            let task =
+                Task { image, dtype, output: &Output { channel_axis, ..self.writing.to(&output) } };
+            let (draft, note) = turns.take(|device| transform(device, task, axes))?;
+            draft.finish()?;
             Ok(note.map_or(String::new(), |note| format!("{job}: {note}\n")))
         })
     }
@@ -242,13 +245,16 @@ fn parse_format(text: &str) -> Result<Format, &'static str> {
 }
 
 /// Wide integers are worked on as f32, which would quietly change large labels or counts.
-fn require_exact_in_f32(samples: &AnyArray) -> Result<()> {
+fn require_exact_in_f32(samples: &Samples) -> Result<()> {
     const LIMIT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
     let dtype = samples.dtype();
-    #[allow(clippy::unnecessary_cast)]
-    let is_inexact = !dtype.is_float()
-        && dtype.size() > 2
-        && crate::with_array!(samples, array => array.iter().any(|&value| (value as f64).abs() > LIMIT));
+    let is_inexact = match dtype {
+        DType::U32 | DType::U64 | DType::I32 | DType::I64 => with_type!(
+            dtype, T => samples.with_slice(|all: &[T]| all.iter().any(|&value| (value as f64).abs() > LIMIT))?;
+            DType::U32 => u32, DType::U64 => u64, DType::I32 => i32, _ => i64
+        ),
+        _ => false,
+    };
     ensure!(
         !is_inexact,
         "it has {dtype} values beyond {LIMIT}, which would be rounded; pass --type f32 to accept that"

@@ -1,13 +1,14 @@
 //! Shows what a search found: as a table, as JSON, or as boxes on the picture.
 
-use ndarray::{Axis, s};
+use ndarray::{Array3, Axis, s};
 use serde_json::{Map, Value, json};
 
 use super::picture;
 use super::plan::Job;
-use crate::io::{Channels, Image};
+use crate::array::Target;
+use crate::io::{Channels, Image, Picture, Samples};
 use crate::matching::{Matches, Mode};
-use crate::{DType, Result};
+use crate::{AnyArray, DType, Result};
 
 const COLUMN_WIDTH: usize = 9;
 
@@ -66,17 +67,27 @@ impl Rows {
 }
 
 /// A grey or RGB `picture` in colour, with a green frame along the inside of each matched window.
-pub fn boxed(picture: &Image, matches: &Matches, template: &[usize], mode: Mode) -> Result<Image> {
-    let (values, dtype, white) = match picture.samples.dtype() {
-        DType::U8 => (picture.to_f32(), DType::U8, 255.0),
-        DType::U16 => (picture.to_f32(), DType::U16, 65535.0),
-        _ => (picture::stretched(picture.to_f32(), false).mapv(f32::from), DType::U8, 255.0),
+pub fn boxed(
+    picture: &Picture,
+    matches: &Matches,
+    template: &[usize],
+    mode: Mode,
+) -> Result<Picture<'static>> {
+    let (levels, white) = match picture.samples.dtype() {
+        DType::U8 => (picture.samples.view(), 255),
+        DType::U16 => (picture.samples.view(), u16::MAX),
+        _ => (picture::stretched(&picture.samples, false)?, 255),
     };
-    let mut canvas = match picture.channels {
-        Channels::Rgb => values,
-        Channels::Grey => values.insert_axis(Axis(2)).select(Axis(2), &[0; 3]),
-        _ => values.select(Axis(2), &[0; 3]),
-    };
+    let dtype = levels.dtype();
+    let mut canvas = Array3::<u16>::zeros((picture.sides()[0], picture.sides()[1], 3));
+    for (index, channel) in canvas.axis_iter_mut(Axis(2)).enumerate() {
+        let levels = match picture.channels {
+            Channels::Grey => levels.view(),
+            Channels::Rgb => levels.view().channel(index),
+            _ => levels.view().channel(0),
+        };
+        Target::from(channel).assign(&levels.source())?;
+    }
     let (height, width) = (canvas.shape()[0], canvas.shape()[1]);
     let line = (height.min(width) / 400).max(1) as i64;
     for position in matches.positions.outer_iter() {
@@ -96,10 +107,9 @@ pub fn boxed(picture: &Image, matches: &Matches, template: &[usize], mode: Mode)
             };
             let mut edge =
                 canvas.slice_mut(s![inside(top, bottom, height), inside(left, right, width), ..]);
-            edge.assign(&ndarray::aview1(&[0.0, white, 0.0]));
+            edge.assign(&ndarray::aview1(&[0, white, 0]));
         }
     }
-    let (icc_profile, pixel_size) = (picture.icc_profile.clone(), picture.pixel_size.clone());
-    Image { samples: canvas.into(), channels: Channels::Rgb, icc_profile, pixel_size }
-        .into_dtype(dtype)
+    let samples = Samples::from(AnyArray::from(canvas)).converted(dtype)?;
+    Ok(Image { channels: Channels::Rgb, ..picture.with_samples(samples) })
 }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{ArgAction, Args};
-use ndarray::{ArrayD, Axis};
+use ndarray::ArrayD;
 
 use super::files::{Reading, Writing};
 use super::names::one_of;
 use super::plan::{Destination, Job, may_be_many};
 use super::session::{Session, Turns};
 use super::{found, picture};
-use crate::io::{self, Channels, Format, Image};
+use crate::io::{self, Channels, Format, Image, Picture, Room};
 use crate::matching::{Combine, FindMatches, MatchTemplate, Mode};
 use crate::{Operation, array::Source};
 
@@ -70,7 +70,7 @@ pub struct Match {
 
 /// What all jobs share.
 struct Search {
-    template: Image,
+    template: Picture<'static>,
     mask: Option<ArrayD<f64>>,
     drawings: Option<Destination>,
     maps: Option<Destination>,
@@ -95,10 +95,10 @@ impl Match {
             );
         }
 
-        let template = self.reading.of_one_frame().interpret(io::read(&template[0])?)?;
+        let template = self.reading.of_one_frame().interpret(io::open(&template[0])?)?;
         let mask = match &self.mask {
             Some(path) => Some(read_mask(path)?),
-            None => alpha_mask(&template),
+            None => alpha_mask(&template)?,
         };
         let template = picture::without_alpha(template);
         let search = Search { template, mask, drawings, maps, is_one_of_many: many };
@@ -119,11 +119,12 @@ impl Match {
         let (grey_scene, grey_template);
         let (image, template) = match (scene.channels, search.template.channels) {
             (Channels::Rgb, Channels::Grey) => {
-                grey_scene = picture::grey(scene.clone())?;
+                grey_scene = picture::grey(scene.with_samples(scene.samples.view()))?;
                 (&grey_scene, &search.template)
             }
             (Channels::Grey, Channels::Rgb) => {
-                grey_template = picture::grey(search.template.clone())?;
+                let template = &search.template;
+                grey_template = picture::grey(template.with_samples(template.samples.view()))?;
                 (&scene, &grey_template)
             }
             _ => (&scene, &search.template),
@@ -132,9 +133,14 @@ impl Match {
         let matches = turns.take(|device| finder.run(device, &image.samples))?;
 
         if let Some(output) = map {
-            let scores = turns.take(|device| finder.matching.run(device, &image.samples))?;
+            let mut scores = Room::zeroed(&finder.matching.output(&image.samples.source())?)?;
+            turns
+                .take(|device| finder.matching.run_into(device, &image.samples, scores.target()))?;
             let pixel_size = image.pixel_size.clone();
-            writing.write(&output, &Image { pixel_size, ..Image::new(scores, Channels::Grey) })?;
+            writing.write(
+                &output,
+                &Image { pixel_size, ..Image::bare(scores.into(), Channels::Grey) },
+            )?;
         }
         if let Some(output) = drawing {
             writing
@@ -148,7 +154,7 @@ impl Match {
         &self,
         template: Source<'a>,
         mask: Option<ArrayD<f64>>,
-        image: &Image,
+        image: &Picture,
     ) -> FindMatches<'a> {
         let axes = self.reading.axes(image);
         let matching = MatchTemplate { mask, ..MatchTemplate::new(template) };
@@ -162,16 +168,15 @@ impl Match {
 }
 
 fn read_mask(path: &Path) -> Result<ArrayD<f64>> {
-    let mask = io::read(path)?;
-    match alpha_mask(&mask) {
+    let mask = io::open(path)?;
+    match alpha_mask(&mask)? {
         Some(alpha) => Ok(alpha),
-        None => Ok(picture::grey(picture::without_alpha(mask))?.samples.into_typed()?),
+        None => Ok(picture::grey(picture::without_alpha(mask))?.samples.source().to_array()?),
     }
 }
 
 /// The image's alpha, unless it is the same everywhere and so would change no score.
-fn alpha_mask(image: &Image) -> Option<ArrayD<f64>> {
-    let values = image.channels.has_alpha().then(|| image.to_f32())?;
-    let alpha = values.axis_iter(Axis(values.ndim() - 1)).next_back()?.mapv(f64::from);
-    alpha.iter().any(|weight| Some(weight) != alpha.first()).then_some(alpha)
+fn alpha_mask(image: &Picture) -> Result<Option<ArrayD<f64>>> {
+    let alpha = picture::alpha(image).map(|alpha| alpha.source().to_array()).transpose()?;
+    Ok(alpha.filter(|alpha| alpha.iter().any(|weight| Some(weight) != alpha.first())))
 }

@@ -1,5 +1,6 @@
 //! The `oxel` command. It is a library function so that the Python package can install it too.
 
+mod completions;
 mod denoise;
 mod devices;
 mod files;
@@ -14,6 +15,7 @@ mod resize;
 mod session;
 mod sfego;
 mod sort;
+mod task;
 mod warp;
 
 use std::ffi::OsString;
@@ -70,6 +72,7 @@ enum Command {
     Align(warp::Align),
     Noise(noise::Noise),
     Devices(devices::Devices),
+    Completions(completions::Completions),
 }
 
 /// Runs the command, and gives its exit status.
@@ -90,7 +93,11 @@ pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
 }
 
 fn parse(args: Vec<OsString>) -> Result<Arguments, clap::Error> {
-    let command = Arguments::command().mut_subcommands(|subcommand| {
+    Arguments::from_arg_matches(&grammar().try_get_matches_from(args)?)
+}
+
+fn grammar() -> clap::Command {
+    Arguments::command().mut_subcommands(|subcommand| {
         // So that `--weight -1` reaches the check that says what a weight must be.
         let subcommand = subcommand.mut_args(|arg| {
             let takes_values = arg.get_action().takes_values();
@@ -101,8 +108,7 @@ fn parse(args: Vec<OsString>) -> Result<Arguments, clap::Error> {
         }
         let usage = format!("oxel {} [OPTIONS] <INPUT>... <OUTPUT>", subcommand.get_name());
         subcommand.override_usage(usage)
-    });
-    Arguments::from_arg_matches(&command.try_get_matches_from(args)?)
+    })
 }
 
 fn execute(arguments: Arguments) -> anyhow::Result<()> {
@@ -123,5 +129,6 @@ fn execute(arguments: Arguments) -> anyhow::Result<()> {
         Command::Align(command) => command.run(session),
         Command::Noise(command) => command.run(session),
         Command::Devices(command) => command.run(session),
+        Command::Completions(command) => command.run(session),
     }
 }

@@ -26,9 +26,9 @@ pub struct Noise {
 impl Noise {
     pub fn run(self, session: Session) -> Result<()> {
         let noise = AddNoise { seed: self.seed, ..AddNoise::new(self.sigma) };
-        self.files.transform_each(session, &|device, image, _| {
+        self.files.transform_each(session, &|device, task, _| {
             let (noisy, ()) =
-                change_colours(image, |clean, out| noise.run_into(device, clean, out))?;
+                change_colours(task.unrounded()?, |clean, out| noise.run_into(device, clean, out))?;
             Ok((noisy, None))
         })
     }

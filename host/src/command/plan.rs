@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf, is_separator};
 
 use anyhow::{Result, bail};
 
-use crate::io::{self, FileError, Format, Image};
+use super::session::one_line;
+use crate::io::{self, FileError, Format, Picture};
 
 /// One image or volume to work on.
 pub struct Job {
@@ -35,8 +36,8 @@ impl Job {
         Ok(vec![Self { name: inputs[0].clone(), slices: Some(files) }])
     }
 
-    pub fn read(&self) -> Result<Image, FileError> {
-        self.slices.as_deref().map_or_else(|| io::read(&self.name), io::read_stack)
+    pub fn read(&self) -> Result<Picture<'static>, FileError> {
+        self.slices.as_deref().map_or_else(|| io::open(&self.name), io::open_stack)
     }
 
     /// The length of the job's file.
@@ -58,13 +59,9 @@ impl Job {
     }
 }
 
-/// The name, with control characters spelled out so that it stays one line of text.
 impl fmt::Display for Job {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.name.to_string_lossy().chars().try_for_each(|c| match c.is_control() {
-            true => write!(formatter, "{}", c.escape_default()),
-            false => write!(formatter, "{c}"),
-        })
+        formatter.write_str(&one_line(&self.name.to_string_lossy()))
     }
 }
 

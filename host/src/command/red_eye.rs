@@ -10,9 +10,9 @@ use super::found::Rows;
 use super::names::{one_of, with_default};
 use super::plan::{Job, may_be_many};
 use super::session::Session;
-use crate::io::{self, Channels, Image};
+use crate::io::{self, Channels, Picture};
 use crate::red_eye::{Eye, FindRedEyes, RedEyeMethod, RemoveRedEye};
-use crate::{ChannelAxis, Operation, array::Source};
+use crate::{ChannelAxis, array::Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -95,7 +95,7 @@ impl RedEye {
         session.run_all(&Job::all(inputs, false)?, &|job, turns| {
             let photo = job.read()?;
             require_colour(&photo)?;
-            let eyes = turns.take(|device| finder.run(device, &photo.samples))?;
+            let eyes = turns.take(|device| finder.run(device, photo.samples.source()))?;
             let row = |eye: &Eye| [eye.y, eye.x, eye.radius, eye.score].map(f64::from).to_vec();
             let columns = vec![("y", 1), ("x", 1), ("radius", 1), ("score", 4)];
             let rows = Rows { columns, rows: eyes.iter().map(row).collect() };
@@ -114,20 +114,21 @@ impl RedEye {
 
         let reading = Reading { channel_axis: Some(ChannelAxis::At(-1)), ..Reading::default() };
         let files = Files { paths: self.paths, reading, writing: self.writing, sample_type: None };
-        files.transform_each(session, &|device, photo, _| {
-            require_colour(&photo)?;
-            let (samples, eyes) = remover.run_with_info(device, &photo.samples)?;
+        files.transform_each(session, &|device, task, _| {
+            require_colour(&task.image)?;
+            let pixel_size = task.image.pixel_size.clone();
+            let (mended, eyes) = task.apply(&remover, device, pixel_size)?;
             let note = match eyes.len() {
                 0 => "no red eyes".to_owned(),
                 1 => "1 red eye".to_owned(),
                 count => format!("{count} red eyes"),
             };
-            Ok((Image { samples, ..photo }, (method == RedEyeMethod::Auto).then_some(note)))
+            Ok((mended, (method == RedEyeMethod::Auto).then_some(note)))
         })
     }
 }
 
-fn require_colour(photo: &Image) -> Result<()> {
+fn require_colour(photo: &Picture) -> Result<()> {
     let is_grey = matches!(photo.channels, Channels::Grey | Channels::GreyAlpha);
     ensure!(!is_grey, "it is grey, but red eyes need a colour picture");
     Ok(())

@@ -6,9 +6,10 @@ use clap::{ArgAction, ArgGroup, Args};
 use super::files::Files;
 use super::names::one_of;
 use super::session::Session;
+use super::task::Task;
+use crate::Axes;
 use crate::geometry::{self, ResizeFilter};
-use crate::io::Image;
-use crate::{AnyArray, Axes, Operation};
+use crate::io::PixelSize;
 
 const RESIZE_EXAMPLES: &str = "\
 Examples:
@@ -89,16 +90,16 @@ impl Resize {
         if let Some(scale) = self.scale {
             ensure!(scale.is_finite() && scale > 0.0, "--scale is {scale}, but must be above 0");
         }
-        self.files.transform_each(session, &|device, image, axes| {
-            let before = spatial_sides(&image, axes);
+        self.files.transform_each(session, &|device, task, axes| {
+            let before = spatial_sides(&task, axes);
             let after = self.sides_for(before)?;
             let ratios: Vec<_> =
                 before.iter().zip(&after).map(|(&n, &m)| n as f64 / m as f64).collect();
             let resize =
                 geometry::Resize::new(after).filter(self.filter).antialias(!self.no_antialias);
-            let resized =
-                resize.alpha(image.channels.has_alpha()).axes(axes).run(device, &image.samples)?;
-            Ok((with_larger_pixels(image, resized, &ratios), None))
+            let resize = resize.alpha(task.image.channels.has_alpha()).axes(axes);
+            let pixel_size = larger_pixels(&task, &ratios);
+            Ok((task.apply(&resize, device, pixel_size)?.0, None))
         })
     }
 
@@ -115,34 +116,29 @@ impl Resize {
 
 impl Downsample {
     pub fn run(self, session: Session) -> Result<()> {
-        self.files.transform_each(session, &|device, image, axes| {
+        self.files.transform_each(session, &|device, task, axes| {
             let downsample = geometry::Downsample::default().factor(self.factor.clone());
-            let small = downsample
-                .alpha(image.channels.has_alpha())
-                .axes(axes)
-                .run(device, &image.samples)?;
-            let rank = spatial_sides(&image, axes).len();
+            let downsample = downsample.alpha(task.image.channels.has_alpha()).axes(axes);
+            let rank = spatial_sides(&task, axes).len();
             let ratios: Vec<_> =
                 self.factor.iter().cycle().take(rank).map(|&side| side as f64).collect();
-            Ok((with_larger_pixels(image, small, &ratios), None))
+            let pixel_size = larger_pixels(&task, &ratios);
+            Ok((task.apply(&downsample, device, pixel_size)?.0, None))
         })
     }
 }
 
 /// The sides that an operation works along.
-pub fn spatial_sides(image: &Image, axes: Axes) -> &[usize] {
-    &image.sides()[usize::from(axes.batch)..]
+pub fn spatial_sides<'a>(task: &'a Task, axes: Axes) -> &'a [usize] {
+    &task.image.sides()[usize::from(axes.batch)..]
 }
 
-/// The image with new `samples`, whose spacing along the last axes is `ratios` times the old.
-fn with_larger_pixels(mut image: Image, samples: AnyArray, ratios: &[f64]) -> Image {
-    if let Some(size) = &mut image.pixel_size {
-        let lengths = [Some(&mut size.x), Some(&mut size.y), size.z.as_mut()];
-        lengths
-            .into_iter()
-            .flatten()
-            .zip(ratios.iter().rev())
-            .for_each(|(length, ratio)| *length *= ratio);
+/// The pixel size whose lengths along the last axes are `ratios` times the input's.
+fn larger_pixels(task: &Task, ratios: &[f64]) -> Option<PixelSize> {
+    let mut size = task.image.pixel_size.clone()?;
+    let lengths = [Some(&mut size.x), Some(&mut size.y), size.z.as_mut()];
+    for (length, ratio) in lengths.into_iter().flatten().zip(ratios.iter().rev()) {
+        *length *= ratio;
     }
-    Image { samples, ..image }
+    Some(size)
 }

@@ -39,7 +39,13 @@ impl Turns {
 
 /// Prints an error. There is nowhere to report a failure to do so.
 pub fn report(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "error: {error:#}");
+    let _ = writeln!(io::stderr(), "error: {}", one_line(&format!("{error:#}")));
+}
+
+/// `text` with control characters spelled out, so that names and contents of files stay text.
+pub fn one_line(text: &str) -> String {
+    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(spell).collect()
 }
 
 impl Session {

@@ -10,7 +10,8 @@ use super::picture;
 use super::plan::{Job, require_distinct};
 use super::session::{Session, Turns};
 use crate::DType;
-use crate::io::{Channels, Format, Image, Problem};
+use crate::device::Cpu;
+use crate::io::{Channels, Format, Image, Picture, Problem, Room, Samples, in_parallel};
 use crate::sfego::{self, Scale, SfegoBands};
 
 const EXAMPLES: &str = "\
@@ -78,33 +79,36 @@ impl Sfego {
             |format: Format| format.check_holds(dtype, image.samples.shape(), image.channels);
         let usual = if holds(Format::Png).is_ok() { Format::Png } else { Format::Tiff };
         let format = self.writing.format.unwrap_or(usual);
-        let mut outputs = Vec::new();
-        for (index, Scale { ratio, radius }) in
-            bands.scales_for(&(&image.samples).into())?.iter().enumerate()
-        {
+        let (scales, mut outputs) = (bands.scales_for(&image.samples.source())?, Vec::new());
+        for (index, Scale { ratio, radius }) in scales.iter().enumerate() {
             let output =
                 named(folder, job, &format!("_{index}_{ratio}x{radius}.{}", format.extension()));
             holds(self.writing.check(&output)?).map_err(|problem| problem.at(&output))?;
             outputs.push(output);
         }
 
-        for (output, samples) in
-            outputs.iter().zip(turns.take(|device| bands.run(device, &image.samples))?)
-        {
-            let samples = match self.raw {
-                true => samples,
-                false => {
-                    picture::stretched(samples.into_typed()?, image.channels != Channels::Grey)
-                        .into()
-                }
+        // All the bands share one transfer of the input, if the host has room for them.
+        let band_bytes = size_of::<f32>() * image.samples.source().len();
+        let at_once =
+            if Cpu::default().has_room(band_bytes * scales.len()) { scales.len() } else { 1 };
+        for (scales, outputs) in scales.chunks(at_once).zip(outputs.chunks(at_once)) {
+            let bands = bands.clone().scales(scales);
+            let specs = bands.outputs(&image.samples.source())?;
+            let mut rooms = specs.iter().map(Room::zeroed).collect::<Result<Vec<_>, _>>()?;
+            let targets = rooms.iter_mut().map(Room::target).collect();
+            turns.take(|device| bands.run_into(device, &image.samples, targets))?;
+            let write = |(): &mut (), (band, output): (Room, &PathBuf)| {
+                self.write(band.into(), &image, output)
             };
-            let band = Image {
-                pixel_size: image.pixel_size.clone(),
-                ..Image::new(samples, image.channels)
-            };
-            self.writing.write(output, &band)?;
+            in_parallel(rooms.into_iter().zip(outputs), || (), write)?;
         }
         Ok(())
+    }
+
+    fn write(&self, band: Samples, input: &Picture, output: &Path) -> Result<()> {
+        let by_channel = input.channels != Channels::Grey;
+        let band = if self.raw { band } else { picture::stretched(&band, by_channel)? };
+        self.writing.write(output, &Image { icc_profile: None, ..input.with_samples(band) })
     }
 }
 

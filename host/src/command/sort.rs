@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::files::{Paths, Writing};
 use super::session::Session;
-use crate::io::{self, Channels, Format, Image, samples};
+use crate::io::{self, Channels, Format, Image, Picture, Samples};
 use crate::sort::{self, Argsort, SortPairs, TopK};
 use crate::{AnyArray, Device, Operation};
 
@@ -52,27 +52,27 @@ impl Sort {
     pub fn run(self, session: Session) -> Result<()> {
         let writing = Writing::any_format(self.overwrite);
         let (jobs, destination) = self.paths.plan(false, Some(Format::Npy))?;
-        let values = self.values.as_ref().map(io::read).transpose()?.map(|file| self.list(file));
+        let values = self.values.as_deref().map(|path| self.list(io::open(path)?)).transpose()?;
         session.run_all(&jobs, &|job, turns| {
             let output = destination.path_for(job);
             writing.check(&output)?;
-            let keys = self.list(job.read()?);
+            let keys = self.list(job.read()?)?;
             let result = turns.take(|device| self.sort(device, &keys, values.as_ref()))?;
-            writing.write(&output, &Image::new(result, Channels::Unstated))?;
+            writing.write(&output, &Image::bare(Samples::from(result), Channels::Unstated))?;
             Ok(String::new())
         })
     }
 
-    fn list(&self, file: Image) -> AnyArray {
-        let length = file.samples.shape().iter().product();
-        if self.ravel { samples::reshaped(file.samples, &[length]) } else { file.samples }
+    fn list(&self, Picture { samples, .. }: Picture<'static>) -> Result<Samples<'static>> {
+        let length = samples.shape().iter().product();
+        Ok(if self.ravel { samples.reshaped(&[length])? } else { samples })
     }
 
     fn sort(
         &self,
         device: &Device,
-        keys: &AnyArray,
-        values: Option<&AnyArray>,
+        keys: &Samples,
+        values: Option<&Samples>,
     ) -> crate::Result<AnyArray> {
         let descending = self.descending || self.top.is_some();
         match (self.top.or(self.bottom), values) {

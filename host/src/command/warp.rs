@@ -8,11 +8,10 @@ use super::files::Files;
 use super::names::one_of;
 use super::resize::{Sides, spatial_sides};
 use super::session::Session;
-use crate::Operation;
 use crate::geometry::{
     self, Affine, Border, Model, Order, WarpAffine, WarpFilter, estimate_affine,
 };
-use crate::io::{Image, PixelSize};
+use crate::io::PixelSize;
 
 const WARP_EXAMPLES: &str = "\
 Examples:
@@ -120,8 +119,8 @@ struct Sampling {
 impl Warp {
     pub fn run(self, session: Session) -> Result<()> {
         let (matrix, shift) = (self.matrix()?, self.shift()?);
-        self.files.transform_each(session, &|device, image, axes| {
-            let sides = spatial_sides(&image, axes);
+        self.files.transform_each(session, &|device, task, axes| {
+            let sides = spatial_sides(&task, axes);
             let map = matrix.unwrap_or_else(|| self.about_centre(sides).then(shift));
             let (map, shape) = match self.expand {
                 true => map.expanded(sides)?,
@@ -130,11 +129,10 @@ impl Warp {
             let Sampling { filter, border, ref fill } = self.sampling;
             let warp = WarpAffine::new(map).shape(shape).inverse(self.inverse);
             let warp = warp.filter(filter).border(border).fill(fill.clone());
-            let samples =
-                warp.alpha(image.channels.has_alpha()).axes(axes).run(device, &image.samples)?;
+            let warp = warp.alpha(task.image.channels.has_alpha()).axes(axes);
             let to_input = if self.inverse { Some(map) } else { map.inverse() };
-            let pixel_size = seen_through(to_input, image.pixel_size);
-            Ok((Image { samples, pixel_size, ..image }, None))
+            let pixel_size = seen_through(to_input, task.image.pixel_size.clone());
+            Ok((task.apply(&warp, device, pixel_size)?.0, None))
         })
     }
 
@@ -179,12 +177,11 @@ impl Align {
         let align =
             align.antialias(!self.no_antialias).filter(filter).border(border).fill(fill.clone());
 
-        self.files.transform_each(session, &|device, image, axes| {
-            let align = align.clone().shape(self.sides.replacing(spatial_sides(&image, axes))?);
-            let samples =
-                align.alpha(image.channels.has_alpha()).axes(axes).run(device, &image.samples)?;
-            let pixel_size = seen_through(to_input, image.pixel_size);
-            Ok((Image { samples, pixel_size, ..image }, None))
+        self.files.transform_each(session, &|device, task, axes| {
+            let align = align.clone().shape(self.sides.replacing(spatial_sides(&task, axes))?);
+            let align = align.alpha(task.image.channels.has_alpha()).axes(axes);
+            let pixel_size = seen_through(to_input, task.image.pixel_size.clone());
+            Ok((task.apply(&align, device, pixel_size)?.0, None))
         })
     }
 }

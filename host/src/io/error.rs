@@ -89,8 +89,10 @@ impl Problem {
         FileError { path: path.to_owned(), problem: self }
     }
 
+    /// Some decoders quote their reason, and some go on with lines of the file.
     pub(super) fn undecodable(reason: impl Display) -> Self {
-        Self::Undecodable(reason.to_string().trim().to_owned())
+        let reason = reason.to_string();
+        Self::Undecodable(reason.lines().next().unwrap_or_default().trim_matches([' ', '"']).into())
     }
 
     pub(super) fn unencodable(reason: impl Display) -> Self {
@@ -104,6 +106,15 @@ impl From<io::Error> for Problem {
             ErrorKind::UnexpectedEof => Self::Truncated,
             ErrorKind::InvalidData => Self::undecodable(error),
             _ => Self::System(error),
+        }
+    }
+}
+
+impl From<crate::Error> for Problem {
+    fn from(error: crate::Error) -> Self {
+        match error {
+            crate::Error::OutOfMemory { bytes, .. } => Self::OutOfMemory { bytes: bytes as u64 },
+            error => Self::System(io::Error::other(error)),
         }
     }
 }

@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
-use super::{FileError, Format, Image, Problem, read, samples};
-use crate::device::Cpu;
+use super::input::in_parallel;
+use super::{FileError, Format, Image, Picture, Problem, Room, open};
+use crate::array::Spec;
 
 /// The image files directly in `folder`, in natural order: `slice2` comes before `slice10`.
 ///
@@ -39,36 +38,39 @@ pub fn sort_naturally(paths: &mut [PathBuf]) {
 ///
 /// All must have one shape and type. The profile and the pixel size are the first slice's.
 pub fn read_stack(paths: &[PathBuf]) -> Result<Image, FileError> {
+    open_stack(paths)?.into_image().map_err(|error| Problem::from(error).at(&paths[0]))
+}
+
+pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
     let first_path = paths.first().ok_or_else(|| Problem::NoImages.at(Path::new("the stack")))?;
-    let first = read(first_path)?;
-    let expected = describe(&first);
-    if first.sides().len() != 2 || first.samples.shape().contains(&0) {
-        let (found, expected) = (expected, "one picture".to_owned());
+    let first = open(first_path)?;
+    let Spec { dtype, shape } = first.samples.spec();
+    if first.sides().len() != 2 || shape.contains(&0) {
+        let (found, expected) = (describe(&first), "one picture".to_owned());
         return Err(Problem::OddSlice { found, expected }.at(first_path));
     }
 
-    let shape = [&[paths.len()], first.samples.shape()].concat();
-    let mut volume = samples::zeroed(first.samples.dtype(), &shape, u64::MAX)
-        .map_err(|problem| problem.at(first_path))?;
-    let first_bytes = samples::bytes(&first.samples);
-    let (top, rest) = samples::bytes_mut(&mut volume).split_at_mut(first_bytes.len());
-    top.copy_from_slice(&first_bytes);
-    let fill = |(slot, path): (&mut [u8], &PathBuf)| {
-        let slice = read(path)?;
-        let found = describe(&slice);
-        if found != expected {
-            return Err(Problem::OddSlice { found, expected: expected.clone() }.at(path));
-        }
-        slot.copy_from_slice(&samples::bytes(&slice.samples));
-        Ok(())
-    };
-    let slots = rest.par_chunks_mut(top.len()).zip(&paths[1..]);
-    match Cpu::default().install(|| slots.map(fill).find_map_first(Result::err)) {
-        Some(error) => Err(error),
-        None => Ok(Image { samples: volume, ..first }),
-    }
+    let spec = Spec { dtype, shape: [&[paths.len()], &shape[..]].concat() };
+    let mut volume = Room::zeroed(&spec).map_err(|error| Problem::from(error).at(first_path))?;
+    let slice_bytes = shape.iter().product::<usize>() * dtype.size();
+    let slots = volume.bytes_mut().chunks_mut(slice_bytes).zip(paths).enumerate();
+    in_parallel(
+        slots,
+        || (),
+        |(), (index, (slot, path))| {
+            let later = (index > 0).then(|| open(path)).transpose()?;
+            let slice = later.as_ref().unwrap_or(&first);
+            if slice.samples.spec() != first.samples.spec() {
+                let (found, expected) = (describe(slice), describe(&first));
+                return Err(Problem::OddSlice { found, expected }.at(path));
+            }
+            let copied = slice.samples.with_slice(|bytes| slot.copy_from_slice(bytes));
+            copied.map_err(|error| Problem::from(error).at(path))
+        },
+    )?;
+    Ok(first.with_samples(volume.into()))
 }
 
-fn describe(image: &Image) -> String {
-    format!("{} of shape {:?}", image.samples.dtype(), image.samples.shape())
+fn describe(picture: &Picture) -> String {
+    format!("{} of shape {:?}", picture.samples.dtype(), picture.samples.shape())
 }

@@ -4,14 +4,15 @@ use image::ExtendedColorType;
 use image::metadata::Orientation;
 use ndarray::ArrayD;
 
-use super::{Problem, samples};
-use crate::{AnyArray, Axes, DType};
+use super::{Problem, Samples};
+use crate::array::Spec;
+use crate::{AnyArray, Axes, DType, with_array};
 
 /// The contents of a file.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Image {
+pub struct Image<S = AnyArray> {
     /// The values, in the order (t,) (z,) y, x (, channel).
-    pub samples: AnyArray,
+    pub samples: S,
     /// Whether the last axis holds channels, and what they mean.
     pub channels: Channels,
     /// The colour profile. It is carried from file to file, never applied.
@@ -19,6 +20,9 @@ pub struct Image {
     /// The distance between neighbouring samples.
     pub pixel_size: Option<PixelSize>,
 }
+
+/// An image whose samples may lie in its file.
+pub(crate) type Picture<'a> = Image<Samples<'a>>;
 
 /// What the last axis of an [`Image`] holds. Alpha is straight, not premultiplied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,12 +57,13 @@ pub struct PixelSize {
 impl Image {
     /// An image with no profile and no pixel size.
     pub fn new(samples: impl Into<AnyArray>, channels: Channels) -> Self {
-        Self { samples: samples.into(), channels, icc_profile: None, pixel_size: None }
+        Self::bare(samples.into(), channels)
     }
 
     /// The values as f32, at their own scale: 200 in a u8 image is 200.0.
+    #[allow(clippy::unnecessary_cast, reason = "one of the types is f32")]
     pub fn to_f32(&self) -> ArrayD<f32> {
-        samples::to_f32(&self.samples)
+        with_array!(&self.samples, array => array.mapv(|sample| sample as f32))
     }
 
     /// The same values as `dtype`, by way of f32. Integers round to nearest and saturate.
@@ -67,6 +72,13 @@ impl Image {
         Ok(Self { samples, ..self })
     }
 
+    /// The shape without the channel axis.
+    pub fn sides(&self) -> &[usize] {
+        self.channels.spatial(self.samples.shape())
+    }
+}
+
+impl<S> Image<S> {
     /// The roles of the axes, for an operation.
     pub fn axes(&self) -> Axes {
         match self.channels {
@@ -76,14 +88,22 @@ impl Image {
         }
     }
 
-    /// The shape without the channel axis.
-    pub fn sides(&self) -> &[usize] {
-        self.channels.spatial(self.samples.shape())
+    pub(crate) fn bare(samples: S, channels: Channels) -> Self {
+        Self { samples, channels, icc_profile: None, pixel_size: None }
     }
 
+    /// Other `samples`, with all that is known about these.
+    pub(crate) fn with_samples<T>(&self, samples: T) -> Image<T> {
+        let (icc_profile, pixel_size) = (self.icc_profile.clone(), self.pixel_size.clone());
+        Image { samples, channels: self.channels, icc_profile, pixel_size }
+    }
+}
+
+/// What an encoder needs to know besides the samples.
+impl Image<Spec> {
     /// Width and height, which `Format::check_holds` has shown to fit.
     pub(super) fn width_and_height(&self) -> (u32, u32) {
-        let sides = self.sides();
+        let sides = self.channels.spatial(&self.samples.shape);
         (sides[sides.len() - 1] as u32, sides[sides.len() - 2] as u32)
     }
 
@@ -97,9 +117,22 @@ impl Image {
         };
         fits.then_some(profile)
     }
+}
+
+impl Picture<'_> {
+    /// The shape without the channel axis.
+    pub(crate) fn sides(&self) -> &[usize] {
+        self.channels.spatial(self.samples.shape())
+    }
+
+    pub(crate) fn into_image(self) -> crate::Result<Image> {
+        let Self { samples, channels, icc_profile, pixel_size } = self;
+        Ok(Image { samples: samples.into_array()?, channels, icc_profile, pixel_size })
+    }
 
     /// Undoes the orientation in an EXIF block, if it has one.
     pub(super) fn upright_by_exif(self, exif: Option<&[u8]>) -> Self {
+        let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(exif));
         self.upright(exif.and_then(Orientation::from_exif_chunk).map_or(1, Orientation::to_exif))
     }
 
@@ -107,9 +140,8 @@ impl Image {
     pub(super) fn upright(mut self, orientation: u8) -> Self {
         let x = self.sides().len() - 1;
         let y = x - 1;
-        let mut order: Vec<_> = (0..self.samples.shape().len()).collect();
         if (5..=8).contains(&orientation) {
-            order.swap(y, x);
+            self.samples = self.samples.with_axis_moved(x, y);
             if let Some(size) = &mut self.pixel_size {
                 (size.y, size.x) = (size.x, size.y);
             }
@@ -120,7 +152,7 @@ impl Image {
             4 | 8 => &[y],
             _ => &[],
         };
-        self.samples = samples::rearranged(self.samples, &order, flipped);
+        self.samples = flipped.iter().fold(self.samples, |samples, &axis| samples.flipped(axis));
         self
     }
 }

@@ -1,57 +1,62 @@
-//! JPEG. `image` writes it. Its decoder, `zune-jpeg`, is called directly for its strict mode:
-//! through `image`, a file that is cut short comes back with grey rows and no error.
+//! JPEG, through `zune-jpeg` and `jpeg-encoder`. Through `image`, a file that is cut short would
+//! come back with grey rows and no error, and writing would be several times slower.
 
-use std::io::Read;
-
-use image::ImageEncoder;
-use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
+use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, Encoder, EncodingError};
+use jpeg_encoder::{PixelDensity, PixelDensityUnit};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::{Channels, Image, PixelSize, Problem, Sink, Source, samples};
+use super::output::Sink;
+use super::{Channels, Image, Picture, PixelSize, Problem, stored};
 use crate::DType;
+use crate::array::Spec;
 
-pub fn read(mut source: Source) -> Result<Image, Problem> {
-    let mut file = Vec::new();
-    source.reader.read_to_end(&mut file)?;
+pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
     let options = DecoderOptions::default()
-        .set_strict_mode(true)
+        .set_strict_mode(false)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&file), options);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
     decoder.decode_headers()?;
     let colours = match decoder.input_colorspace() {
         Some(ColorSpace::Luma) => ColorSpace::Luma,
         _ => ColorSpace::RGB,
     };
-    decoder.set_options(options.jpeg_set_out_colorspace(colours));
+    // Some cameras pad their headers, so only the pixels are read strictly.
+    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(colours));
 
     let (width, height) = decoder.dimensions().ok_or(Problem::Truncated)?;
     let (shape, channels) = Channels::picture(height, width, colours.num_components());
-    let mut array = samples::zeroed(DType::U8, &shape, samples::unpacked_limit(source.bytes))?;
-    decoder.decode_into(samples::bytes_mut(&mut array))?;
+    let mut room = stored::room_for(DType::U8, shape, file)?;
+    decoder.decode_into(room.bytes_mut())?;
     let icc_profile = decoder.icc_profile();
-    let image = Image { samples: array, channels, icc_profile, pixel_size: jfif_size(&file) };
+    let image = Image { samples: room.into(), channels, icc_profile, pixel_size: jfif_size(file) };
     Ok(image.upright_by_exif(decoder.exif().map(Vec::as_slice)))
 }
 
-pub fn write(sink: &mut Sink, image: &Image, quality: u8) -> Result<(), Problem> {
+pub fn write(
+    sink: &mut Sink,
+    image: &Image<Spec>,
+    bytes: &[u8],
+    quality: u8,
+) -> Result<(), Problem> {
     if !(1..=100).contains(&quality) {
         return Err(Problem::Unencodable(format!("the quality is {quality}, expected 1 to 100")));
     }
-    let mut encoder = JpegEncoder::new_with_quality(sink, quality);
+    let mut encoder = Encoder::new(sink, quality);
+    encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
     if let Some(profile) = image.fitting_profile() {
-        encoder.set_icc_profile(profile.to_vec()).map_err(Problem::unencodable)?;
+        encoder.add_icc_profile(profile)?;
     }
     if let Some(density) = image.pixel_size.as_ref().and_then(density) {
-        encoder.set_pixel_density(density);
+        encoder.set_density(density);
     }
     let (width, height) = image.width_and_height();
-    let bytes = samples::bytes(&image.samples);
-    Ok(encoder.write_image(&bytes, width, height, image.channels.colour_type_u8())?)
+    let colours = if image.channels.is_colour() { ColorType::Rgb } else { ColorType::Luma };
+    Ok(encoder.encode(bytes, width as u16, height as u16, colours)?)
 }
 
 /// The density in the JFIF segment, which comes first if it is there. The decoder skips it.
@@ -72,6 +77,15 @@ fn density(size: &PixelSize) -> Option<PixelDensity> {
     let [y, x] = size.pixels_in(0.0254)?.map(|count| u16::try_from(count.round() as i64).ok());
     let density = (x.filter(|&x| x > 0)?, y.filter(|&y| y > 0)?);
     Some(PixelDensity { density, unit: PixelDensityUnit::Inches })
+}
+
+impl From<EncodingError> for Problem {
+    fn from(error: EncodingError) -> Self {
+        match error {
+            EncodingError::IoError(error) => error.into(),
+            error => Self::unencodable(error),
+        }
+    }
 }
 
 impl From<DecodeErrors> for Problem {

@@ -14,20 +14,24 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(not(feature = "command"), allow(dead_code, unused_imports))]
+
 mod error;
 mod folder;
 mod format;
 mod image;
+mod input;
 mod jpeg;
 mod npy;
+mod output;
 mod png;
-pub(crate) mod samples;
+mod room;
+mod samples;
+mod stored;
 mod tiff;
 mod unfinished;
 mod webp_bmp;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Seek};
 use std::path::Path;
 
 pub use self::error::{FileError, Problem};
@@ -35,28 +39,30 @@ pub use self::folder::{list, read_stack, sort_naturally};
 pub use self::format::Format;
 pub use self::image::{Channels, Image, PixelSize};
 pub use self::unfinished::Existing;
-#[cfg(feature = "command")]
-pub(crate) use self::unfinished::exit_leaving_no_partial_file;
+pub(crate) use self::{
+    folder::open_stack,
+    image::Picture,
+    input::{in_parallel, open},
+    output::{Draft, Output},
+    room::Room,
+    samples::Samples,
+    unfinished::exit_leaving_no_partial_file,
+};
 
 /// The JPEG quality of [`write()`].
 pub const DEFAULT_JPEG_QUALITY: u8 = 95;
 
-/// An open file, at its start.
-struct Source {
-    reader: BufReader<File>,
-    /// The length on disk, which bounds what a header may claim.
-    bytes: u64,
-}
-
-type Sink<'a> = BufWriter<&'a mut File>;
-
 /// Reads an image, a volume or an array. The contents decide the format, not the name.
+///
+/// A large file is mapped into memory for the time of the call, and nothing may shorten it then.
 pub fn read(path: impl AsRef<Path>) -> Result<Image, FileError> {
     let path = path.as_ref();
-    // The codecs are other people's code on anyone's bytes, and one bad file must not end a batch.
-    let decoded = std::panic::catch_unwind(|| decode(path));
-    let crashed = |_| Err(Problem::undecodable("it makes the decoder crash"));
-    decoded.unwrap_or_else(crashed).map_err(|problem| problem.at(path))
+    open(path)?.into_image().map_err(|error| Problem::from(error).at(path))
+}
+
+/// [`read`] for the contents of a file.
+pub fn decode(contents: &[u8]) -> Result<Image, Problem> {
+    Ok(input::decode(Box::new(contents))?.into_image()?)
 }
 
 /// Writes `image` in the format that the extension of `path` names.
@@ -73,39 +79,6 @@ pub fn write_with_quality(
     existing: Existing,
     jpeg_quality: u8,
 ) -> Result<(), FileError> {
-    let path = path.as_ref();
-    encode(path, image, existing, jpeg_quality).map_err(|problem| problem.at(path))
-}
-
-fn decode(path: &Path) -> Result<Image, Problem> {
-    // Opening a named pipe would wait for a writer.
-    let metadata = std::fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(Problem::NotAFile);
-    }
-    let mut reader = BufReader::with_capacity(1 << 16, File::open(path)?);
-    let format = Format::of_contents(reader.fill_buf()?)?;
-    reader.rewind()?;
-    let source = Source { reader, bytes: metadata.len() };
-    match format {
-        Format::Png => png::read(source),
-        Format::Jpeg => jpeg::read(source),
-        Format::Tiff => tiff::read(source),
-        Format::WebP => webp_bmp::read_webp(source),
-        Format::Bmp => webp_bmp::read_bmp(source),
-        Format::Npy => npy::read(source),
-    }
-}
-
-fn encode(path: &Path, image: &Image, existing: Existing, quality: u8) -> Result<(), Problem> {
-    let format = Format::of_path(path).ok_or(Problem::UnknownExtension)?;
-    format.check_holds(image.samples.dtype(), image.samples.shape(), image.channels)?;
-    unfinished::write_then_rename(path, existing, &|sink| match format {
-        Format::Png => png::write(sink, image),
-        Format::Jpeg => jpeg::write(sink, image, quality),
-        Format::Tiff => tiff::write(sink, image),
-        Format::WebP => webp_bmp::write_webp(sink, image),
-        Format::Bmp => webp_bmp::write_bmp(sink, image),
-        Format::Npy => npy::write(sink, image),
-    })
+    let output = Output { path: path.as_ref().into(), existing, jpeg_quality, channel_axis: None };
+    output.write(&image.with_samples(Samples::borrowed((&image.samples).into())))
 }

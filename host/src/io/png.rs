@@ -1,14 +1,17 @@
 //! PNG, through the `png` crate, which unlike `image` shows the pixel size.
 
 use std::borrow::Cow;
+use std::io::Cursor;
 
 use png::{BitDepth, ColorType, DecodingError, EncodingError, PixelDimensions, Unit};
 
-use super::{Channels, Image, PixelSize, Problem, Sink, Source, samples};
+use super::output::Sink;
+use super::{Channels, Image, Picture, PixelSize, Problem, stored};
 use crate::DType;
+use crate::array::Spec;
 
-pub fn read(source: Source) -> Result<Image, Problem> {
-    let mut decoder = png::Decoder::new(source.reader);
+pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
+    let mut decoder = png::Decoder::new(Cursor::new(file));
     // Palettes become RGB, transparency becomes alpha, and 1, 2 and 4 bits become 8.
     decoder.set_transformations(png::Transformations::EXPAND);
     decoder.set_ignore_text_chunk(true);
@@ -21,17 +24,17 @@ pub fn read(source: Source) -> Result<Image, Problem> {
     let dtype = if depth == BitDepth::Sixteen { DType::U16 } else { DType::U8 };
     let (width, height) = reader.info().size();
     let (shape, channels) = Channels::picture(height as usize, width as usize, colour.samples());
-    let mut array = samples::zeroed(dtype, &shape, samples::unpacked_limit(source.bytes))?;
-    let bytes = samples::bytes_mut(&mut array);
+    let mut room = stored::room_for(dtype, shape, file)?;
+    let bytes = room.bytes_mut();
     reader.next_frame(bytes)?;
-    samples::convert_byte_order(bytes, dtype, true);
+    stored::convert_byte_order(bytes, dtype, true);
     // The EXIF block may follow the pixels.
     reader.finish()?;
 
     let info = reader.info();
     let density = info.pixel_dims.filter(|density| density.unit == Unit::Meter);
     let image = Image {
-        samples: array,
+        samples: room.into(),
         channels,
         icc_profile: info.icc_profile.as_deref().map(<[u8]>::to_vec),
         pixel_size: density.and_then(|per_metre| {
@@ -42,8 +45,8 @@ pub fn read(source: Source) -> Result<Image, Problem> {
     Ok(image.upright_by_exif(info.exif_metadata.as_deref()))
 }
 
-pub fn write(sink: &mut Sink, image: &Image) -> Result<(), Problem> {
-    let dtype = image.samples.dtype();
+pub fn write(sink: &mut Sink, image: &Image<Spec>, bytes: &[u8]) -> Result<(), Problem> {
+    let dtype = image.samples.dtype;
     let (width, height) = image.width_and_height();
     let mut info = png::Info::with_size(width, height);
     info.color_type = match image.channels {
@@ -54,10 +57,10 @@ pub fn write(sink: &mut Sink, image: &Image) -> Result<(), Problem> {
     };
     info.icc_profile = image.fitting_profile().map(Cow::Borrowed);
     info.pixel_dims = image.pixel_size.as_ref().and_then(density);
-    let mut bytes = samples::bytes(&image.samples);
+    let mut bytes = Cow::Borrowed(bytes);
     if dtype == DType::U16 {
         info.bit_depth = BitDepth::Sixteen;
-        samples::convert_byte_order(bytes.to_mut(), dtype, true);
+        stored::convert_byte_order(bytes.to_mut(), dtype, true);
     }
 
     let mut encoder = png::Encoder::with_info(sink, info)?;

@@ -1,121 +1,196 @@
-//! Arrays of any type as the bytes that codecs work on.
+//! An array of any type that lies in memory or in a file, and that is turned or cut without a copy.
 
-use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::ops::Range;
 
-use half::f16;
-use ndarray::{ArrayD, Axis};
+use super::Room;
+use super::input::Contents;
+use super::room::Memory;
+use crate::array::region::whole;
+use crate::array::{Input, Source, Spec, Strided};
+use crate::{AnyArray, DType, Element, Result};
 
-use super::Problem;
-use crate::{AnyArray, DType, with_array};
-
-/// Any file may unpack to this much: a blank picture compresses almost without limit.
-const ALWAYS_ALLOWED_BYTES: u64 = 1 << 30;
-/// Beyond that, the greatest ratio of samples to file. Deflate reaches 1032 and LZW about 1400.
-const GREATEST_COMPRESSION: u64 = 4096;
-
-/// The most that a compressed file of `file_bytes` may unpack to.
-pub fn unpacked_limit(file_bytes: u64) -> u64 {
-    file_bytes.saturating_mul(GREATEST_COMPRESSION).max(ALWAYS_ALLOWED_BYTES)
+/// An array on the host, to read.
+pub struct Samples<'a> {
+    /// Always within the owner's memory, or memory that is borrowed for `'a`.
+    strided: Strided,
+    owner: Owner<'a>,
 }
 
-/// The size of an array, or `u64::MAX` where it overflows.
-pub fn size_in_bytes(dtype: DType, shape: &[usize]) -> u64 {
-    shape.iter().fold(dtype.size() as u64, |bytes, &side| bytes.saturating_mul(side as u64))
+enum Owner<'a> {
+    Borrowed(PhantomData<&'a [u8]>),
+    Array(AnyArray),
+    Bytes { _contents: Contents<'a> },
 }
 
-/// Zeros to decode into, unless they would pass `limit` bytes.
-///
-/// The system backs only the pages that get written, so a header that lies costs little.
-pub fn zeroed(dtype: DType, shape: &[usize], limit: u64) -> Result<AnyArray, Problem> {
-    let bytes = size_in_bytes(dtype, shape);
-    let too_much = || Problem::ClaimsTooMuch { shape: shape.to_vec(), limit };
-    if bytes > limit {
-        return Err(too_much());
+impl<'a> Samples<'a> {
+    /// The array at `source`, which is on the host.
+    pub fn borrowed(source: Source<'a>) -> Self {
+        assert!(source.gpu().is_none());
+        Self { strided: source.strided().clone(), owner: Owner::Borrowed(PhantomData) }
     }
-    let count = usize::try_from(bytes / dtype.size() as u64).map_err(|_| too_much())?;
-    with_element!(dtype, T => {
-        let zeros = bytemuck::try_zeroed_vec::<T>(count).or(Err(Problem::OutOfMemory { bytes }))?;
-        Ok(ArrayD::from_shape_vec(shape, zeros).map_err(|_| too_much())?.into())
-    })
-}
 
-/// The bytes of an array made by [`zeroed`].
-pub fn bytes_mut(array: &mut AnyArray) -> &mut [u8] {
-    with_array!(array, array => {
-        bytemuck::cast_slice_mut(array.as_slice_mut().expect("made in row-major order"))
-    })
-}
-
-/// The samples in row-major order and this machine's byte order.
-pub fn bytes(array: &AnyArray) -> Cow<'_, [u8]> {
-    with_array!(array, array => match array.as_slice() {
-        Some(samples) => Cow::Borrowed(bytemuck::cast_slice(samples)),
-        None => Cow::Owned(array.iter().flat_map(|sample| sample.to_ne_bytes()).collect()),
-    })
-}
-
-/// Converts between this machine's byte order and a file's, in either direction.
-pub fn convert_byte_order(bytes: &mut [u8], dtype: DType, big_endian: bool) {
-    if big_endian != cfg!(target_endian = "big") && dtype.size() > 1 {
-        bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
-    }
-}
-
-/// Puts the axes in `order`, reverses those that are then `flipped`, and makes it row-major.
-pub fn rearranged(array: AnyArray, order: &[usize], flipped: &[usize]) -> AnyArray {
-    with_array!(array, array => {
-        let mut array = array.permuted_axes(order);
-        flipped.iter().for_each(|&axis| array.invert_axis(Axis(axis)));
-        match array.is_standard_layout() {
-            true => array.into(),
-            false => array.as_standard_layout().into_owned().into(),
+    /// The row-major array at `start` in a file. The file comes back unless it holds that, aligned.
+    pub fn within(contents: Contents<'a>, start: usize, spec: &Spec) -> Result<Self, Contents<'a>> {
+        let bytes = spec.checked_len().ok().map(|len| len * spec.dtype.size());
+        let block = bytes.and_then(|bytes| contents.get(start..)?.get(..bytes));
+        match block.map(|block| block.as_ptr() as usize) {
+            Some(address) if address.is_multiple_of(spec.dtype.size()) => Ok(Self {
+                strided: Strided::dense(address, spec.dtype, &spec.shape, None),
+                owner: Owner::Bytes { _contents: contents },
+            }),
+            _ => Err(contents),
         }
-    })
-}
+    }
 
-/// A row-major array with another shape of the same size.
-pub fn reshaped(array: AnyArray, shape: &[usize]) -> AnyArray {
-    with_array!(array, array => {
-        array.into_shape_with_order(shape).expect("row-major and of the same size").into()
-    })
-}
+    pub fn dtype(&self) -> DType {
+        self.strided.dtype
+    }
 
-/// Half-precision floats, which were read as their u16 bits, as f32.
-pub fn widened_halves(array: AnyArray) -> AnyArray {
-    match array {
-        AnyArray::U16(bits) => bits.mapv(|bits| f16::from_bits(bits).to_f32()).into(),
-        other => other,
+    pub fn shape(&self) -> &[usize] {
+        &self.strided.shape
+    }
+
+    pub fn spec(&self) -> Spec {
+        Spec { dtype: self.dtype(), shape: self.shape().to_vec() }
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        // SAFETY: the elements are aligned and lie in memory that `self` keeps unchanged.
+        unsafe { Source::from_strided(self.strided.clone()) }
+    }
+
+    pub fn view(&self) -> Samples<'_> {
+        Samples::borrowed(self.source())
+    }
+
+    /// With the axes in `order`.
+    pub fn permuted(mut self, order: &[usize]) -> Self {
+        self.strided = permuted(&self.strided, order);
+        self
+    }
+
+    pub fn with_axis_moved(self, from: usize, to: usize) -> Self {
+        let order = moving_axis(self.shape().len(), from, to);
+        self.permuted(&order)
+    }
+
+    pub fn flipped(mut self, axis: usize) -> Self {
+        let last = self.shape()[axis].saturating_sub(1);
+        let bytes = (last * self.dtype().size()) as isize * self.strided.strides[axis];
+        self.strided.address = self.strided.address.wrapping_add_signed(bytes);
+        self.strided.strides[axis] *= -1;
+        self
+    }
+
+    /// Only this `range` of the last axis.
+    pub fn channels(mut self, range: Range<usize>) -> Self {
+        self.strided = channels(&self.strided, range);
+        self
+    }
+
+    /// One entry of the last axis, without that axis.
+    pub fn channel(self, index: usize) -> Self {
+        let mut channel = self.channels(index..index + 1);
+        channel.strided.shape.pop();
+        channel.strided.strides.pop();
+        channel
+    }
+
+    /// The same elements in row-major order, with another `shape` of the same size.
+    pub fn reshaped(self, shape: &[usize]) -> Result<Self> {
+        assert_eq!(shape.iter().product::<usize>(), self.source().len());
+        let dense = self.row_major()?;
+        let strided = Strided::dense(dense.strided.address, dense.dtype(), shape, None);
+        Ok(Self { strided, ..dense })
+    }
+
+    /// The same values as `dtype`, by way of f32. Integers round to nearest and saturate.
+    pub fn converted(self, dtype: DType) -> Result<Self> {
+        if dtype == self.dtype() { Ok(self) } else { self.copied(dtype) }
+    }
+
+    /// Lends the elements in row-major order, as `T`: their own type, or bytes.
+    pub fn with_slice<T: bytemuck::Pod, R>(&self, read: impl FnOnce(&[T]) -> R) -> Result<R> {
+        let dense = self.view().row_major()?;
+        let (address, bytes) = (dense.strided.address, dense.strided.bytes());
+        // SAFETY: row-major elements fill these bytes, which `dense` keeps unchanged.
+        let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, bytes) };
+        Ok(read(bytemuck::cast_slice(bytes)))
+    }
+
+    /// The elements in memory of their own. It copies only if they are not there already.
+    pub fn into_array(self) -> Result<AnyArray> {
+        let is_all_of = |array: &AnyArray| {
+            let whole = Source::from(array);
+            let (whole, own) = (whole.strided(), &self.strided);
+            (whole.address, whole.dtype, &whole.shape, &whole.strides)
+                == (own.address, own.dtype, &own.shape, &own.strides)
+        };
+        match self.owner {
+            Owner::Array(array) if is_all_of(&array) => Ok(array),
+            _ => with_element!(self.dtype(), T => Ok(self.source().to_array::<T>()?.into())),
+        }
+    }
+
+    fn row_major(self) -> Result<Self> {
+        let dense = Strided::dense(0, self.dtype(), self.shape(), None);
+        let is_dense = (0..self.shape().len()).all(|axis| {
+            self.shape()[axis] == 1 || self.strided.strides[axis] == dense.strides[axis]
+        });
+        if is_dense { Ok(self) } else { self.copied(self.dtype()) }
+    }
+
+    fn copied(&self, dtype: DType) -> Result<Samples<'static>> {
+        let mut room = Room::zeroed(&Spec { dtype, ..self.spec() })?;
+        room.target().assign(&self.source())?;
+        Ok(room.into())
     }
 }
 
-/// The values at their own scale.
-#[allow(clippy::unnecessary_cast, reason = "one of the types is f32")]
-pub fn to_f32(array: &AnyArray) -> ArrayD<f32> {
-    with_array!(array, array => array.mapv(|sample| sample as f32))
-}
-
-/// The type with NumPy's letter `kind` and `size` bytes. Half precision maps to its bits.
-pub fn dtype_of(kind: char, size: usize) -> Option<DType> {
-    Some(match (kind, size) {
-        ('u', 1) => DType::U8,
-        ('u' | 'f', 2) => DType::U16,
-        ('u', 4) => DType::U32,
-        ('u', 8) => DType::U64,
-        ('i', 1) => DType::I8,
-        ('i', 2) => DType::I16,
-        ('i', 4) => DType::I32,
-        ('i', 8) => DType::I64,
-        ('f', 4) => DType::F32,
-        ('f', 8) => DType::F64,
-        _ => return None,
-    })
-}
-
-/// NumPy's letter for unsigned, signed or floating-point.
-pub fn kind_of(dtype: DType) -> char {
-    match dtype {
-        DType::U8 | DType::U16 | DType::U32 | DType::U64 => 'u',
-        DType::I8 | DType::I16 | DType::I32 | DType::I64 => 'i',
-        DType::F16 | DType::Bf16 | DType::F32 | DType::F64 => 'f',
+impl<'a> From<&'a Samples<'_>> for Source<'a> {
+    fn from(samples: &'a Samples) -> Self {
+        samples.source()
     }
+}
+
+impl<'a> Input<'a> for &'a Samples<'_> {
+    /// Unused: the result takes its type from the [`Spec`].
+    type Element = f32;
+    type Like<U: Element> = AnyArray;
+}
+
+impl From<AnyArray> for Samples<'static> {
+    fn from(array: AnyArray) -> Self {
+        Self { strided: Source::from(&array).strided().clone(), owner: Owner::Array(array) }
+    }
+}
+
+impl From<Room> for Samples<'static> {
+    fn from(room: Room) -> Self {
+        match room.into_parts() {
+            (strided, Memory::Array(array)) => Self { strided, owner: Owner::Array(array) },
+            (strided, Memory::Mapped(map)) => {
+                Self { strided, owner: Owner::Bytes { _contents: map } }
+            }
+        }
+    }
+}
+
+/// The order of `rank` axes that takes the one at `from` to `to`.
+pub fn moving_axis(rank: usize, from: usize, to: usize) -> Vec<usize> {
+    let mut order: Vec<_> = (0..rank).filter(|&axis| axis != from).collect();
+    order.insert(to, from);
+    order
+}
+
+pub fn permuted(strided: &Strided, order: &[usize]) -> Strided {
+    strided.with_axes(&order.iter().copied().map(Some).collect::<Vec<_>>())
+}
+
+/// Only this `range` of the last axis.
+pub fn channels(strided: &Strided, range: Range<usize>) -> Strided {
+    let mut region = whole(&strided.shape);
+    region[strided.shape.len() - 1] = range;
+    strided.slice(&region)
 }

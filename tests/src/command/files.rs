@@ -1,7 +1,7 @@
 //! What all subcommands do with files. `noise --sigma 0` stands in for them: it copies.
 
 use super::Desk;
-use crate::io::pattern;
+use crate::io::{micrograph, pattern, photo};
 use crate::support::compare::{require_close, to_f64};
 use anyhow::{Result, ensure};
 use ndarray::{Array2, Axis, s};
@@ -113,9 +113,9 @@ fn the_type_is_the_inputs_unless_told(device: &Device) -> Result<()> {
 
 fn alpha_and_metadata_pass_through(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
-    for name in ["rgba.webp", "rgb.png", "channels.ome.tif"] {
-        desk.copy_sample(name)?;
-    }
+    desk.put("rgba.webp", pattern(U8, &[6, 7, 4]), Rgba)?;
+    desk.put_image("rgb.png", &photo())?;
+    desk.put_image("channels.ome.tif", &micrograph())?;
     desk.run("noise rgba.webp rgb.png channels.ome.tif out --sigma 30")?;
     let (before, after) = (desk.read("rgba.webp")?.to_f32(), desk.read("out/rgba.webp")?.to_f32());
     ensure!(before.slice(s![.., .., 3]) == after.slice(s![.., .., 3]) && before != after);

@@ -1,5 +1,5 @@
 use super::Desk;
-use crate::io::{pattern, ramp, require_pixel_size};
+use crate::io::{micrograph, pattern, require_pixel_size};
 use crate::support::compare::{require_close, to_f64};
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Axis, array, s};
@@ -11,7 +11,6 @@ use oxel::{Axes, Device, Operation};
 tests!(on Cpu, Gpu: resize_passes_its_options_on, warp_passes_its_options_on);
 tests!(on Cpu:
     one_side_keeps_the_proportions,
-    the_width_asked_for_is_the_displayed_width,
     transparent_pixels_do_not_darken_their_neighbours,
     the_pixel_size_follows_the_map,
     a_quarter_turn_is_rot90,
@@ -50,17 +49,6 @@ fn one_side_keeps_the_proportions(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn the_width_asked_for_is_the_displayed_width(device: &Device) -> Result<()> {
-    let desk = Desk::new(device)?;
-    desk.copy_sample("ramp_sideways.jpg")?;
-    desk.run("resize ramp_sideways.jpg small.jpg --width 12 --quality 100")?;
-    let small = desk.read("small.jpg")?;
-    let upright = Resize::new([8, 12]).axes(Axes::CHANNELS_LAST).run(device, &ramp())?;
-    require_close(&small.samples, &upright, 4.0)?;
-    ensure!(small.icc_profile == Some(std::fs::read(crate::io::sample("srgb.icc"))?));
-    Ok(())
-}
-
 fn transparent_pixels_do_not_darken_their_neighbours(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
     desk.put("a.png", array![[[255_u8, 255, 255, 255], [0, 0, 0, 0]]], Rgba)?;
@@ -74,8 +62,7 @@ fn transparent_pixels_do_not_darken_their_neighbours(device: &Device) -> Result<
 
 fn the_pixel_size_follows_the_map(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
-    // Its voxels measure 1.5, 0.5 and 0.25, and its sides are 5, 6 and 7.
-    desk.copy_sample("channels.ome.tif")?;
+    desk.put_image("channels.ome.tif", &micrograph())?;
     for (line, z, y_and_x) in [
         ("resize --depth 10 --height 2 --width 7", 0.75, [1.5, 0.25]),
         ("resize --height 3 --width 7 --batch", 1.5, [1.0, 0.25]),

@@ -38,12 +38,12 @@ impl Desk {
     }
 
     fn put(&self, name: &str, samples: impl Into<AnyArray>, channels: Channels) -> Result<()> {
-        fs::create_dir_all(self.path(name).parent().unwrap())?;
-        Ok(io::write(self.path(name), &Image::new(samples, channels), Existing::Replace)?)
+        self.put_image(name, &Image::new(samples, channels))
     }
 
-    fn copy_sample(&self, name: &str) -> Result<()> {
-        Ok(fs::copy(crate::io::sample(name), self.path(name)).map(drop)?)
+    fn put_image(&self, name: &str, image: &Image) -> Result<()> {
+        fs::create_dir_all(self.path(name).parent().unwrap())?;
+        Ok(io::write(self.path(name), image, Existing::Replace)?)
     }
 
     fn read(&self, name: &str) -> Result<Image> {

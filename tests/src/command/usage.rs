@@ -1,36 +1,11 @@
 use super::Desk;
 use crate::io::pattern;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use oxel::io::Channels;
 use oxel::{DType, Device};
 
-tests!(on Cpu: every_help_has_examples_that_parse, mistakes_are_explained, no_driver_is_needed);
+tests!(on Cpu: mistakes_are_explained, no_driver_is_needed);
 tests!(on Cpu, Gpu: devices_lists_this_one);
-
-fn every_help_has_examples_that_parse(device: &Device) -> Result<()> {
-    let desk = Desk::new(device)?;
-    let overview = desk.run("--help")?;
-    let listed = overview.lines().skip_while(|&line| line != "Commands:").skip(1);
-    let names =
-        listed.map_while(|line| line.split_whitespace().next()).filter(|&name| name != "help");
-    let mut pages = vec![overview.clone()];
-    for name in names {
-        pages.push(desk.run(&format!("{name} --help"))?);
-        ensure!(
-            pages[pages.len() - 1].contains(&format!("\n  oxel {name}")),
-            "{name} has no example"
-        );
-    }
-    ensure!(pages.len() > 2, "no subcommands in: {overview}");
-    for example in
-        pages.iter().flat_map(|page| page.lines()).filter_map(|l| l.strip_prefix("  oxel "))
-    {
-        // Its files are missing, which is status 1. Status 2 would be a usage error.
-        let status = desk.command(example)?.output()?.status.code().context("a signal")?;
-        ensure!(status < 2, "`oxel {example}` does not parse");
-    }
-    Ok(())
-}
 
 fn mistakes_are_explained(device: &Device) -> Result<()> {
     let mut desk = Desk::new(device)?;

@@ -1,21 +1,30 @@
-//! Files as people have them. The samples in `golden/files` were written by other libraries.
+//! Files through the Rust API. python/tests has those that other libraries write and read.
 
-mod broken;
 mod folders;
-mod reading;
 mod writing;
 
 use anyhow::{Result, bail, ensure};
 use ndarray::{Array1, ArrayD};
-use oxel::io::{Channels, FileError, Image};
+use oxel::io::{Channels, FileError, Image, PixelSize};
 use oxel::{AnyArray, DType};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub fn sample(name: &str) -> PathBuf {
-    Path::new("golden/files").join(name)
+/// An RGB image with a profile and a pixel size.
+pub fn photo() -> Image {
+    Image {
+        icc_profile: Some(b"a profile, then RGB and more".to_vec()),
+        pixel_size: Some(PixelSize { z: None, y: 0.02, x: 0.01, unit: "cm".into() }),
+        ..Image::new(ramp(), Channels::Rgb)
+    }
 }
 
-/// What `generate.py` stores: 37 i mod 251, spread so that byte order and sign matter.
+/// A volume of 5 x 6 x 7 voxels that measure 1.5, 0.5 and 0.25, with two stains.
+pub fn micrograph() -> Image {
+    let pixel_size = Some(PixelSize { z: Some(1.5), y: 0.5, x: 0.25, unit: "µm".into() });
+    Image { pixel_size, ..Image::new(pattern(DType::U16, &[5, 6, 7, 2]), Channels::Bands) }
+}
+
+/// 37 i mod 251 at the flat index i, spread so that byte order and sign matter.
 pub fn pattern(dtype: DType, shape: &[usize]) -> AnyArray {
     let spread = |value: f32| match dtype {
         DType::U8 => value,
@@ -30,7 +39,7 @@ pub fn pattern(dtype: DType, shape: &[usize]) -> AnyArray {
     image.into_dtype(dtype).unwrap().samples
 }
 
-/// The smooth colours of the lossy samples.
+/// Smooth colours, for the lossy formats.
 pub fn ramp() -> ArrayD<u8> {
     let colour =
         |(y, x, c): (usize, usize, usize)| [40 + 8 * x, 60 + 8 * y, 200 - 4 * x - 2 * y][c];

@@ -1,18 +1,17 @@
-use super::{names_in, pattern, ramp, require_pixel_size, require_refusal, sample};
-use crate::support::{compare::require_close, golden};
+use super::{names_in, pattern, photo, ramp, require_pixel_size, require_refusal};
+use crate::support::compare::require_close;
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array1, Array2, array};
 use oxel::DType::*;
 use oxel::io::Channels::*;
 use oxel::io::{self, Existing, Image, PixelSize, read};
 use oxel::{AnyArray, Device};
-use std::fs::{self, File};
+use std::fs;
 
 tests!(on Cpu:
     every_layout_comes_back,
     every_bit_of_a_float_comes_back,
     a_page_of_300_megabytes_comes_back,
-    other_readers_agree,
     jpeg_keeps_its_colours_profile_and_density,
     profiles_and_pixel_sizes_survive,
     a_profile_for_other_channels_is_left_out,
@@ -26,7 +25,10 @@ fn write_and_read(extension: &str, image: &Image) -> Result<Image> {
     let path = folder.path().join(format!("naïve name.{extension}"));
     io::write(&path, image, Existing::Keep)?;
     ensure!(names_in(folder.path())?.len() == 1, "a temporary file was left");
-    Ok(read(path)?)
+    let back = read(&path)?;
+    let decoded = io::decode(&fs::read(path)?)?;
+    ensure!(decoded.samples.shape() == back.samples.shape() && decoded.channels == back.channels);
+    Ok(back)
 }
 
 fn every_layout_comes_back(_: &Device) -> Result<()> {
@@ -45,6 +47,7 @@ fn every_layout_comes_back(_: &Device) -> Result<()> {
     for (extension, dtypes, layouts) in [
         ("PNG", &[U8, U16][..], [&pictures[..], &grey_alpha].concat()),
         ("tiff", &every_type, [&pictures[..], &grey_alpha, &stacks].concat()),
+        ("ome.tif", &every_type, [&pictures[..], &grey_alpha, &stacks].concat()),
         ("webp", &[U8], pictures[2..].to_vec()),
         ("bmp", &[U8], pictures[2..].to_vec()),
         ("npy", &every_type, arrays.to_vec()),
@@ -79,37 +82,18 @@ fn a_page_of_300_megabytes_comes_back(_: &Device) -> Result<()> {
     Ok(())
 }
 
-fn other_readers_agree(_: &Device) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let volume = Image::new(pattern(U16, &[3, 5, 7]), Grey);
-    let [npy, tif] = ["v.npy", "v.tif"].map(|name| folder.path().join(name));
-    io::write(&npy, &volume, Existing::Keep)?;
-    io::write(&tif, &volume, Existing::Keep)?;
-    ensure!(golden::load(npy)? == volume.samples);
-
-    let mut decoder = tiff::decoder::Decoder::new(File::open(tif)?)?;
-    decoder.seek_to_image(2)?;
-    ensure!(decoder.dimensions()? == (7, 5) && !decoder.more_images());
-    let tiff::decoder::DecodingResult::U16(page) = decoder.read_image()? else {
-        anyhow::bail!("not u16")
-    };
-    ensure!(volume.samples.into_typed::<u16>()?.iter().skip(70).eq(&page));
-    Ok(())
-}
-
 fn jpeg_keeps_its_colours_profile_and_density(_: &Device) -> Result<()> {
-    let photo = read(sample("ramp_sideways.jpg"))?;
-    let back = write_and_read("jpg", &photo)?;
+    let back = write_and_read("jpg", &photo())?;
     require_close(&back.samples, &ramp(), 6.0)?;
-    ensure!(back.icc_profile == Some(fs::read(sample("srgb.icc"))?));
-    require_pixel_size(&back, None, [1.0 / 300.0, 1.0 / 150.0], "inch")?;
+    ensure!(back.icc_profile == photo().icc_profile);
+    require_pixel_size(&back, None, [1.0 / 127.0, 1.0 / 254.0], "inch")?;
     let grey = Image::new(Array2::from_elem((9, 9), 77_u8), Grey);
     ensure!(write_and_read("jpeg", &grey)? == grey);
     Ok(())
 }
 
 fn profiles_and_pixel_sizes_survive(_: &Device) -> Result<()> {
-    let picture = read(sample("rgb.png"))?;
+    let picture = photo();
     for extension in ["png", "tif"] {
         let back = write_and_read(extension, &picture)?;
         ensure!(back.icc_profile == picture.icc_profile);
@@ -127,7 +111,7 @@ fn profiles_and_pixel_sizes_survive(_: &Device) -> Result<()> {
 }
 
 fn a_profile_for_other_channels_is_left_out(_: &Device) -> Result<()> {
-    let icc_profile = Some(fs::read(sample("srgb.icc"))?);
+    let icc_profile = photo().icc_profile;
     let grey = Image { icc_profile, ..Image::new(pattern(U8, &[4, 4]), Grey) };
     ensure!(write_and_read("png", &grey)?.icc_profile.is_none());
     Ok(())

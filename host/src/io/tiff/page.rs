@@ -1,165 +1,168 @@
-//! One page of a TIFF file: how its samples are stored, and how they become plain values.
+//! One page of a TIFF file: how its samples are stored, and how rows of it become values.
 
-use std::fs::File;
-use std::io::BufReader;
+use std::ops::Range;
 
-use ndarray::Axis;
-use tiff::ColorType;
-use tiff::tags::{ExtraSamples, PhotometricInterpretation, SampleFormat, Tag};
+use ndarray::Array1;
+use tiff::tags::{PlanarConfiguration, SampleFormat, Tag};
 
-use crate::io::{Channels, Image, Problem, samples};
+use super::chunks::Chunks;
+use super::colour::Colours;
+use super::imagej::Style;
+use super::view::{Decoder, is_big_endian};
+use crate::array::Spec;
+use crate::io::stored::{self, BYTES_A_TASK};
+use crate::io::{Problem, Room, Samples};
 use crate::{AnyArray, DType};
 
-pub type Decoder = tiff::decoder::Decoder<BufReader<File>>;
-
-/// The layout of a page, which all pages of a stack share.
-#[derive(Clone, Debug, PartialEq)]
 pub struct Page {
+    pub raster: Raster,
+    pub colours: Colours,
+    pub place: Place,
+}
+
+/// The stored samples of a page.
+#[derive(Clone, Copy)]
+pub struct Raster {
     pub height: usize,
     pub width: usize,
     /// Samples a pixel.
     pub samples: usize,
     /// Whether each sample has a plane of its own.
-    pub planar: bool,
+    pub is_planar: bool,
+    pub bits: u32,
+    /// The least type that holds a sample.
     pub dtype: DType,
-    pub channels: Channels,
-    bits: u8,
-    encoding: Encoding,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Encoding {
-    Plain,
-    HalfFloat,
-    LumaChroma,
-    Premultiplied,
+pub enum Place {
+    /// Rows of whole samples, one after another from this offset.
+    Block(usize),
+    Chunks(Box<Chunks>),
 }
 
-impl Page {
-    /// Describes the decoder's current page.
-    pub fn current(decoder: &mut Decoder) -> Result<Self, Problem> {
-        let unsupported = |what: &str| {
-            Problem::undecodable(format_args!("{what} TIFF is not read; save it as grey or RGB"))
+impl Raster {
+    fn current(decoder: &mut Decoder) -> Result<Self, Problem> {
+        let mut first = |tag, default: u16| -> Result<u16, Problem> {
+            let values = decoder.find_tag_unsigned_vec(tag)?.unwrap_or_default();
+            Ok(values.first().copied().unwrap_or(default))
         };
-        let palette = PhotometricInterpretation::RGBPalette.to_u16();
-        if decoder.find_tag_unsigned(Tag::PhotometricInterpretation)? == Some(palette) {
-            return Err(unsupported("palette"));
-        }
-        let colour = decoder.colortype()?;
-        let (bits, samples) = (colour.bit_depth(), usize::from(colour.num_samples()));
-        let extra = decoder.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
-        let extra = extra.first().copied().and_then(ExtraSamples::from_u16);
-        let has_alpha = extra.is_some_and(|extra| extra != ExtraSamples::Unspecified);
-        let channels = match colour {
-            ColorType::Gray(_) => Channels::Grey,
-            ColorType::RGB(_) | ColorType::YCbCr(8) => Channels::Rgb,
-            ColorType::RGBA(_) => Channels::Rgba,
-            ColorType::Multiband { num_samples: 2, .. } if has_alpha => Channels::GreyAlpha,
-            ColorType::Multiband { .. } => Channels::Bands,
-            other => return Err(unsupported(&format!("{other:?}"))),
-        };
-        // The decoder would drop the others without a word.
-        if decoder.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1_usize) != samples {
-            return Err(unsupported("RGB with unnamed extra samples in"));
-        }
-
-        let layout = decoder.image_buffer_layout()?;
-        let kind = match layout.sample_format {
-            SampleFormat::Uint => 'u',
+        let (samples, bits) = (first(Tag::SamplesPerPixel, 1)?, first(Tag::BitsPerSample, 1)?);
+        let is_planar = first(Tag::PlanarConfiguration, 1)? == PlanarConfiguration::Planar.to_u16();
+        let kind = match SampleFormat::from_u16_exhaustive(first(Tag::SampleFormat, 1)?) {
+            SampleFormat::Uint | SampleFormat::Void => 'u',
             SampleFormat::Int => 'i',
             SampleFormat::IEEEFP => 'f',
-            _ => return Err(unsupported("complex")),
+            _ => return Err(Problem::undecodable("complex samples are not read")),
         };
-        let dtype = match (bits, kind, samples) {
-            (1 | 2 | 4, 'u', 1) => Some(DType::U8),
-            (8 | 16 | 32 | 64, ..) => samples::dtype_of(kind, usize::from(bits / 8)),
-            _ => None,
-        };
+        let is_whole = bits.is_multiple_of(8) || (kind == 'u' && bits < 16);
+        let dtype = stored::dtype_of(kind, bits.div_ceil(8).into()).filter(|_| is_whole);
         let dtype = dtype.ok_or_else(|| {
             Problem::undecodable(format_args!("{bits}-bit samples are not read; use 8, 16 or 32"))
         })?;
-        let encoding = match (kind, bits, colour, extra) {
-            ('f', 16, ..) => Encoding::HalfFloat,
-            (_, _, ColorType::YCbCr(_), _) => Encoding::LumaChroma,
-            (.., Some(ExtraSamples::AssociatedAlpha)) if channels.has_alpha() => {
-                Encoding::Premultiplied
-            }
-            _ => Encoding::Plain,
-        };
         let (width, height) = decoder.dimensions()?;
-        let (width, height, planar) = (width as usize, height as usize, layout.planes > 1);
-        Ok(Self { height, width, samples, planar, dtype, channels, bits, encoding })
+        let (width, height, is_planar) =
+            (width as usize, height as usize, is_planar && samples > 1);
+        Ok(Self { height, width, samples: samples.into(), is_planar, bits: bits.into(), dtype })
     }
 
     /// The shape in the order of storage.
     pub fn shape(&self) -> Vec<usize> {
-        match (self.samples, self.planar) {
+        match (self.samples, self.is_planar) {
             (1, _) => vec![self.height, self.width],
             (samples, true) => vec![samples, self.height, self.width],
             (samples, false) => vec![self.height, self.width, samples],
         }
     }
 
-    /// Whether a sample takes whole bytes.
-    pub fn is_byte_aligned(&self) -> bool {
-        self.bits >= 8
+    /// Whether samples share bytes.
+    pub fn is_packed(&self) -> bool {
+        !self.bits.is_multiple_of(8)
     }
 
-    /// Decodes the current page into `out`, which has room for [`Self::shape`].
-    pub fn decode(&self, decoder: &mut Decoder, out: &mut [u8]) -> Result<(), Problem> {
-        if self.is_byte_aligned() {
-            return Ok(decoder.read_image_bytes(out)?);
+    /// The bytes of an unpacked row of pixels.
+    pub fn row_bytes(&self) -> usize {
+        self.width * self.samples * self.dtype.size()
+    }
+}
+
+impl Page {
+    /// Describes the decoder's current page.
+    pub fn current(decoder: &mut Decoder, file: &[u8], style: Style) -> Result<Self, Problem> {
+        let raster = Raster::current(decoder)?;
+        let shape = raster.shape();
+        stored::require_plausible(stored::size_in_bytes(raster.dtype, &shape), &shape, file)?;
+        let colours = Colours::current(decoder, &raster, style)?;
+        let chunks = Chunks::current(decoder, &raster, file)?;
+        let place =
+            chunks.as_block(&raster).map_or_else(|| Place::Chunks(chunks.into()), Place::Block);
+        Ok(Self { raster, colours, place })
+    }
+
+    /// The type and shape of the values.
+    pub fn spec(&self) -> Spec {
+        let mut shape = vec![self.raster.height, self.raster.width];
+        shape.extend(self.colours.channels.has_axis().then_some(self.colours.count));
+        Spec { dtype: self.colours.dtype, shape }
+    }
+
+    /// Whether the stored samples are the values, in their type.
+    pub fn is_plain(&self) -> bool {
+        self.colours.are_plain() && self.colours.dtype == self.raster.dtype
+    }
+
+    /// The bytes that decoding goes through, which the padding of tiles adds to.
+    pub fn work(&self) -> u64 {
+        match &self.place {
+            Place::Block(_) => (self.raster.height * self.raster.row_bytes()) as u64,
+            Place::Chunks(chunks) => chunks.padded_bytes(&self.raster),
         }
-        // Fewer than 8 bits are stretched to 0..255, as in PNG.
-        let bits = usize::from(self.bits);
-        let greatest = (1_u8 << bits) - 1;
-        let row_bytes = (self.width * bits).div_ceil(8);
-        let mut packed = vec![0; row_bytes * self.height];
-        decoder.read_image_bytes(&mut packed)?;
-        for (row, packed) in out.chunks_mut(self.width).zip(packed.chunks(row_bytes)) {
-            for (x, sample) in row.iter_mut().enumerate() {
-                let level = packed[x * bits / 8] >> (8 - bits - x * bits % 8) & greatest;
-                *sample = level * (u8::MAX / greatest);
+    }
+
+    /// How many rows to [`decode`](Self::decode) at a time.
+    pub fn rows_a_task(&self) -> usize {
+        let rows = (BYTES_A_TASK / self.raster.row_bytes()).max(1);
+        match &self.place {
+            Place::Block(_) => rows,
+            Place::Chunks(chunks) => rows.next_multiple_of(chunks.height),
+        }
+    }
+
+    /// Fills `out` with the values of `rows`. `decoder` is empty, or this page's from last time.
+    pub fn decode<'a>(
+        &self,
+        file: &'a [u8],
+        decoder: &mut Option<Decoder<'a>>,
+        rows: Range<usize>,
+        out: &mut [u8],
+    ) -> Result<(), Problem> {
+        if self.is_plain() {
+            return self.read_stored(file, decoder, rows, out);
+        }
+        let Raster { width, samples, dtype, .. } = self.raster;
+        let mut stored = Room::zeroed(&Spec { dtype, shape: vec![rows.len() * width * samples] })?;
+        self.read_stored(file, decoder, rows, stored.bytes_mut())?;
+        let stored = Samples::from(stored).converted(DType::F32)?;
+        let values = stored.with_slice(|stored| self.colours.values(stored, samples))?;
+        let values = Samples::from(AnyArray::from(Array1::from(values)));
+        Ok(values.converted(self.colours.dtype)?.with_slice(|bytes| out.copy_from_slice(bytes))?)
+    }
+
+    fn read_stored<'a>(
+        &self,
+        file: &'a [u8],
+        decoder: &mut Option<Decoder<'a>>,
+        rows: Range<usize>,
+        out: &mut [u8],
+    ) -> Result<(), Problem> {
+        match &self.place {
+            Place::Chunks(chunks) => chunks.read(file, decoder, &self.raster, rows, out),
+            Place::Block(start) => {
+                let start = start.saturating_add(rows.start * self.raster.row_bytes());
+                let block = file.get(start..).and_then(|rest| rest.get(..out.len()));
+                out.copy_from_slice(block.ok_or(Problem::Truncated)?);
+                stored::convert_byte_order(out, self.raster.dtype, is_big_endian(file));
+                Ok(())
             }
         }
-        Ok(())
-    }
-
-    /// Turns decoded samples, with a pixel's samples along the last axis, into plain values.
-    pub fn to_plain_values(&self, array: AnyArray) -> Result<AnyArray, Problem> {
-        let convert: fn(&mut [f32], f32) = match self.encoding {
-            Encoding::Plain => return Ok(array),
-            Encoding::HalfFloat => return Ok(samples::widened_halves(array)),
-            Encoding::LumaChroma => luma_chroma_to_rgb,
-            Encoding::Premultiplied => straighten,
-        };
-        let opaque = match samples::kind_of(self.dtype) {
-            'u' => 2_f32.powi(self.bits.into()) - 1.0,
-            'i' => 2_f32.powi(i32::from(self.bits) - 1) - 1.0,
-            _ => 1.0,
-        };
-        let mut values = samples::to_f32(&array);
-        let last = Axis(values.ndim() - 1);
-        for mut pixel in values.lanes_mut(last) {
-            convert(pixel.as_slice_mut().expect("row-major"), opaque);
-        }
-        let rounded = Image::new(values, self.channels).into_dtype(self.dtype);
-        Ok(rounded.map_err(Problem::undecodable)?.samples)
-    }
-}
-
-/// JPEG's full-range BT.601.
-fn luma_chroma_to_rgb(pixel: &mut [f32], _opaque: f32) {
-    let (luma, blue, red) = (pixel[0], pixel[1] - 128.0, pixel[2] - 128.0);
-    pixel[0] = luma + 1.402 * red;
-    pixel[1] = luma - 0.344_136 * blue - 0.714_136 * red;
-    pixel[2] = luma + 1.772 * blue;
-}
-
-fn straighten(pixel: &mut [f32], opaque: f32) {
-    if let Some((&mut alpha, colours)) = pixel.split_last_mut()
-        && alpha > 0.0
-    {
-        colours.iter_mut().for_each(|colour| *colour *= opaque / alpha);
     }
 }

@@ -1,154 +1,194 @@
 //! Reads the pages of a TIFF file as one array.
 
-use std::io::Read;
-
-use tiff::decoder::Limits;
 use tiff::decoder::ifd::Value;
-use tiff::tags::{ByteOrder, CompressionMethod, ResolutionUnit, Tag};
+use tiff::tags::{ResolutionUnit, Tag};
 
 use super::description::{Along, Description};
-use super::page::{Decoder, Page};
-use crate::AnyArray;
-use crate::io::{Channels, Image, PixelSize, Problem, Source, samples};
+use super::imagej::Style;
+use super::page::{Page, Place};
+use super::view::{Decoder, View, is_big_endian};
+use crate::array::Spec;
+use crate::io::input::{Contents, in_parallel, surviving_a_crash};
+use crate::io::{Channels, Image, Picture, PixelSize, Problem, Samples, stored};
 
-pub fn read(source: Source) -> Result<Image, Problem> {
-    let file_bytes = source.bytes;
-    let mut limits = Limits::default();
-    // A strip or a tile may be as long as the file. Tags keep the decoder's own limits.
-    limits.intermediate_buffer_size = usize::try_from(file_bytes).unwrap_or(usize::MAX);
-    let mut decoder = Decoder::new(source.reader)?.with_limits(limits);
+/// Pages may share values, but to read their tags must not take the file many times over.
+const MOST_REREADS: u64 = 64;
 
-    let (page, indices) = survey(&mut decoder)?;
-    decoder.seek_to_image(indices[0])?;
-    let density = density(&mut decoder);
-    let text = tag_bytes(&mut decoder, Tag::ImageDescription, file_bytes)?.unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
-    let description = Description::parse(text.trim_end_matches('\0'), &page.shape(), density)?;
-    let icc_profile = tag_bytes(&mut decoder, Tag::IccProfile, file_bytes)?;
-    let orientation = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().unwrap_or(1);
-    let pixel_size = description.pixel_size.clone().or_else(|| plain_size(&mut decoder, density?));
+type Axes = Vec<(Along, usize)>;
 
-    let described = description.planes();
-    let end_to_end = indices.len() == 1 && described > 1 && description.may_be_contiguous;
-    let axes = if end_to_end || described == indices.len() {
-        description.axes
-    } else if described > indices.len() && description.may_be_contiguous {
-        return Err(Problem::Truncated);
-    } else {
-        // Several series of one shape, or one file out of an OME set.
-        vec![(Along::Depth, indices.len())]
+/// What the tags of a file say.
+struct Survey {
+    /// In the order of the `axes`. Thumbnails and pyramid levels are left out.
+    pages: Vec<Page>,
+    axes: Axes,
+    /// The values of all the pages.
+    spec: Spec,
+    about: Image<()>,
+    orientation: u8,
+}
+
+pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
+    let Survey { pages, axes, spec, about, orientation } = survey(&contents)?;
+    let big_endian = is_big_endian(&contents);
+    let samples = match one_block(&pages) {
+        Some(start) => stored::block(contents, start, &spec, big_endian)?,
+        None => decode(&contents, &pages, spec)?,
     };
-    let axes: Vec<_> = axes.into_iter().filter(|&(_, count)| count != 1).collect();
-    let shape: Vec<_> = axes.iter().map(|&(_, count)| count).chain(page.shape()).collect();
-
-    let mut array = samples::zeroed(page.dtype, &shape, samples::unpacked_limit(file_bytes))?;
-    let bytes = samples::bytes_mut(&mut array);
-    if end_to_end {
-        read_end_to_end(&mut decoder, &page, bytes)?;
-    } else {
-        let page_bytes = bytes.len() / indices.len();
-        for (&index, out) in indices.iter().zip(bytes.chunks_mut(page_bytes)) {
-            decoder.seek_to_image(index)?;
-            require_whole_jpeg(&mut decoder, file_bytes)?;
-            page.decode(&mut decoder, out)?;
-        }
-    }
-    let (samples, channels) = channels_last(array, &axes, &page)?;
-    Ok(Image { samples, channels, icc_profile, pixel_size }.upright(orientation))
+    Ok(channels_last(about.with_samples(samples), &axes)?.upright(orientation))
 }
 
-/// The layout that the pages share, and their indices. Thumbnails and pyramid levels are left out.
-fn survey(decoder: &mut Decoder) -> Result<(Page, Vec<usize>), Problem> {
-    let mut first = None;
-    let mut indices = Vec::new();
-    for index in 0.. {
-        let kind: u32 = decoder.find_tag_unsigned(Tag::NewSubfileType)?.unwrap_or(0);
-        let is_last = !decoder.more_images();
-        if kind & 1 == 0 || (is_last && first.is_none()) {
-            let page = Page::current(decoder)?;
-            let first = first.get_or_insert_with(|| page.clone());
-            if page != *first {
-                let describe = |page: &Page| format!("{} of shape {:?}", page.dtype, page.shape());
-                return Err(Problem::undecodable(format_args!(
-                    "page {} holds {}, unlike the first with {}, so they form no volume",
-                    index + 1,
-                    describe(&page),
-                    describe(first),
-                )));
-            }
-            indices.push(index);
-        }
-        if is_last {
-            break;
-        }
-        decoder.next_image()?;
+fn survey(file: &[u8]) -> Result<Survey, Problem> {
+    let mut decoder = View::of(file).into_decoder()?;
+    while is_reduced(&mut decoder)? && decoder.more_images() {
+        next_page(&mut decoder, file)?;
     }
-    Ok((first.expect("the last page counts if no other did"), indices))
+    if is_reduced(&mut decoder)? && decoder.image_ifd().find_entry(Tag::SubIfd).is_some() {
+        return Err(Problem::undecodable("it is a camera's raw file; develop it first"));
+    }
+    let text = tag_bytes(&mut decoder, Tag::ImageDescription, file)?.unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let text = text.trim_end_matches('\0');
+    let style = Style::of(text);
+    let first = Page::current(&mut decoder, file, style)?;
+    let density = density(&mut decoder);
+    let description = Description::parse(text, &first.raster.shape(), density)?;
+    let about = Image {
+        samples: (),
+        channels: first.colours.channels,
+        icc_profile: tag_bytes(&mut decoder, Tag::IccProfile, file)?,
+        pixel_size: description.pixel_size.clone().or_else(|| plain_size(&mut decoder, density?)),
+    };
+    let orientation = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().unwrap_or(1);
+
+    let Spec { dtype, shape } = first.spec();
+    let mut pages = vec![first];
+    while decoder.more_images() {
+        next_page(&mut decoder, file)?;
+        if !is_reduced(&mut decoder)? {
+            let page = Page::current(&mut decoder, file, style)?;
+            require_alike(&pages[0], &page, pages.len())?;
+            pages.push(page);
+        }
+    }
+    let axes = arrange(&mut pages, description, file)?;
+    let shape: Vec<_> = axes.iter().map(|&(_, count)| count).chain(shape).collect();
+    stored::require_plausible(
+        pages.iter().map(Page::work).fold(0, u64::saturating_add),
+        &shape,
+        file,
+    )?;
+    Ok(Survey { pages, axes, spec: Spec { dtype, shape }, about, orientation })
 }
 
-/// The decoder fills a JPEG strip or tile that is cut short with grey, and says nothing.
-fn require_whole_jpeg(decoder: &mut Decoder, file_bytes: u64) -> Result<(), Problem> {
-    if compression(decoder)? != CompressionMethod::ModernJPEG {
+fn is_reduced(decoder: &mut Decoder) -> Result<bool, Problem> {
+    Ok(decoder.find_tag_unsigned(Tag::NewSubfileType)?.unwrap_or(0_u32) & 1 == 1)
+}
+
+fn next_page(decoder: &mut Decoder, file: &[u8]) -> Result<(), Problem> {
+    if decoder.inner().bytes_read / MOST_REREADS > file.len() as u64 {
+        return Err(Problem::undecodable("its pages overlap"));
+    }
+    Ok(decoder.next_image()?)
+}
+
+fn require_alike(first: &Page, page: &Page, index: usize) -> Result<(), Problem> {
+    if page.spec() == first.spec() {
         return Ok(());
     }
-    for tags in [[Tag::StripOffsets, Tag::StripByteCounts], [Tag::TileOffsets, Tag::TileByteCounts]]
-    {
-        let [starts, lengths] = tags.map(|tag| decoder.find_tag_unsigned_vec::<u64>(tag));
-        let mut chunks = starts?.into_iter().flatten().zip(lengths?.into_iter().flatten());
-        if chunks.any(|(start, length)| start.saturating_add(length) > file_bytes) {
+    let describe = |Spec { dtype, shape }| format!("{dtype} of shape {shape:?}");
+    Err(Problem::undecodable(format_args!(
+        "page {} holds {}, unlike the first with {}, so they form no volume",
+        index + 1,
+        describe(page.spec()),
+        describe(first.spec()),
+    )))
+}
+
+/// Puts the `pages` in the order of the axes that they count, and gives those longer than 1.
+fn arrange(pages: &mut Vec<Page>, description: Description, file: &[u8]) -> Result<Axes, Problem> {
+    let described = description.planes();
+    let mut axes = description.axes;
+    if described > pages.len() && description.may_be_contiguous {
+        // ImageJ stores a stack over 4 GB as one directory followed by all the planes.
+        let [Page { raster, place: Place::Block(_), .. }] = &mut pages[..] else {
+            return Err(Problem::Truncated);
+        };
+        raster.height = raster.height.saturating_mul(described);
+        if raster.height.saturating_mul(raster.row_bytes()) > file.len() {
             return Err(Problem::Truncated);
         }
+    } else if described != pages.len() {
+        // Pages that were added later, or one file out of an OME set.
+        axes = vec![(Along::Depth, pages.len())];
+    } else if let Some(order) = description.pages.filter(|order| order.len() == described) {
+        let mut stored: Vec<_> = pages.drain(..).map(Some).collect();
+        pages.extend(order.into_iter().filter_map(|page| stored[page].take()));
     }
-    Ok(())
+    axes.retain(|&(_, count)| count != 1);
+    Ok(axes)
 }
 
-fn compression(decoder: &mut Decoder) -> Result<CompressionMethod, Problem> {
-    let code = decoder.find_tag_unsigned(Tag::Compression)?;
-    Ok(code.map_or(CompressionMethod::None, CompressionMethod::from_u16_exhaustive))
+/// Where the values start, if those of all the pages lie end to end as they are.
+fn one_block(pages: &[Page]) -> Option<usize> {
+    let Place::Block(start) = pages[0].place else { return None };
+    let end = pages.iter().try_fold(start, |end, page| match page.place {
+        Place::Block(start) if start == end && page.is_plain() => {
+            start.checked_add(page.work() as usize)
+        }
+        _ => None,
+    });
+    end.map(|_| start)
 }
 
-/// ImageJ stores a stack over 4 GB as one directory followed by all the planes.
-fn read_end_to_end(decoder: &mut Decoder, page: &Page, out: &mut [u8]) -> Result<(), Problem> {
-    let is_raw = compression(decoder)? == CompressionMethod::None && page.is_byte_aligned();
-    let offsets = decoder.find_tag_unsigned_vec(Tag::StripOffsets)?.unwrap_or_default();
-    match offsets.first() {
-        Some(&start) if is_raw => decoder.goto_offset_u64(start)?,
-        _ => return Err(Problem::Truncated),
-    }
-    decoder.inner().read_exact(out)?;
-    samples::convert_byte_order(out, page.dtype, decoder.byte_order() == ByteOrder::BigEndian);
-    Ok(())
+fn decode(file: &[u8], pages: &[Page], spec: Spec) -> Result<Samples<'static>, Problem> {
+    let mut room = stored::room_for(spec.dtype, spec.shape, file)?;
+    let bytes = room.bytes_mut();
+    let page_bytes = bytes.len() / pages.len();
+    let tasks = pages.iter().zip(bytes.chunks_mut(page_bytes)).enumerate();
+    let tasks = tasks.flat_map(|(index, (page, out))| {
+        let (height, rows) = (page.raster.height, page.rows_a_task().min(page.raster.height));
+        let bands = out.chunks_mut(page_bytes / height * rows).zip((0..).step_by(rows));
+        bands.map(move |(out, top)| (index, top..height.min(top + rows), out))
+    });
+    // Counting the tasks keeps a small file from starting threads.
+    let tasks: Vec<_> = tasks.collect();
+    in_parallel(
+        tasks.into_iter(),
+        || (0, None),
+        |(open, decoder), (index, rows, out)| {
+            if std::mem::replace(open, index) != index {
+                *decoder = None;
+            }
+            surviving_a_crash(|| pages[index].decode(file, decoder, rows, out))
+        },
+    )?;
+    Ok(room.into())
 }
 
 /// From the order of storage to (t,) (z,) y, x (, channel).
-fn channels_last(
-    array: AnyArray,
-    axes: &[(Along, usize)],
-    page: &Page,
-) -> Result<(AnyArray, Channels), Problem> {
+fn channels_last<'a>(mut picture: Picture<'a>, axes: &Axes) -> Result<Picture<'a>, Problem> {
     let mut order: Vec<_> = (0..axes.len()).collect();
     order.sort_by_key(|&axis| axes[axis].0);
     let leading = order.partition_point(|&axis| axes[axis].0 != Along::Channel);
-    let (y, own_samples) = match page.planar {
-        true => (axes.len() + 1, axes.len()),
-        false => (axes.len(), axes.len() + 2),
-    };
-    order.splice(leading..leading, [y, y + 1]);
-    order.extend((page.samples > 1).then_some(own_samples));
-    let array = page.to_plain_values(samples::rearranged(array, &order, &[]))?;
-    if leading == axes.len() {
-        return Ok((array, page.channels));
+    order.splice(leading..leading, [axes.len(), axes.len() + 1]);
+    order.extend(picture.channels.has_axis().then_some(axes.len() + 2));
+    picture.samples = picture.samples.permuted(&order);
+    if leading < axes.len() {
+        picture.channels = Channels::Bands;
+        let (sides, bands) = picture.samples.shape().split_at(leading + 2);
+        if bands.len() > 1 {
+            let shape = [sides, &[bands.iter().product()]].concat();
+            picture.samples = picture.samples.reshaped(&shape)?;
+        }
     }
-    let (sides, bands) = array.shape().split_at(leading + 2);
-    let shape = [sides, &[bands.iter().product()]].concat();
-    Ok((samples::reshaped(array, &shape), Channels::Bands))
+    Ok(picture)
 }
 
 /// The raw value of a tag. Descriptions in the wild are not always ASCII, nor even UTF-8.
-fn tag_bytes(decoder: &mut Decoder, tag: Tag, file_bytes: u64) -> Result<Option<Vec<u8>>, Problem> {
+fn tag_bytes(decoder: &mut Decoder, tag: Tag, file: &[u8]) -> Result<Option<Vec<u8>>, Problem> {
     let mut directory = decoder.image_ifd();
     let Some(entry) = directory.find_entry(tag) else { return Ok(None) };
-    if entry.count() > file_bytes {
+    if entry.count() > file.len() as u64 {
         return Err(Problem::Truncated);
     }
     let mut bytes = vec![0; entry.count() as usize];

@@ -1,7 +1,7 @@
-//! Writes uncompressed TIFF. The planes lie end to end, which ImageJ requires of its stacks and
-//! which lets other programs map the file into memory.
+//! The directories of an uncompressed TIFF. The planes follow them end to end, which ImageJ
+//! requires of its stacks and which lets programs map the file into memory.
 
-use std::borrow::Cow;
+use std::io::Cursor;
 
 use tiff::encoder::{DirectoryEncoder, Rational, TiffEncoder, TiffKind};
 use tiff::tags::{
@@ -10,92 +10,94 @@ use tiff::tags::{
 };
 use tiff::{Directory, TiffResult};
 
-use super::description;
-use crate::io::{Channels, Image, Problem, Sink, samples};
+use super::{imagej, ome};
+use crate::array::Spec;
+use crate::io::{Channels, Image, Problem, stored};
 
-/// More than the tags of one page take.
-const DIRECTORY_BYTES: usize = 512;
+/// The samples start at a multiple of this.
+const ALIGNMENT: usize = 64;
 
-pub fn write(sink: &mut Sink, image: &Image) -> Result<(), Problem> {
-    let sides = image.sides();
-    let (frames, slices) = match sides[..sides.len() - 2] {
-        [frames, slices] => (frames, slices),
-        [slices] => (1, slices),
-        _ => (1, 1),
+type Sink = Cursor<Vec<u8>>;
+
+/// The pages of a file, with their description.
+struct Pages<'a> {
+    image: &'a Image<Spec>,
+    count: u64,
+    bytes_each: u64,
+    description: Option<String>,
+}
+
+/// All that comes before the samples, which have the bands of each slice one after another.
+pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
+    let Spec { dtype, ref shape } = image.samples;
+    let sides = image.channels.spatial(shape);
+    let bands = if image.channels == Channels::Bands { shape[sides.len()] } else { 1 };
+    let counts = match sides[..sides.len() - 2] {
+        [frames, slices] => [frames, slices, bands],
+        [slices] => [1, slices, bands],
+        _ => [1, 1, bands],
     };
-    let (bands, bytes) = match image.channels {
-        Channels::Bands => (image.samples.shape()[sides.len()], Cow::Owned(band_by_band(image))),
-        _ => (1, samples::bytes(&image.samples)),
-    };
-    let counts = [frames, slices, bands];
-    let tags = frames * slices * bands * DIRECTORY_BYTES;
-    let profile = image.fitting_profile().map_or(0, <[u8]>::len);
-    if u32::try_from(bytes.len() + tags + profile + DIRECTORY_BYTES).is_ok() {
-        Ok(write_pages(TiffEncoder::new(sink)?, image, &bytes, counts)?)
-    } else {
-        Ok(write_pages(TiffEncoder::new_big(sink)?, image, &bytes, counts)?)
-    }
-}
-
-/// The samples with the channel axis moved before y.
-fn band_by_band(image: &Image) -> Vec<u8> {
-    let mut order: Vec<_> = (0..image.samples.shape().len()).collect();
-    order[image.sides().len() - 2..].rotate_right(1);
-    samples::bytes(&samples::rearranged(image.samples.clone(), &order, &[])).into_owned()
-}
-
-fn write_pages<K: TiffKind>(
-    mut encoder: TiffEncoder<&mut Sink, K>,
-    image: &Image,
-    bytes: &[u8],
-    counts: [usize; 3],
-) -> TiffResult<()> {
-    let pages: usize = counts.iter().product();
-    let page_bytes = (bytes.len() / pages) as u64;
-    let mut start = 0;
-    for page in 0..pages as u64 {
-        let mut directory = encoder.image_directory()?;
-        if page == 0 {
-            start = directory.write_data(bytes)?;
-            align(&mut directory)?;
-            write_profile_and_description(&mut directory, image, counts)?;
-        }
-        write_layout(&mut directory, image)?;
-        directory.write_tag(Tag::StripOffsets, K::convert_offset(start + page * page_bytes)?)?;
-        directory.write_tag(Tag::StripByteCounts, K::convert_offset(page_bytes)?)?;
-        directory.finish()?;
-    }
-    Ok(())
-}
-
-fn write_profile_and_description<K: TiffKind>(
-    directory: &mut DirectoryEncoder<&mut Sink, K>,
-    image: &Image,
-    counts: [usize; 3],
-) -> TiffResult<()> {
-    if let Some(profile) = image.fitting_profile() {
-        let entry = directory.write_entry_bytes(Type::UNDEFINED, profile)?;
-        directory.extend_from(&Directory::from_iter([(Tag::IccProfile, entry)]));
-        align(directory)?;
-    }
     // Plain tags can say neither which pages are channels, nor a slice's depth, nor most units.
     let size = image.pixel_size.as_ref();
     let needs_unit =
         size.is_some_and(|size| size.z.is_some() || resolution_unit(image) == ResolutionUnit::None);
-    if needs_unit || counts[0] > 1 || counts[2] > 1 {
-        directory.write_tag(Tag::ImageDescription, &*description::for_imagej(counts, size))?;
-        align(directory)?;
+    let needs_imagej = needs_unit || counts[0] > 1 || bands > 1;
+    let description = (as_ome.then(|| ome::describe(image, counts)).flatten())
+        .or_else(|| needs_imagej.then(|| imagej::describe(counts, size)));
+
+    let (count, bytes) =
+        (counts.iter().product::<usize>() as u64, stored::size_in_bytes(dtype, shape));
+    let pages = Pages { image, count, bytes_each: bytes / count, description };
+    // The length does not depend on where the samples start, and BigTIFF's is the greater.
+    let is_big = bytes.saturating_add(pages.encode(true, 0)?.len() as u64) > u32::MAX.into();
+    Ok(pages.encode(is_big, pages.encode(is_big, 0)?.len() as u64)?)
+}
+
+impl Pages<'_> {
+    fn encode(&self, is_big: bool, start: u64) -> TiffResult<Vec<u8>> {
+        let mut sink = Sink::default();
+        match is_big {
+            true => self.write(TiffEncoder::new_big(&mut sink)?, start)?,
+            false => self.write(TiffEncoder::new(&mut sink)?, start)?,
+        }
+        let mut header = sink.into_inner();
+        header.resize(header.len().next_multiple_of(ALIGNMENT), 0);
+        Ok(header)
     }
-    Ok(())
+
+    fn write<K: TiffKind>(
+        &self,
+        mut encoder: TiffEncoder<&mut Sink, K>,
+        start: u64,
+    ) -> TiffResult<()> {
+        for page in 0..self.count {
+            let mut directory = encoder.image_directory()?;
+            if let Some(profile) = self.image.fitting_profile().filter(|_| page == 0) {
+                let entry = directory.write_entry_bytes(Type::UNDEFINED, profile)?;
+                directory.extend_from(&Directory::from_iter([(Tag::IccProfile, entry)]));
+                align(&mut directory)?;
+            }
+            if let Some(description) = self.description.as_deref().filter(|_| page == 0) {
+                directory.write_tag(Tag::ImageDescription, description)?;
+                align(&mut directory)?;
+            }
+            write_layout(&mut directory, self.image)?;
+            let offset = K::convert_offset(start + page * self.bytes_each)?;
+            directory.write_tag(Tag::StripOffsets, offset)?;
+            directory.write_tag(Tag::StripByteCounts, K::convert_offset(self.bytes_each)?)?;
+            directory.finish()?;
+        }
+        Ok(())
+    }
 }
 
 fn write_layout<K: TiffKind>(
     directory: &mut DirectoryEncoder<&mut Sink, K>,
-    image: &Image,
+    image: &Image<Spec>,
 ) -> TiffResult<()> {
     let (width, height) = image.width_and_height();
-    let (dtype, count) = (image.samples.dtype(), image.channels.interleaved());
-    let format = match samples::kind_of(dtype) {
+    let (dtype, count) = (image.samples.dtype, image.channels.interleaved());
+    let format = match stored::kind_of(dtype) {
         'u' => SampleFormat::Uint,
         'i' => SampleFormat::Int,
         _ => SampleFormat::IEEEFP,
@@ -121,7 +123,7 @@ fn write_layout<K: TiffKind>(
     directory.write_tag(Tag::ResolutionUnit, resolution_unit(image))
 }
 
-fn resolution_unit(image: &Image) -> ResolutionUnit {
+fn resolution_unit(image: &Image<Spec>) -> ResolutionUnit {
     match image.pixel_size.as_ref().map(|size| size.unit.as_str()) {
         Some("inch") => ResolutionUnit::Inch,
         Some("cm") => ResolutionUnit::Centimeter,

@@ -1,0 +1,95 @@
+//! ImageJ's description: a `key=value` on each line.
+
+use std::fmt::Write;
+
+use super::description::{Along, Description};
+use crate::io::PixelSize;
+use crate::io::image::is_length;
+
+pub fn wrote(text: &str) -> bool {
+    text.starts_with("ImageJ=") || text.starts_with("SCIFIO=")
+}
+
+fn value<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).map(str::trim)
+}
+
+fn number(text: &str, key: &str) -> Option<f64> {
+    value(text, key)?.parse().ok()
+}
+
+/// How a file's writer treats samples.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// As the tags say.
+    Standard,
+    /// A palette, or white for zero, only shows the values.
+    ImageJ,
+    /// Also, u16 stands for i16: a straight-line calibration takes 32768 off.
+    SignedImageJ,
+}
+
+impl Style {
+    pub fn of(text: &str) -> Self {
+        match ["cf", "c0", "c1"].map(|key| number(text, key)) {
+            _ if !wrote(text) => Self::Standard,
+            [Some(0.0), Some(-32768.0), Some(1.0)] => Self::SignedImageJ,
+            _ => Self::ImageJ,
+        }
+    }
+}
+
+pub fn parse(text: &str, density: Option<[f64; 2]>) -> Description {
+    let count = |key| value(text, key).and_then(|count| count.parse().ok()).unwrap_or(1_usize);
+    let mut description = Description {
+        axes: vec![
+            (Along::Time, count("frames")),
+            (Along::Depth, count("slices")),
+            (Along::Channel, count("channels")),
+        ],
+        may_be_contiguous: true,
+        ..Description::default()
+    };
+    if value(text, "images").is_some() && description.planes() != count("images") {
+        description.axes = vec![(Along::Depth, count("images"))];
+    }
+    if let (Some(unit), Some([y, x])) = (value(text, "unit"), density) {
+        let z = number(text, "spacing").filter(|&z| is_length(z));
+        let size = PixelSize::from_density(y, x, &unescape(unit));
+        description.pixel_size = size.map(|size| PixelSize { z, ..size });
+    }
+    description
+}
+
+/// The description of pages that run through `channels` fastest and `frames` slowest.
+pub fn describe([frames, slices, channels]: [usize; 3], size: Option<&PixelSize>) -> String {
+    let mut lines =
+        vec!["ImageJ=1.11a".to_owned(), format!("images={}", frames * slices * channels)];
+    for (name, count) in [("channels", channels), ("slices", slices), ("frames", frames)] {
+        lines.extend((count > 1).then(|| format!("{name}={count}")));
+    }
+    if channels > 1 || frames > 1 {
+        lines.push("hyperstack=true\nmode=grayscale".to_owned());
+    }
+    if let Some(size) = size {
+        lines.push(format!("unit={}", escape(&size.unit)));
+        lines.extend(size.z.map(|z| format!("spacing={z}")));
+    }
+    lines.join("\n") + "\n"
+}
+
+/// Descriptions are ASCII, so ImageJ spells any other character as `\uXXXX`.
+fn escape(text: &str) -> String {
+    text.encode_utf16().fold(String::new(), |mut escaped, unit| {
+        match u8::try_from(unit) {
+            Ok(byte @ b' '..=b'~') if !b"\\\"".contains(&byte) => escaped.push(byte.into()),
+            _ => write!(escaped, "\\u{unit:04X}").expect("a string takes any text"),
+        }
+        escaped
+    })
+}
+
+fn unescape(text: &str) -> String {
+    // JSON has the same escapes.
+    serde_json::from_str(&format!("\"{text}\"")).unwrap_or_else(|_| text.to_owned())
+}

@@ -1,0 +1,136 @@
+//! OME-XML, as far as it says what the pages are and how large a pixel is.
+
+use std::path::Path;
+
+use roxmltree::Node;
+
+use super::description::{Along, Description};
+use crate::DType;
+use crate::array::Spec;
+use crate::io::image::{is_length, metres_in};
+use crate::io::{Image, PixelSize, Problem};
+
+const DEFAULT_UNIT: &str = "\u{b5}m";
+
+/// Whether the name ends in `.ome` before its extension.
+pub fn is_named_ome(path: &Path) -> bool {
+    path.with_extension("").extension().is_some_and(|inner| inner.eq_ignore_ascii_case("ome"))
+}
+
+fn named(name: &str) -> impl Fn(&Node) -> bool {
+    move |node| node.tag_name().name() == name
+}
+
+fn count(node: Node, name: &str) -> Option<usize> {
+    node.attribute(name)?.parse().ok()
+}
+
+/// `page` is the shape of one page. Several series of one layout become frames.
+pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
+    let document = roxmltree::Document::parse(text)
+        .map_err(|error| Problem::undecodable(format_args!("its OME-XML is broken: {error}")))?;
+    let series: Vec<_> = document.descendants().filter(named("Pixels")).collect();
+    let Some(&first) = series.first() else { return Ok(Description::default()) };
+    let axes = axes_of(first, page);
+    let mut description = Description {
+        axes: axes.iter().map(|&(along, _, count)| (along, count)).collect(),
+        pages: pages_of(first, &axes).filter(|_| series.len() == 1),
+        may_be_contiguous: false,
+        pixel_size: pixel_size(first),
+    };
+    if series.iter().all(|&other| axes_of(other, page) == axes) {
+        description.axes.insert(0, (Along::Time, series.len()));
+    }
+    Ok(description)
+}
+
+/// Slowest first, each with its letter and its length.
+fn axes_of(pixels: Node, page: &[usize]) -> Vec<(Along, char, usize)> {
+    // `SizeC` counts the samples of a pixel too, and those share a page.
+    let samples = match pixels.children().find(named("Channel")) {
+        Some(channel) => count(channel, "SamplesPerPixel"),
+        None => page.get(2).copied(),
+    };
+    let order = pixels.attribute("DimensionOrder").unwrap_or("XYCZT");
+    let axes = order.chars().rev().take(3).filter_map(|letter| {
+        let size = count(pixels, &format!("Size{letter}"))?;
+        match letter {
+            'T' => Some((Along::Time, letter, size)),
+            'Z' => Some((Along::Depth, letter, size)),
+            'C' => Some((Along::Channel, letter, size.div_ceil(samples.unwrap_or(1).max(1)))),
+            _ => None,
+        }
+    });
+    axes.collect()
+}
+
+/// The page of each plane, if each has a `TiffData` of its own and all are in one file.
+/// Acquisition software stores planes as they arrive, whatever the dimension order.
+fn pages_of(pixels: Node, axes: &[(Along, char, usize)]) -> Option<Vec<usize>> {
+    let place = |data: Node| {
+        let plane = axes.iter().try_fold(0_usize, |plane, &(_, letter, size)| {
+            let index = count(data, &format!("First{letter}")).unwrap_or(0);
+            plane.checked_mul(size)?.checked_add(index)
+        })?;
+        Some((plane, count(data, "IFD")?))
+    };
+    let places = pixels.children().filter(named("TiffData")).map(place);
+    let mut places = places.collect::<Option<Vec<_>>>()?;
+    places.sort_unstable();
+    let (planes, pages): (Vec<_>, Vec<_>) = places.into_iter().unzip();
+    let mut sorted = pages.clone();
+    sorted.sort_unstable();
+    (planes.iter().copied().eq(0..planes.len()) && sorted == planes).then_some(pages)
+}
+
+fn pixel_size(pixels: Node) -> Option<PixelSize> {
+    let unit_of =
+        |axis| pixels.attribute(&*format!("PhysicalSize{axis}Unit")).unwrap_or(DEFAULT_UNIT);
+    let unit = unit_of('X');
+    let size = |axis| {
+        let size: f64 = pixels.attribute(&*format!("PhysicalSize{axis}"))?.parse().ok()?;
+        let own = unit_of(axis);
+        let ratio = if own == unit { 1.0 } else { metres_in(own)? / metres_in(unit)? };
+        Some(size * ratio).filter(|&size| is_length(size))
+    };
+    Some(PixelSize { z: size('Z'), y: size('Y')?, x: size('X')?, unit: unit.to_owned() })
+}
+
+/// The description of pages that run through `bands` fastest and `frames` slowest, unless OME has
+/// no name for their type or unit.
+pub fn describe(image: &Image<Spec>, [frames, slices, bands]: [usize; 3]) -> Option<String> {
+    let element = match image.samples.dtype {
+        DType::U8 => "uint8",
+        DType::U16 => "uint16",
+        DType::U32 => "uint32",
+        DType::I8 => "int8",
+        DType::I16 => "int16",
+        DType::I32 => "int32",
+        DType::F32 => "float",
+        DType::F64 => "double",
+        _ => return None,
+    };
+    let mut lengths = String::new();
+    if let Some(size) = &image.pixel_size {
+        let microns = metres_in(&size.unit)? / metres_in(DEFAULT_UNIT)?;
+        for (axis, length) in [('X', Some(size.x)), ('Y', Some(size.y)), ('Z', size.z)] {
+            lengths.extend(
+                length.map(|length| format!(r#" PhysicalSize{axis}="{}""#, length * microns)),
+            );
+        }
+    }
+    let ((width, height), samples) = (image.width_and_height(), image.channels.interleaved());
+    let channel = |band| format!(r#"<Channel ID="Channel:0:{band}" SamplesPerPixel="{samples}"/>"#);
+    let lines = [
+        r#"<?xml version="1.0" encoding="UTF-8"?>"#.to_owned(),
+        r#"<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">"#.to_owned(),
+        format!(r#"<Image ID="Image:0"><Pixels ID="Pixels:0" Type="{element}"{lengths}"#),
+        format!(r#"DimensionOrder="XYCZT" Interleaved="{}""#, samples > 1),
+        format!(r#"SizeX="{width}" SizeY="{height}" SizeC="{}""#, bands * samples),
+        format!(r#"SizeZ="{slices}" SizeT="{frames}">"#),
+        (0..bands).map(channel).collect(),
+        format!(r#"<TiffData IFD="0" PlaneCount="{}"/>"#, frames * slices * bands),
+        "</Pixels></Image></OME>".to_owned(),
+    ];
+    Some(lines.join("\n"))
+}

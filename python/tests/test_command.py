@@ -1,0 +1,168 @@
+"""The command as a program: its help, start and progress bar, and volumes larger than memory."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from command import COPY, ENVIRONMENT, arguments, run
+
+tifffile = pytest.importorskip("tifffile")
+Image = pytest.importorskip("PIL.Image")
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+# Less than the volume, which has 128 MiB.
+MEMORY = 120 << 20
+
+
+@pytest.fixture
+def desk(tmp_path, rng):
+    """A folder with the files that the examples name."""
+    photo, volume = rng.integers(0, 256, (40, 48, 3), "u1"), rng.random((8, 12, 12), "f4")
+    for folder in ["photos", "party", "frames", "slices"]:
+        (tmp_path / folder).mkdir()
+        for index in range(3):
+            Image.fromarray(photo).save(tmp_path / folder / f"{index}.png")
+    for name in ["photo.png", "photo.jpg", "in.png", "in.jpg", "scene.png", "clean.png"]:
+        Image.fromarray(photo).save(tmp_path / name)
+    for name in ["part.png", "eye.png"]:
+        Image.fromarray(photo[5:14, 5:14]).save(tmp_path / name)
+    tifffile.imwrite(tmp_path / "scan.tif", volume)
+    np.save(tmp_path / "scan", volume)
+    for name in ["keys", "scores", "ids"]:
+        np.save(tmp_path / name, volume.ravel())
+    (tmp_path / "table.txt").write_text("1 2\n")
+    return tmp_path
+
+
+def test_each_subcommand_has_examples_that_run(desk):
+    def examples(page):
+        return re.findall(r"^  oxel (.*?)(?: > .*)?$", page, re.MULTILINE)
+
+    overview = run(desk, "--help").succeeded().out
+    names = re.findall(r"^  (\S+)", overview.split("Commands:")[1].split("\n\n")[0], re.MULTILINE)
+    lines = examples(overview)
+    for name in set(names) - {"help"}:
+        own = examples(run(desk, f"{name} --help").succeeded().out)
+        assert own and all(line.startswith(name) for line in own), name
+        lines += own
+    assert len(lines) > 20
+    inputs = set(desk.rglob("*"))
+    for line in set(lines):
+        is_quiet = line.startswith(("devices", "completions"))
+        run(desk, line if is_quiet else f"{line} --overwrite").succeeded()
+    assert set(desk.rglob("*")) > inputs
+
+
+def test_completions_know_subcommands_options_and_values(tmp_path):
+    (tmp_path / "oxel.bash").write_text(run(tmp_path, "completions bash").succeeded().out)
+
+    def complete(*words):
+        script = f"""
+            . oxel.bash; COMP_WORDS=(oxel {" ".join(words)}); COMP_CWORD={len(words)}
+            _oxel oxel {words[-1]} {("oxel", *words)[-2]}; echo "${{COMPREPLY[@]}}"
+        """
+        return subprocess.check_output(["bash", "-c", script], cwd=tmp_path, text=True).split()
+
+    assert complete("den") == ["denoise"]
+    assert complete("resize", "--wi") == ["--width"]
+    assert complete("resize", "--filter", "lan") == ["lanczos"]
+
+
+def test_a_small_picture_does_not_start_cuda(gpu, desk):
+    driver = os.path.basename(os.environ.get("OXEL_CUDA_DRIVER", "libcuda.so"))
+    check = f"print({driver!r} in open('/proc/self/maps').read())"
+    for line in [
+        "denoise photo.png a.png",
+        "denoise photo.png b.png --method nlm",
+        "sfego photo.png bands/",
+        "match scene.png part.png",
+        "red-eye in.jpg c.jpg",
+        "resize photos small --width 20",
+        "warp in.png d.png --rotate 30",
+        "sort keys.npy e.npy",
+    ]:
+        assert run(desk, line, then=check).succeeded().out.endswith("False\n"), line
+    line = f"noise in.png f.png --sigma 1 --device {gpu}"
+    assert run(desk, line, then=check).succeeded().out == "True\n"
+
+
+def parts_in(folder):
+    return [name for name in os.listdir(folder) if name.endswith(".part")]
+
+
+def test_files_are_written_side_by_side_under_a_progress_bar(tmp_path, rng):
+    import pty
+
+    for index in range(6):
+        np.save(tmp_path / str(index), rng.integers(0, 256, (2000, 2000), "u1"))
+    (tmp_path / "out").mkdir()
+    screen, terminal = pty.openpty()
+    line = arguments(f"{COPY} . out --format jpg")
+    variables, at_once = ENVIRONMENT | {"TERM": "xterm"}, 0
+    with subprocess.Popen(line, cwd=tmp_path, env=variables, stderr=terminal) as process:
+        while process.poll() is None:
+            at_once = max(at_once, len(parts_in(tmp_path / "out")))
+            time.sleep(0.001)
+    assert process.returncode == 0 and at_once > 1
+    os.write(terminal, b"the end")
+    shown = b""
+    while not shown.endswith(b"the end"):
+        shown += os.read(screen, 4096)
+    assert re.search(rb"% +\d of 6", shown)
+
+
+@pytest.fixture(scope="module")
+def volume():
+    plane = np.random.default_rng(0).random((512, 512), "f4")
+    return plane + np.arange(128, dtype="f4")[:, None, None]
+
+
+@pytest.mark.parametrize("stored_as", ["npy", "tifffile", "fiji", "slices"])
+def test_a_volume_larger_than_memory_goes_through(tmp_path, volume, stored_as):
+    if stored_as == "npy":
+        np.save(tmp_path / "in.npy", volume)
+        line, read = "in.npy out.tif", tifffile.memmap
+    elif stored_as == "slices":
+        for index, plane in enumerate(volume):
+            tifffile.imwrite(tmp_path / f"slice {index}.tif", plane)
+        line, read = "--stack . out.tif", tifffile.memmap
+    else:
+        options = {"imagej": True, "byteorder": ">"} if stored_as == "fiji" else {}
+        tifffile.imwrite(tmp_path / "in.tif", volume, metadata={"axes": "ZYX"}, **options)
+        line, read = "in.tif out.npy", np.load
+    run(tmp_path, f"{COPY} {line}", memory=MEMORY, OXEL_SCRATCH=".").succeeded()
+    assert np.array_equal(read(tmp_path / line.split()[-1]), volume)
+
+
+@pytest.mark.parametrize("fault", ["interrupt", "full disk", "NaN"])
+def test_a_mapped_output_that_fails_leaves_the_old_file(tmp_path, volume, fault):
+    np.save(
+        tmp_path / "in.npy", np.where(volume > 127.9, np.nan, volume) if fault == "NaN" else volume
+    )
+    (tmp_path / "out.npy").write_text("old")
+    limits = f"ulimit -d {MEMORY >> 10}; trap '' XFSZ;" + ("ulimit -f 99;" * (fault == "full disk"))
+    line = "denoise in.npy out.npy --weight 1 --tolerance 0 --iterations 99999 --overwrite"
+    with subprocess.Popen(
+        ["sh", "-c", limits + 'exec "$@"', "sh", *arguments(f"{line} --device cpu")],
+        cwd=tmp_path,
+        env=ENVIRONMENT | {"RAYON_NUM_THREADS": "2", "OXEL_SCRATCH": "."},
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        if fault == "interrupt":
+            while not parts_in(tmp_path) and process.poll() is None:
+                time.sleep(0.001)
+            process.send_signal(signal.SIGINT)
+        message = process.communicate()[1]
+    status, words = {"interrupt": (130, ""), "full disk": (1, "too large"), "NaN": (1, "NaN")}[
+        fault
+    ]
+    assert process.returncode == status and words in message, message
+    assert sorted(os.listdir(tmp_path)) == ["in.npy", "out.npy"]
+    assert (tmp_path / "out.npy").read_text() == "old"

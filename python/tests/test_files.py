@@ -1,0 +1,140 @@
+"""The command reads what other libraries write, and they read what it writes."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command import COPY, run
+from numpy.testing import assert_allclose, assert_array_equal
+
+import oxel
+
+pytest.importorskip("imagecodecs")
+import cv2
+import tifffile
+from PIL import Image
+from samples import SAMPLES, SRGB, pattern, pillow, ramp, tiff
+
+CONTENTS = {sample.name: sample.contents for sample in SAMPLES}
+
+
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory):
+    """A folder with every sample as .npy in `out`, and the messages about the others."""
+    folder = tmp_path_factory.mktemp("samples")
+    for name, contents in CONTENTS.items():
+        (folder / f"{name}{Path(name).suffix}").write_bytes(contents)
+    return folder / "out", run(folder, f"{COPY} . out --format npy").errors.splitlines()
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=CONTENTS)
+def test_each_sample_is_read_or_refused_with_a_reason(sample, converted):
+    folder, errors = converted
+    messages = [line for line in errors if line.startswith(f"error: ./{sample.name}.")]
+    if isinstance(sample.expected, str):
+        assert len(messages) == 1 and sample.expected in messages[0]
+        return
+    assert not messages
+    values = np.load(folder / f"{sample.name}.npy")
+    assert (values.dtype, values.shape) == (sample.expected.dtype, sample.expected.shape)
+    assert_allclose(values.astype("f8"), sample.expected, rtol=0, atol=sample.tolerance)
+
+
+def test_chunks_past_one_task_land_in_their_places(tmp_path):
+    image = pattern("u2", 2, 700, 1601)
+    for index, options in enumerate(
+        [
+            {"compression": "zlib", "rowsperstrip": 9},
+            {"compression": "zstd", "tile": (48, 256)},
+            {"photometric": "miniswhite", "byteorder": ">"},
+        ]
+    ):
+        stored = ~image if "photometric" in options else image
+        (tmp_path / f"{index}.tif").write_bytes(tiff(stored, **options))
+    run(tmp_path, f"{COPY} . out").succeeded()
+    for index in range(3):
+        assert_array_equal(tifffile.imread(tmp_path / f"out/{index}.tif"), image, strict=True)
+
+
+def test_other_libraries_read_every_format(tmp_path):
+    pictures = {"grey": pattern("u1", 6, 7), "rgb": ramp(), "rgba": pattern("u1", 6, 7, 4)}
+    for name, data in pictures.items():
+        (tmp_path / f"{name}.png").write_bytes(pillow(data, "png"))
+    for format in ["png", "tif", "webp", "bmp"]:
+        run(tmp_path, f"{COPY} . out --format {format}").succeeded()
+        for name, data in pictures.items():
+            with Image.open(tmp_path / f"out/{name}.{format}") as picture:
+                assert_array_equal(picture.convert(Image.fromarray(data).mode), data)
+    for quality, tolerance in [(100, 3), (80, 12)]:
+        run(tmp_path, f"{COPY} rgb.png out/{quality}.jpg --quality {quality}").succeeded()
+        with Image.open(tmp_path / f"out/{quality}.jpg") as picture:
+            assert_allclose(np.asarray(picture, "f4"), ramp(), atol=tolerance)
+    (tmp_path / "deep.tif").write_bytes(CONTENTS["opencv.tif"])
+    run(tmp_path, f"{COPY} deep.tif out/deep.png").succeeded()
+    deep = cv2.imread(tmp_path / "out/deep.png", cv2.IMREAD_UNCHANGED)
+    assert_array_equal(deep[..., [2, 1, 0, 3]], pattern("u2", 6, 7, 4), strict=True)
+
+
+def test_tifffile_reads_and_maps_stacks_of_every_type(tmp_path):
+    types = ["u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f4", "f8"]
+    for dtype in types:
+        np.save(tmp_path / f"{dtype}.npy", pattern(dtype, 5, 6, 7))
+    run(tmp_path, f"{COPY} . out --format tif").succeeded()
+    for dtype in types:
+        for read in [tifffile.imread, tifffile.memmap]:
+            volume = np.asarray(read(tmp_path / f"out/{dtype}.tif"))
+            assert_array_equal(volume, pattern(dtype, 5, 6, 7), strict=True)
+
+
+@pytest.mark.parametrize("source", ["in.tif", "in.ome.tif"])
+def test_a_hyperstack_keeps_its_axes_and_voxel_size(tmp_path, source):
+    series = pattern("u2", 2, 3, 4, 6, 7)
+    if "ome" in source:
+        sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 1500}
+        options = {"ome": True, "metadata": {"axes": "TZCYX", "PhysicalSizeZUnit": "nm", **sizes}}
+    else:
+        metadata = {"axes": "TZCYX", "unit": "\\u00B5m", "spacing": 1.5}
+        options = {"imagej": True, "resolution": (4, 2), "metadata": metadata}
+    (tmp_path / source).write_bytes(tiff(series, **options))
+    for name, kind in [("out.tif", "imagej"), ("out.OME.tif", "ome")]:
+        run(tmp_path, f"{COPY} {source} {name}").succeeded()
+        with tifffile.TiffFile(tmp_path / name) as file:
+            assert (file.series[0].kind, file.series[0].axes) == (kind, "TZCYX")
+            assert_array_equal(file.asarray(), series, strict=True)
+            if kind == "ome":
+                pixels = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
+                sizes = [pixels[f"PhysicalSize{axis}"] for axis in "ZYX"]
+            else:
+                assert file.imagej_metadata["unit"] == "\\u00B5m"
+                x, y = file.pages[0].resolution
+                sizes = [file.imagej_metadata["spacing"], 1 / y, 1 / x]
+        assert_allclose(sizes, [1.5, 0.5, 0.25])
+
+
+@pytest.mark.parametrize("source", ["jpeg", "png", "tiff"])
+def test_profile_and_density_survive(tmp_path, source):
+    (tmp_path / "in").write_bytes(pillow(ramp(), source, icc_profile=SRGB, dpi=(254, 127)))
+    for name in ["out.jpg", "out.png", "out.tif", "out.webp"]:
+        run(tmp_path, f"{COPY} in {name}").succeeded()
+        with Image.open(tmp_path / name) as picture:
+            assert picture.info["icc_profile"] == SRGB
+            if name != "out.webp":
+                assert_allclose(np.array(picture.info["dpi"], "f8"), (254, 127), rtol=1e-6)
+
+
+def test_the_width_asked_for_is_the_displayed_width(tmp_path):
+    (tmp_path / "in.jpg").write_bytes(CONTENTS["sideways.jpg"])
+    run(tmp_path, "resize in.jpg out.jpg --width 12 --quality 100").succeeded()
+    with Image.open(tmp_path / "out.jpg") as small:
+        assert small.info["icc_profile"] == SRGB and not small.getexif()
+        # It was stored on its side, with 300 to the inch along the stored x.
+        assert small.info["dpi"] == (75, 150)
+        upright = oxel.resize(ramp(), (8, 12), channel_axis=-1)
+        assert_allclose(np.asarray(small, "f4"), upright, atol=4)
+
+
+def test_what_is_no_file_is_named(tmp_path):
+    (tmp_path / "link.png").symlink_to("/dev/zero")
+    errors = run(tmp_path, f"{COPY} link.png missing.png \x1b[2J.png out/").errors
+    assert "\\u{1b}[2J.png: No such file" in errors
+    assert "link.png: not a regular file" in errors and "missing.png: No such file" in errors
