@@ -31,9 +31,9 @@ pub use host_memory::zeroed;
 pub use launch::Grid;
 pub use progress::Pacer;
 pub use range::RangeCheck;
+pub use scratch::Scratch;
 #[doc(hidden)]
 pub use {functions::PtxTable, inventory::submit};
-pub use scratch::Scratch;
 
 use crate::{Error, Result};
 use limit::Limit;

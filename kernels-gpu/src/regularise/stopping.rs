@@ -3,9 +3,9 @@
 use super::sweep::Deal;
 use crate::block;
 use core::ptr::null_mut;
-use cuda_std::atomic::{atomic_load_relaxed_32_device, atomic_store_relaxed_32_device};
-use cuda_std::bits::opaque;
+use cuda_std::atomic::atomic_store_relaxed_32_device;
 use cuda_std::math::{fma, sqrt_f64};
+use cuda_std::memory::load_global_32;
 use cuda_std::warp::WARP_SIZE;
 use cuda_std::{kernel, shared, thread};
 
@@ -153,24 +153,25 @@ impl Trial {
     /// Gives the verdict on `image`, unless it has stopped. The order of its sums is fixed.
     ///
     /// # Safety
-    /// A whole block of `threads`, a power of two, makes the call, and no other block does for this
+    /// A whole block makes the call, whose threads are a power of two, and no other does for this
     /// image. An earlier launch wrote the parts, and `scratch` is shared memory.
     #[inline(always)]
-    pub unsafe fn hold(&self, image: u32, threads: usize, scratch: *mut f64) {
+    pub unsafe fn hold(&self, image: u32, scratch: *mut f64) {
         let Self { parts, verdicts, test } = self;
-        let me = thread::thread_idx_x();
+        let (me, threads) = (thread::thread_idx_x(), thread::block_dim_x() as usize);
         let first_part = |image| parts.deal.first_block(image) as usize * parts.per_block;
         let (start, end) = (first_part(image) + me as usize, first_part(image + 1));
         // SAFETY: the caller vouches for the pointers. Only one thread touches the verdict's fields,
-        // except for `stopped`, which the others in this launch read atomically.
+        // except for `stopped`, which other blocks of this launch may read.
         unsafe {
-            let (mut sums, mut launch) = ([0.0; 2], 0);
-            while (launch as usize) < parts.launches {
-                let squares = parts.squares.add(launch as usize * parts.per_launch);
-                for index in (start..end).step_by(opaque(threads as u32).max(1) as usize) {
+            let mut sums = [0.0; 2];
+            for launch in 0..parts.launches {
+                let squares = parts.squares.add(launch * parts.per_launch);
+                let mut index = start;
+                while index < end {
                     sums = squares.add(index).read().add_to(sums);
+                    index += threads;
                 }
-                launch = opaque(launch + 1);
             }
             for norm in 0..2 {
                 let scratch = scratch.add(norm * WARP_SIZE as usize);
@@ -218,12 +219,15 @@ impl Oversight {
     /// Unless nothing is heeded, the image has a verdict.
     #[inline(always)]
     pub unsafe fn skips(&self, image: u32) -> bool {
-        // SAFETY: the caller vouches for the verdict.
-        self.heeded != 0
-            && unsafe {
-                let verdict = self.trial.verdicts.add(image as usize);
-                atomic_load_relaxed_32_device(&raw const (*verdict).stopped).wrapping_sub(1)
-            } < self.heeded
+        if self.heeded == 0 {
+            return false;
+        }
+        // An atomic load would send every warp past its own cache, to one line of the shared one.
+        // SAFETY: the caller vouches for the verdict, and the word is written whole.
+        let stopped = unsafe {
+            load_global_32(&raw const (*self.trial.verdicts.add(image as usize)).stopped)
+        };
+        (1..=self.heeded).contains(&stopped)
     }
 }
 
@@ -234,5 +238,5 @@ impl Oversight {
 #[kernel(threads = JUDGE_THREADS, shared = Trial::SHARED_BYTES)]
 pub unsafe fn judge(trial: Trial) {
     // SAFETY: the conditions are the caller's.
-    unsafe { trial.hold(thread::block_idx_x(), JUDGE_THREADS, shared::dynamic_shared_mem()) }
+    unsafe { trial.hold(thread::block_idx_x(), shared::dynamic_shared_mem()) }
 }

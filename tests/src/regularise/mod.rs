@@ -2,6 +2,7 @@
 
 mod answers;
 mod arguments;
+mod blocks;
 mod case;
 mod defaults;
 mod properties;

@@ -1,8 +1,9 @@
 //! How the blocks of a launch cover the images.
 
-use super::super::plan::{Schedule, Shuttle};
-use super::state::State;
-use crate::{Error, Result};
+use super::super::plan::{Problem, Schedule, Shuttle};
+use super::{Sweeps, state::State};
+use crate::{Error, Result, device::Properties};
+use cuda_std::warp::WARP_SIZE;
 use kernels_gpu::regularise::{
     cut::Cut,
     sweep::{Deal, QUAD, Tiling},
@@ -11,6 +12,10 @@ use std::ops::Range;
 
 /// What a patch costs beside as many samples on the march, which overlaps its loads with its work.
 const PATCH_COST: f64 = 1.3;
+/// What a block of another shape than the tuned one is taken to cost beside it.
+const RESHAPED_COST: f64 = 1.1;
+/// A block may have from all of its kernel's threads down to an eighth.
+const THREAD_DIVISORS: [usize; 4] = [1, 2, 4, 8];
 /// Finer chunks than fill this many waves only add halos.
 const MOST_WAVES_OF_CHUNKS: usize = 4;
 
@@ -22,20 +27,51 @@ pub struct Geometry {
     pub shuttle: Shuttle,
     pub deal: Deal,
     pub blocks: usize,
-    /// The samples that pass through the busiest multiprocessor in a launch.
-    pub cost: f64,
     /// The halo along a row, in whole quads.
     pub column_halo: usize,
+    /// The planes that the busiest place on a multiprocessor takes in a launch.
+    steps: usize,
     halo: usize,
     rows: Cut,
     columns: Cut,
 }
 
 impl Geometry {
+    /// The cheapest of the scheme's tilings, in the shape of block that wastes the fewest threads.
+    pub fn best(
+        scheme: &dyn Sweeps,
+        problem: &Problem,
+        has_map: bool,
+        card: &Properties,
+    ) -> Result<Self> {
+        let outline = &scheme.outline();
+        let mut candidates = Vec::new();
+        for marches in [true, false].into_iter().take(if problem.axes.len() == 2 { 2 } else { 1 }) {
+            let tuned = scheme.tiling(marches, has_map);
+            let schedule = Schedule { problem, outline, fused: tuned.fused as u32 };
+            let most_blocks = card.shared_per_block / scheme.shared_bytes(marches, has_map);
+            for tiling in reshaped(tuned, &schedule, most_blocks) {
+                let geometry = Self::new(tiling, &schedule, card.multiprocessors)?;
+                let resident = if marches {
+                    tiling.blocks
+                } else {
+                    tiling.blocks.min(geometry.blocks.div_ceil(card.multiprocessors))
+                };
+                // With fewer than half its threads, a multiprocessor mostly waits.
+                let threads = (resident * tiling.threads()).max(tuned.blocks * tuned.threads() / 2);
+                let cost = (geometry.steps * threads) as f64
+                    * if marches { 1.0 } else { PATCH_COST }
+                    * if tiling.block() == tuned.block() { 1.0 } else { RESHAPED_COST };
+                candidates.push((cost, geometry));
+            }
+        }
+        let cheapest = candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(cheapest.expect("a tuned tiling is larger than its halo").1)
+    }
+
     pub fn new(tiling: Tiling, schedule: &Schedule, multiprocessors: usize) -> Result<Self> {
         let Schedule { problem, outline, .. } = schedule;
-        let [depth, height, width] = problem.shape();
-        let shape = if tiling.marches { [depth, height, width] } else { [1, depth, width] };
+        let ([depth, _, width], shape) = (problem.shape(), seen_shape(problem, tiling));
         let halo = tiling.fused * outline.reach;
         let rows = Cut::tiles(shape[1], tiling.rows, halo);
         let column_halo = halo.next_multiple_of(QUAD);
@@ -59,8 +95,6 @@ impl Geometry {
         let most_chunks = planes.min(MOST_WAVES_OF_CHUNKS * wave / spare_tiles.max(1));
         let chunks = (1..=most_chunks).min_by_key(|&chunks| spare_steps(chunks)).unwrap_or(1);
         let steps = all_tiles / wave * (planes + lead_in) + spare_steps(chunks);
-        let cost = (steps * tiling.blocks * tiling.threads() * QUAD) as f64
-            * if tiling.marches { 1.0 } else { PATCH_COST };
 
         let blocks = all_tiles + spare_tiles * (chunks - 1);
         if blocks > i32::MAX as usize {
@@ -75,7 +109,7 @@ impl Geometry {
             uncut: (all_tiles - spare_tiles) as u32,
             chunks: chunks as u32,
         };
-        Ok(Self { tiling, shape, shuttle, deal, blocks, cost, column_halo, halo, rows, columns })
+        Ok(Self { tiling, shape, shuttle, deal, blocks, column_halo, steps, halo, rows, columns })
     }
 
     /// The cuts of a launch over `slab`.
@@ -83,4 +117,31 @@ impl Geometry {
         let planes = if self.tiling.marches { slab } else { 0..1 };
         [Cut::chunks(planes, self.deal.chunks as usize, self.halo), self.rows, self.columns]
     }
+}
+
+fn seen_shape(problem: &Problem, tiling: Tiling) -> [usize; 3] {
+    let [depth, height, width] = problem.shape();
+    if tiling.marches { [depth, height, width] } else { [1, depth, width] }
+}
+
+/// `tuned`, and the other shapes of its kernel's block that may suit narrow or flat images. Smaller
+/// blocks share a multiprocessor, up to `most_blocks`.
+fn reshaped(tuned: Tiling, schedule: &Schedule, most_blocks: usize) -> Vec<Tiling> {
+    if tuned.rows == 1 {
+        return vec![tuned];
+    }
+    let ([_, height, width], warp) = (seen_shape(schedule.problem, tuned), WARP_SIZE as usize);
+    let halo = tuned.fused * schedule.outline.reach;
+    let mut all_lanes = vec![tuned.lanes, width.div_ceil(QUAD).next_power_of_two().min(warp)];
+    all_lanes.dedup();
+    let shapes = all_lanes.into_iter().flat_map(|lanes| {
+        THREAD_DIVISORS.into_iter().filter_map(move |divisor| {
+            let rows = tuned.threads() / divisor / lanes;
+            let blocks = (tuned.blocks * divisor).min(most_blocks);
+            let fits = tuned.threads().is_multiple_of(divisor * warp)
+                && (rows >= height || rows > 2 * halo);
+            fits.then_some(Tiling { lanes, rows, blocks, ..tuned })
+        })
+    });
+    shapes.collect()
 }

@@ -34,6 +34,9 @@ pub trait Sweeps {
     /// The tiling that marches, or that of patches.
     fn tiling(&self, marches: bool, has_map: bool) -> Tiling;
 
+    /// The shared memory that a block of that tiling takes.
+    fn shared_bytes(&self, marches: bool, has_map: bool) -> usize;
+
     /// # Safety
     /// The arguments meet the conditions of the kernel for that tiling.
     unsafe fn launch(
@@ -58,6 +61,10 @@ impl<S: Tuned<D>, const D: usize> Sweeps for Compiled<S, D> {
         Tiling::of::<S, D>(marches, has_map)
     }
 
+    fn shared_bytes(&self, marches: bool, has_map: bool) -> usize {
+        S::kernel(marches, has_map).shared
+    }
+
     unsafe fn launch(
         &self,
         gpu: &Gpu,
@@ -66,8 +73,10 @@ impl<S: Tuned<D>, const D: usize> Sweeps for Compiled<S, D> {
         blocks: usize,
         pass: Pass,
     ) -> Result<()> {
+        let mut kernel = S::kernel(marches, has_map);
+        kernel.threads = pass.block.iter().product();
         // SAFETY: the conditions are the caller's.
-        unsafe { gpu.launch(S::kernel(marches, has_map), blocks, (self.0, pass)) }
+        unsafe { gpu.launch(kernel, blocks, (self.0, pass)) }
     }
 }
 
@@ -92,16 +101,8 @@ pub fn solve(
     mut arrays: Buffers,
 ) -> Result<Vec<Verdict>> {
     let outline = &scheme.outline();
-    let schedule = |tiling: Tiling| Schedule { problem, outline, fused: tiling.fused as u32 };
-    let fit = |marches| {
-        let tiling = scheme.tiling(marches, arrays.map.is_some());
-        Geometry::new(tiling, &schedule(tiling), gpu.properties().multiprocessors)
-    };
-    let mut geometry = fit(true)?;
-    if problem.axes.len() == 2 && arrays.map.is_none() {
-        geometry = std::cmp::min_by(geometry, fit(false)?, |a, b| a.cost.total_cmp(&b.cost));
-    }
-    let schedule = schedule(geometry.tiling);
+    let geometry = Geometry::best(scheme, problem, arrays.map.is_some(), gpu.properties())?;
+    let schedule = Schedule { problem, outline, fused: geometry.tiling.fused as u32 };
     if let Some(dual) = &mut arrays.dual {
         close_dual(gpu, problem, dual)?;
     }
@@ -203,6 +204,7 @@ impl Engine<'_, '_, '_, '_> {
         momenta[idle..][..step.momenta.len()].copy_from_slice(&step.momenta);
         Ok(Pass {
             shape: self.geometry.shape.map(|side| side as i32),
+            block: self.geometry.tiling.block(),
             cuts: self.geometry.cuts(0..1),
             deal: self.geometry.deal,
             iterations: step.momenta.len() as i32,
@@ -213,7 +215,8 @@ impl Engine<'_, '_, '_, '_> {
             targets,
             stores: step.stores,
             result,
-            reports: step.reports,
+            // A state that lies in the result's memory is the result.
+            reports: step.reports && !(step.stores && self.state.is_in_result(step.index)),
             dense,
             source: if is_first { dense } else { self.state.strides },
             target: self.state.strides,

@@ -1,7 +1,7 @@
 //! Total variation and second differences (Lysaker, Lundervold and Tai), by explicit descent.
 
 use super::rof::{NORMAL, set_normal};
-use crate::regularise::calculus::{add_divergence, second};
+use crate::regularise::calculus::{add_divergence, backward, forward, second};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
 use cuda_std::math::{approx_recip, fma};
 
@@ -25,7 +25,7 @@ impl LltRof {
     /// contrast is `unit`.
     pub fn new(step: f32, llt_weight: f32, unit: f32) -> Self {
         let [least_squares, least_size] =
-            [unit * unit, unit].map(|scale| (1e-12 * scale).max(f32::MIN_POSITIVE));
+            [unit * unit, unit].map(|scale| (1e-12 * scale).max(2.0 * f32::MIN_POSITIVE));
         Self { step, llt_weight, least_squares, least_size }
     }
 }
@@ -50,8 +50,12 @@ impl<const D: usize> Scheme<D> for LltRof {
             0 => {
                 set_normal(at, self.least_squares);
                 for axis in 0..D {
-                    let bend = second(at, Field::ITERATE, axis);
-                    at.set(SIGN.along(axis), bend * approx_recip(bend.abs() + self.least_size));
+                    let bend =
+                        forward(at, Field::ITERATE, axis) - backward(at, Field::ITERATE, axis);
+                    // At an end, that is half of the mirrored second difference.
+                    let is_end = at.is_first(axis) | at.is_last(axis);
+                    let least = if is_end { 0.5 * self.least_size } else { self.least_size };
+                    at.set(SIGN.along(axis), bend * approx_recip(bend.abs() + least));
                 }
             }
             1 => {

@@ -10,6 +10,7 @@ use crate::block::warp::{shuffle_down, shuffle_up};
 use crate::regularise::scheme::{Field, MAX_FIELDS, Stage};
 use cuda_std::memory::{load_wide, store_wide};
 use cuda_std::thread::{sync_threads, thread_idx_x};
+use cuda_std::warp::WARP_SIZE;
 
 /// Fills in the neighbours along the last axis, by shuffles. The whole warp makes the call.
 #[inline(always)]
@@ -26,7 +27,7 @@ pub fn between_columns<const D: usize>(stencil: &mut Stencil<D>, stage: &Stage<D
     }
 }
 
-/// Fills in the neighbours along `axis`, through shared memory.
+/// Fills in the neighbours along `axis`, which are `lanes` threads away, through shared memory.
 ///
 /// # Safety
 /// The whole block makes the call. `tiles` is shared memory with a padded tile for each
@@ -37,15 +38,16 @@ pub unsafe fn between_rows<const D: usize>(
     stage: &Stage<D>,
     axis: usize,
     tiling: &Tiling,
+    lanes: usize,
     tiles: *mut [f32; QUAD],
 ) {
-    let (fields, lanes) = (stage.reads_along(axis), tiling.lanes);
-    let tiles = tiles.wrapping_add(thread_idx_x() as usize);
+    let fields = stage.reads_along(axis);
+    let tiles = tiles.wrapping_add((WARP_SIZE + thread_idx_x()) as usize);
     for field in 0..MAX_FIELDS {
         if fields.has(Field(field)) {
             let tile = fields.rank(Field(field)) * tiling.padded_threads();
             // SAFETY: each thread writes its own quad of the field's tile.
-            unsafe { store_wide(tiles.add(tile + lanes), stencil.here[field]) };
+            unsafe { store_wide(tiles.add(tile), stencil.here[field]) };
         }
     }
     sync_threads();
@@ -53,11 +55,11 @@ pub unsafe fn between_rows<const D: usize>(
         let tile = fields.rank(Field(field)) * tiling.padded_threads();
         if stage.behind[axis].has(Field(field)) {
             // SAFETY: that quad was written before the barrier, or is spare.
-            stencil.behind[axis][field] = unsafe { load_wide(tiles.add(tile)) };
+            stencil.behind[axis][field] = unsafe { load_wide(tiles.sub(lanes).add(tile)) };
         }
         if stage.ahead[axis].has(Field(field)) {
             // SAFETY: that quad was written before the barrier, or is spare.
-            stencil.ahead[axis][field] = unsafe { load_wide(tiles.add(tile + 2 * lanes)) };
+            stencil.ahead[axis][field] = unsafe { load_wide(tiles.add(lanes).add(tile)) };
         }
     }
 }

@@ -48,7 +48,8 @@ pub trait Tuned<const D: usize>: Scheme<D> {
     /// The kernel for one of the tilings.
     fn kernel(marches: bool, has_map: bool) -> Kernel<(Self, Pass)> {
         match (marches, has_map) {
-            (false, _) => patch::<Self, D>(),
+            (false, false) => patch::<Self, D, false>(),
+            (false, true) => patch::<Self, D, true>(),
             (true, false) => march::<Self, D, false>(),
             (true, true) => march::<Self, D, true>(),
         }
@@ -92,31 +93,32 @@ pub unsafe fn march<S: Tuned<D>, const D: usize, const MAP: bool>(scheme: S, pas
 #[kernel(
     threads = S::PATCH.threads(),
     blocks = S::PATCH.blocks,
-    shared = Pipeline::<S, D, false, false>::SHARED_BYTES,
-    each(S = [Rof, Pd<true>, Pd<false>, Fgp<true>, Fgp<false>], D = [2]),
-    each(S = [Diffusion4, Sb, Tgv, Nonlinear<Clipped>, Nonlinear<Damped>, LltRof, FgpDtv], D = [2]),
+    shared = Pipeline::<S, D, false, MAP>::SHARED_BYTES,
+    each(S = [Rof, Pd<true>, Pd<false>, Fgp<true>, Fgp<false>], D = [2], MAP = [false, true]),
+    each(S = [Diffusion4, Sb, Tgv, Nonlinear<Clipped>, Nonlinear<Damped>, LltRof, FgpDtv], D = [2], MAP = [false]),
 )]
-pub unsafe fn patch<S: Tuned<D>, const D: usize>(scheme: S, pass: Pass) {
+pub unsafe fn patch<S: Tuned<D>, const D: usize, const MAP: bool>(scheme: S, pass: Pass) {
     // SAFETY: the conditions are the caller's.
-    unsafe { Pipeline::<S, D, false, false>::run(scheme, &pass) }
+    unsafe { Pipeline::<S, D, false, MAP>::run(scheme, &pass) }
 }
 
 /// Makes the kernels of a scheme in another crate, and implements [`Tuned`] for it with the default
 /// tilings. The weight is uniform.
 #[macro_export]
+#[rustfmt::skip]
 macro_rules! sweep_kernels {
     ($scheme:ident) => {
         const _: () = {
             use $crate::regularise::sweep::{Pass, Pipeline, Tiling, Tuned};
 
             #[::cuda_std::kernel(
-                                threads = Tiling::of::<S, D>(MARCHES, false).threads(),
-                                blocks = Tiling::of::<S, D>(MARCHES, false).blocks,
-                                shared = Pipeline::<S, D, MARCHES, false>::SHARED_BYTES,
-                                arch = [80],
-                                each(S = [$scheme], D = [2, 3], MARCHES = [true]),
-                                each(S = [$scheme], D = [2], MARCHES = [false]),
-                            )]
+                threads = Tiling::of::<S, D>(MARCHES, false).threads(),
+                blocks = Tiling::of::<S, D>(MARCHES, false).blocks,
+                shared = Pipeline::<S, D, MARCHES, false>::SHARED_BYTES,
+                arch = [80],
+                each(S = [$scheme], D = [2, 3], MARCHES = [true]),
+                each(S = [$scheme], D = [2], MARCHES = [false]),
+            )]
             unsafe fn sweep<S: Tuned<D>, const D: usize, const MARCHES: bool>(
                 scheme: S,
                 pass: Pass,

@@ -65,6 +65,8 @@ impl Deal {
 pub struct Pass {
     /// The planes, rows and columns of an image.
     pub shape: [i32; 3],
+    /// The [shape](super::Tiling::block) of a block. It has at most the threads of the kernel's tiling.
+    pub block: [u32; 2],
     /// How blocks share each of those axes.
     pub cuts: [Cut; 3],
     /// Which block takes which tile.

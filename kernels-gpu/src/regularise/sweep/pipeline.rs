@@ -81,6 +81,9 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
         let bytes = quads * size_of::<[f32; QUAD]>();
         if bytes < Trial::SHARED_BYTES { Trial::SHARED_BYTES } else { bytes }
     };
+    /// Older cards would gain too little for the longer code.
+    const UNROLLED: usize =
+        if cfg!(target_os = "cuda") && cuda_std::ARCH < 80 { 1 } else { Self::TILING.unrolled };
     /// How many planes an iteration trails its input.
     const LAG: i32 = if MARCHES { lag(S::STAGES) as i32 } else { 0 };
 
@@ -105,7 +108,7 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
             assume_global(pass.result);
             let judged = thread::block_idx_x().checked_sub(pass.oversight.first_judge);
             if !MARCHES && let Some(image) = judged {
-                return pass.oversight.trial.hold(image, Self::TILING.threads(), tiles.cast());
+                return pass.oversight.trial.hold(image, tiles.cast());
             }
             let (site, mut cell) = (Site::new(pass, &Self::TILING), EMPTY);
             if !MARCHES {
@@ -177,7 +180,7 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
             // The first turn only fills the inbox. LLVM would copy it, if it knew which that is.
             let mut next = opaque(planes.origin as u32) as i32 + i32::from(!Self::HAS_INBOX);
             while next <= end {
-                unrolled!(_step in 0..Self::TILING.unrolled => {
+                unrolled!(_step in 0..Self::UNROLLED => {
                     let (mut cell, mut plane) = (EMPTY, next - 1);
                     if !Self::HAS_INBOX {
                         if plane < end {
@@ -285,8 +288,8 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
             let row_axis = Self::TILING.row_axis::<D>();
             if let Some(axis) = row_axis.filter(|&axis| stage.reads_along(axis).count() > 0) {
                 let before = const { Self::TILING.exchange_quads(Self::first_stages(STAGE)) };
-                let tiles = self.tiles.add(before);
-                exchange::between_rows(&mut stencil, stage, axis, &Self::TILING, tiles);
+                let (lanes, tiles) = (pass.block[0] as usize, self.tiles.add(before));
+                exchange::between_rows(&mut stencil, stage, axis, &Self::TILING, lanes, tiles);
                 if const { Self::TILING.exchange_quads(S::STAGES) }
                     == Self::TILING.padded_threads() * stage.reads_along(axis).count()
                 {

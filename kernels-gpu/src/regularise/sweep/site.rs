@@ -33,9 +33,9 @@ impl<'a> Site<'a> {
         let planes = chunk.map_or(planes.whole(), |chunk| planes.piece(chunk));
         let (rows, columns) =
             (rows.piece(tile / columns.count), columns.piece(tile % columns.count));
-        let (me, lanes) = (thread_idx_x(), tiling.lanes as u32);
-        let row = rows.origin + (me / lanes) as i32;
-        let column = columns.origin + (me % lanes) as i32 * QUAD as i32;
+        let lanes = if tiling.rows > 1 { pass.block[0] } else { tiling.lanes as u32 };
+        let row = rows.origin + (thread_idx_x() >> lanes.trailing_zeros()) as i32;
+        let column = columns.origin + (thread_idx_x() & (lanes - 1)) as i32 * QUAD as i32;
         let inside = (row < pass.shape[1]) & (column < pass.shape[2]);
         Self {
             pass,

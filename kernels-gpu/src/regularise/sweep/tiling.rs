@@ -2,11 +2,14 @@
 
 use super::pass::{MAX_FUSED, QUAD};
 use crate::regularise::scheme::{Field, Fields, Scheme, Stage, lag};
+use cuda_std::warp::WARP_SIZE;
 
 /// The shared memory that a block may have on every supported card, in quads.
 pub const SHARED_QUADS: usize = 64 * 1024 / size_of::<[f32; QUAD]>();
 
 /// The tile of a plane that a block holds in registers, halo included.
+///
+/// A kernel whose tiling has several rows also runs with other `lanes` and `rows`, of no more threads.
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
     /// The most iterations in a pass. It is best a divisor of the stopping rule's interval.
@@ -73,10 +76,16 @@ impl Tiling {
                 && (self.rows > 2 * halo || (D == 2 && self.marches && self.rows == 1)),
             "the tile must be larger than its halo, `fused * REACH` on each side"
         );
+        assert!(self.marches || self.threads().is_power_of_two(), "a patch has 2^n threads");
         assert!(
             self.exchange_quads(S::STAGES) <= SHARED_QUADS,
             "what the stages read from other rows exceeds 64 KB: use a tiling with fewer threads"
         );
+    }
+
+    /// The threads along a row of a block, and its rows.
+    pub const fn block(&self) -> [u32; 2] {
+        [self.lanes as u32, self.rows as u32]
     }
 
     /// The threads in a block.
@@ -91,10 +100,10 @@ impl Tiling {
     }
 
     /// The quads of shared memory through which a field passes between rows: one for each thread,
-    /// and a spare row on each side for the rim to read.
+    /// and the longest row spare on each side for the rim to read.
     #[inline(always)]
     pub const fn padded_threads(&self) -> usize {
-        self.threads() + 2 * self.lanes
+        self.threads() + 2 * WARP_SIZE as usize
     }
 
     /// The quads of shared memory for all that `stages` pass between rows.

@@ -53,7 +53,7 @@ impl Tuned<3> for Diffusion4 {
 }
 
 impl Tuned<2> for Sb {
-    const MARCHING: Tiling = Tiling::strip(2, 12);
+    const MARCHING: Tiling = Tiling::strip(3, 8);
     const PATCH: Tiling = Tiling::patch(4, 64);
 }
 
@@ -79,7 +79,7 @@ impl<P: Penalty> Tuned<3> for Nonlinear<P> {
 
 impl Tuned<2> for LltRof {
     const MARCHING: Tiling = Tiling { lookahead: 2, ..Tiling::strip(2, 12) };
-    const PATCH: Tiling = Tiling::patch(3, 32);
+    const PATCH: Tiling = Tiling::patch(4, 64);
 }
 
 impl Tuned<3> for LltRof {
@@ -88,8 +88,9 @@ impl Tuned<3> for LltRof {
 
 impl Tuned<2> for FgpDtv {
     const MARCHING: Tiling = Tiling::strip(4, 8);
+    const PATCH: Tiling = Tiling::patch(6, 64);
 }
 
 impl Tuned<3> for FgpDtv {
-    const MARCHING: Tiling = Tiling::column(3, 16, 16);
+    const MARCHING: Tiling = Tiling::column(3, 8, 32);
 }
