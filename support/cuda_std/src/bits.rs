@@ -84,6 +84,29 @@ pub fn mad_wide(a: i32, b: i32, sum: i64) -> i64 {
     }
 }
 
+/// `a * b` in 64 bits. Added to an address it is one instruction; written out it may be four.
+#[inline(always)]
+pub fn mul_wide(a: u32, b: u32) -> u64 {
+    core::cfg_select! {
+        // SAFETY: the instruction reads and writes only its register operands.
+        target_os = "cuda" => unsafe {
+            let result;
+            core::arch::asm!(
+                "mul.wide.u32 {}, {}, {};", out(reg64) result, in(reg32) a, in(reg32) b,
+                options(pure, nomem, nostack)
+            );
+            result
+        },
+        _ => u64::from(a) * u64::from(b),
+    }
+}
+
+/// The high word of [`mul_wide`].
+#[inline(always)]
+pub fn mul_high(a: u32, b: u32) -> u32 {
+    instruction!("mul.hi.u32 {}, {}, {};", (a, b) -> u32, (mul_wide(a, b) >> 32) as u32)
+}
+
 /// `value`, hidden from LLVM. A loop that counts through it stays rolled, which keeps code short.
 #[inline(always)]
 pub fn opaque(value: u32) -> u32 {
