@@ -10,6 +10,7 @@ mod noise;
 mod red_eye;
 mod regularise;
 mod sfego;
+mod slabs;
 mod sort;
 
 use clap::Parser;
@@ -45,6 +46,7 @@ fn main() -> anyhow::Result<()> {
         red_eye::run,
         geometry::run,
         noise::run,
+        slabs::run,
     ] {
         family(&mut bench)?;
     }

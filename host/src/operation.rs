@@ -13,6 +13,9 @@ pub trait Operation {
     /// What a run reports besides its result.
     type Info;
 
+    /// Whether it takes host data that does not fit in pieces.
+    const GOES_IN_PIECES: bool = false;
+
     /// Checks the parameters against `input`, and gives the result's shape and type.
     fn output(&self, input: &Source) -> Result<Spec>;
 
@@ -67,7 +70,8 @@ fn execute_checked<O: Operation + ?Sized>(
     input: Source,
     out: Target,
 ) -> Result<O::Info> {
-    device.attempt(input, &mut [out], |device, input, mut out| {
+    let attempt = if O::GOES_IN_PIECES { Device::attempt_in_pieces } else { Device::attempt };
+    attempt(device, input, &mut [out], |device: &Device, input: Source, mut out: Vec<Target>| {
         operation.execute(device, input, out.remove(0), Checked(()))
     })
 }

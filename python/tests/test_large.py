@@ -17,3 +17,86 @@ def test_work_that_cannot_fit_says_what_it_needs(gpu):
 def test_a_bad_limit_is_named(limit):
     with pytest.raises((TypeError, ValueError), match="memory_limit"):
         oxel.fgp_tv(np.zeros((9, 9)), device=oxel.Device("cpu", memory_limit=limit))
+
+
+@pytest.fixture
+def scan(tmp_path, rng):
+    """An image of u16 in a file, mapped for reading."""
+    np.save(tmp_path / "scan.npy", rng.integers(0, 4000, (2400, 16), np.uint16))
+    return np.load(tmp_path / "scan.npy", mmap_mode="r")
+
+
+def test_mapped_files_go_through_a_scratch_file(device, scan, tmp_path, monkeypatch):
+    scratch, limited = tmp_path / "scratch", oxel.Device(device, memory_limit=400_000)
+    scratch.mkdir()
+    monkeypatch.setenv("OXEL_SCRATCH", str(scratch))
+    out = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", np.float32, scan.shape)
+    assert oxel.fgp_tv(scan, iterations=20, device=limited, out=out) is out
+    out.flush()
+    expected = oxel.fgp_tv(np.array(scan), iterations=20, device=device)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), expected)
+    assert not list(scratch.iterdir())
+    with open("/proc/self/maps") as maps:
+        assert str(scratch) not in maps.read()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "os.environ['OXEL_SCRATCH'] += '/missing'",
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))",
+    ],
+)
+def test_a_scratch_file_that_cannot_be_made_is_an_error(fault, fresh_python, tmp_path):
+    script = f"""
+        import os, resource, numpy as np, oxel
+        {fault}
+        try:
+            oxel.fgp_tv(np.ones((200, 12, 16)), 1, device=oxel.Device("cpu", 400_000))
+        except OSError as error:
+            print(error)
+    """
+    message = fresh_python(script, OXEL_SCRATCH=str(tmp_path))
+    assert all(words in message for words in ("scratch file", str(tmp_path), "OXEL_SCRATCH"))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fgp_dtv(scan, scan, iterations=3",
+        "nlm(scan, search_radius=1, patch_radius=0",
+        "sfego(scan, 1, ratio=2",
+        "match_template(scan, scan[:3, :3], mode='same'",
+    ],
+)
+def test_mapped_arrays_are_never_copied_whole(call, fresh_python, tmp_path):
+    # The cap on data counts private memory, but not mapped files. One copy as f32 would pass it.
+    script = f"""
+        import resource, numpy as np, oxel
+        from numpy.lib.format import open_memmap
+        shape = (2000, 3000)
+        scan = open_memmap("{tmp_path}/scan.npy", "w+", np.int16, shape, fortran_order=True)
+        scan[:, :100] = np.random.default_rng(0).integers(0, 999, (2000, 100))
+        out = open_memmap("{tmp_path}/out.npy", "w+", np.int16, shape)
+        oxel.estimate_noise(scan, device="cpu")
+        with open("/proc/self/status") as status:
+            used = next(int(line.split()[1]) << 10 for line in status if "VmData" in line)
+        resource.setrlimit(resource.RLIMIT_DATA, (used + 3 * scan.size,) * 2)
+        oxel.{call}, out=out, device=oxel.Device("cpu", 8 << 20))
+        assert out.any()
+    """
+    fresh_python(script, OXEL_SCRATCH=str(tmp_path), RAYON_NUM_THREADS="2")
+
+
+def test_the_command_takes_a_limit(gpu, scan, tmp_path, fresh_python):
+    def run(*arguments):
+        command = ["oxel", *map(str, arguments), "--device", gpu]
+        return f"import oxel, sys; sys.exit(oxel._native.command({command}))"
+
+    files = [tmp_path / "scan.npy", tmp_path / "clean.npy"]
+    fresh_python(run("denoise", *files, "--iterations", 9, "--memory-limit", "300K"))
+    expected = oxel.fgp_tv(scan, iterations=9, device=gpu, out=np.empty_like(scan))
+    np.testing.assert_array_equal(np.load(files[1]), expected)
+    with pytest.raises(AssertionError, match="the memory limit is 2048"):
+        fresh_python(run("denoise", *files, "--overwrite", "--memory-limit", "2K"))

@@ -39,6 +39,12 @@ impl Target<'_> {
         Self { strided: self.strided.with_axes(axes), ..self }
     }
 
+    /// The entries before `index` along the first axis, and the others.
+    pub(crate) fn split_at(&mut self, index: usize) -> (Target<'_>, Target<'_>) {
+        let part = |range| Target { strided: self.strided.slice(&[range]), borrow: PhantomData };
+        (part(0..index), part(index..self.shape()[0]))
+    }
+
     /// The same array, to read.
     pub(crate) fn as_source(&self) -> Source<'_> {
         // SAFETY: nothing writes while this target is borrowed.

@@ -52,20 +52,32 @@ impl Device {
         &self,
         input: Source,
         out: &mut [Target],
+        work: impl FnMut(&Self, Source, Vec<Target>) -> Result<R>,
+    ) -> Result<R> {
+        let arrays = [input.strided()].into_iter().chain(out.iter().map(Target::strided));
+        let moved: usize = arrays.filter(|array| array.gpu.is_none()).map(least_bytes).sum();
+        self.attempt_in_pieces(input, out, work).map_err(|error| match error {
+            // The call may have failed before it had made room for all its arrays.
+            Error::OutOfMemory { bytes, place, limit } if place != HOST => {
+                Error::OutOfMemory { bytes: bytes.max(moved), place, limit }
+            }
+            other => other,
+        })
+    }
+
+    /// [`attempt`](Self::attempt), for work that need not hold its arrays whole.
+    pub(crate) fn attempt_in_pieces<R>(
+        &self,
+        input: Source,
+        out: &mut [Target],
         mut work: impl FnMut(&Self, Source, Vec<Target>) -> Result<R>,
     ) -> Result<R> {
         let may_move = matches!(self.choice, Choice::Auto) && input.gpu().is_none();
-        let arrays = [input.strided()].into_iter().chain(out.iter().map(Target::strided));
-        let moved: usize = arrays.filter(|array| array.gpu.is_none()).map(least_bytes).sum();
         let mut run =
             |device| work(device, input.clone(), out.iter_mut().map(Target::reborrow).collect());
         let cpu = Self { choice: Choice::Cpu, ..self.clone() };
         match run(self) {
             Err(Error::OutOfMemory { place, .. }) if may_move && place != HOST => run(&cpu),
-            // The call failed before it had made room for all its arrays.
-            Err(Error::OutOfMemory { bytes, place, limit }) if place != HOST => {
-                Err(Error::OutOfMemory { bytes: bytes.max(moved), place, limit })
-            }
             result => result,
         }
     }

@@ -100,6 +100,7 @@ impl<'a> MatchTemplate<'a> {
 impl Operation for MatchTemplate<'_> {
     type Output<T: Element> = f32;
     type Info = ();
+    const GOES_IN_PIECES: bool = true;
 
     fn output(&self, image: &Source) -> Result<Spec> {
         Ok(Spec { dtype: DType::F32, shape: Job::new(self, image)?.shape() })

@@ -120,6 +120,7 @@ fn may_not_be_finite(image: &Source) -> Result<bool> {
 impl Operation for Nlm {
     type Output<T: Element> = f32;
     type Info = NlmInfo;
+    const GOES_IN_PIECES: bool = true;
 
     fn output(&self, image: &Source) -> Result<Spec> {
         require_nonnegative("h", self.h.unwrap_or(0.0))?;

@@ -1,5 +1,10 @@
 //! One call of a regulariser, from its checked arguments to an engine.
 
+mod large;
+mod rounds;
+
+pub use rounds::{Round, Rounds};
+
 use super::{
     Info, Regulariser, Weight, cpu, gpu,
     plan::{Arrays, Problem},
@@ -8,7 +13,7 @@ use super::{
 use crate::{
     Axes, DType, Device, Error, Result,
     array::{Layout, Source, Target},
-    device::Backend,
+    device::{Backend, Buffer},
     noise::EstimateNoise,
 };
 use kernels_gpu::regularise::{
@@ -16,7 +21,8 @@ use kernels_gpu::regularise::{
     stopping::{Rule, Verdict},
     sweep::Tuned,
 };
-use ndarray::Dimension;
+use large::Engines;
+use rounds::Errand;
 use std::borrow::Borrow;
 
 /// The contrast that schemes take as their unit when parameters follow the noise, in standard
@@ -37,6 +43,7 @@ pub struct Job<'a> {
     check_finite: bool,
     floor: f32,
     info: Info,
+    errand: Option<Errand<'a>>,
 }
 
 impl<'a> Job<'a> {
@@ -78,6 +85,7 @@ impl<'a> Job<'a> {
             check_finite,
             floor,
             info,
+            errand: None,
         })
     }
 
@@ -154,7 +162,7 @@ impl<'a> Job<'a> {
         let is_weightless =
             info.value("weight").is_some() && weights.all(|&(_, value)| value == 0.0);
         let has_no_effect = is_weightless || info.value("noise") == Some(0.0);
-        if has_no_effect || self.problem.iterations == 0 {
+        if self.errand.is_none() && (has_no_effect || self.problem.iterations == 0) {
             info.converged = has_no_effect && self.problem.tolerance > 0.0;
             return self.return_input().map(|()| info);
         }
@@ -196,18 +204,35 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn solve_by(self, stages: &dyn cpu::Stages, sweeps: &dyn gpu::Sweeps) -> Result<Vec<Verdict>> {
-        let Self { ref image, ref layout, ref problem, check_finite, .. } = self;
+    fn solve_by(
+        mut self,
+        stages: &dyn cpu::Stages,
+        sweeps: &dyn gpu::Sweeps,
+    ) -> Result<Vec<Verdict>> {
+        if let Some(errand) = self.errand.take() {
+            return errand(self, (stages, sweeps)).map(|()| Vec::new());
+        }
+        let cost = self.problem.cost(self.problem.iterations);
+        let backend = self.device.backend(&self.image, Some(&self.out), cost)?;
+        self.solve_on(&backend, (stages, sweeps))
+    }
+
+    /// Solves with all arrays in the back end's memory. If that runs out, a dual variable on the host
+    /// is still as it was.
+    fn solve_whole(
+        &mut self,
+        backend: &Backend,
+        (stages, sweeps): Engines,
+    ) -> Result<Vec<Verdict>> {
+        let Self { ref image, ref layout, ref problem, check_finite, .. } = *self;
         let map = match &self.weight {
             Some(Weight::Map(map)) => Some(map),
             _ => None,
         };
-        let backend =
-            self.device.backend(image, Some(&self.out), problem.cost(problem.iterations))?;
-        let out = self.out.planar(layout);
+        let out = self.out.reborrow().planar(layout);
         // Both back ends take the same steps, on arrays of their own kind.
         macro_rules! solve {
-            ($on:ident, $engine:ident, $scheme:ident, $read:ident, $fill:ident, $update:ident) => {{
+            ($on:ident, $engine:ident, $scheme:ident, $read:ident, $fill:ident, $update:ident, $array:ty) => {{
                 let read = |name, array: &Source<'a>, least| -> Result<_> {
                     let values = array.planar(layout).$read::<f32>($on)?;
                     let is_unsigned = matches!(array.dtype(), DType::U8 | DType::U16);
@@ -223,30 +248,33 @@ impl<'a> Job<'a> {
                     reference.map(|array| read("reference", array, f32::MIN)).transpose()?;
                 // A run with nothing to do checks it too, but has no use for it.
                 let reference = reference.filter(|_| stages.outline().has_reference);
-                out.$fill($on, |result| {
-                    let arrays = Arrays {
-                        input: input.borrow(),
-                        map: map.as_ref().map(Borrow::borrow),
-                        reference: reference.as_ref().map(Borrow::borrow),
-                        result,
-                        dual: None,
-                    };
-                    let Some(dual) = self.dual else {
-                        return $engine::solve($on, $scheme, problem, arrays);
-                    };
-                    let shape = dual.shape().to_vec();
-                    dual.$update($on, |dual| {
-                        if check_finite && !$engine::is_in_range($on, dual, f32::MIN)? {
-                            $engine::as_source(dual, &shape).require_finite("dual")?;
-                        }
-                        $engine::solve($on, $scheme, problem, Arrays { dual: Some(dual), ..arrays })
+                let solve = |dual: Option<&mut $array>| {
+                    out.$fill($on, |result| {
+                        let arrays = Arrays {
+                            input: input.borrow(),
+                            map: map.as_ref().map(Borrow::borrow),
+                            reference: reference.as_ref().map(Borrow::borrow),
+                            result,
+                            dual,
+                        };
+                        $engine::solve($on, $scheme, problem, arrays)
                     })
+                };
+                let Some(dual) = &mut self.dual else { return solve(None) };
+                let shape = dual.shape().to_vec();
+                dual.reborrow().$update($on, |dual| {
+                    if check_finite && !$engine::is_in_range($on, dual, f32::MIN)? {
+                        $engine::as_source(dual, &shape).require_finite("dual")?;
+                    }
+                    solve(Some(dual))
                 })
             }};
         }
-        match &backend {
-            Backend::Cpu(on) => solve!(on, cpu, stages, on_cpu, fill_on_cpu, update_on_cpu),
-            Backend::Gpu(on) => solve!(on, gpu, sweeps, on_gpu, fill_on_gpu, update_on_gpu),
+        match backend {
+            Backend::Cpu(on) => solve!(on, cpu, stages, on_cpu, fill_on_cpu, update_on_cpu, [f32]),
+            Backend::Gpu(on) => {
+                solve!(on, gpu, sweeps, on_gpu, fill_on_gpu, update_on_gpu, Buffer<f32>)
+            }
         }
     }
 }
@@ -254,10 +282,7 @@ impl<'a> Job<'a> {
 /// Says where `array` is not finite, or else where it is negative.
 fn refuse(name: &'static str, array: &Source) -> Result<()> {
     array.require_finite(name)?;
-    match array.to_array::<f32>()?.indexed_iter().find(|(_, value)| **value < 0.0) {
-        Some((at, value)) => {
-            Err(Error::argument(name, format!("{value} at {:?}", at.slice()), "at least 0"))
-        }
-        None => Ok(()),
-    }
+    array.find(|value| value < 0.0)?.map_or(Ok(()), |(_, at, value)| {
+        Err(Error::argument(name, format!("{value} at {at:?}"), "at least 0"))
+    })
 }

@@ -15,8 +15,10 @@ mod job;
 mod method;
 mod methods;
 mod plan;
+mod slabs;
 mod variation;
 
+pub use job::{Round, Rounds};
 pub use method::{About, AnyRegulariser, Method, Parameter, Slot};
 pub use methods::*;
 pub use variation::TotalVariation;
@@ -199,6 +201,7 @@ fn check_companions(
 impl<M: Method> Operation for Regulariser<'_, M> {
     type Output<T: Element> = f32;
     type Info = Info;
+    const GOES_IN_PIECES: bool = true;
 
     fn output(&self, image: &Source) -> Result<Spec> {
         let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
@@ -256,7 +259,7 @@ impl FgpTv<'_> {
         } else if dual.dtype() != DType::F32 {
             return Err(Error::argument("dual", dual.dtype(), DType::F32));
         }
-        device.attempt(image, &mut [out, dual], |device, image, mut targets| {
+        device.attempt_in_pieces(image, &mut [out, dual], |device, image, mut targets| {
             self.method.solver().solve(Job::new(
                 self,
                 device,

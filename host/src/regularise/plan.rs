@@ -2,7 +2,7 @@
 
 use crate::{Result, device::Cost};
 use kernels_gpu::regularise::{
-    scheme::{Field, Fields, Scheme},
+    scheme::{Field, Fields, Scheme, lag},
     schemes::fgp::{DUAL, EXTRAPOLATED},
     stopping::{Rule, Test, Verdict},
 };
@@ -12,7 +12,7 @@ use std::ops::Range;
 const LEAST_SLAB_PLANES: usize = 32;
 
 /// A run, with every default settled.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Problem {
     /// How many images are solved: frames times channels.
     pub images: usize,
@@ -102,6 +102,8 @@ impl Problem {
 pub struct Outline {
     pub state: Fields,
     pub reach: usize,
+    /// How many planes an iteration reads ahead on a march.
+    pub lag: usize,
     pub has_reference: bool,
     pub previous: Option<Field>,
     pub momenta: fn() -> Box<dyn Iterator<Item = f32>>,
@@ -112,6 +114,7 @@ impl Outline {
         Self {
             state: S::STATE,
             reach: S::REACH,
+            lag: lag(S::STAGES),
             has_reference: S::HAS_REFERENCE,
             previous: S::PREVIOUS,
             momenta: || Box::new(S::momenta()),
@@ -205,8 +208,13 @@ impl Schedule<'_> {
 
     /// The passes of the whole run.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
+        self.steps_after(0)
+    }
+
+    /// The passes of a run that resumes after `done` iterations.
+    pub fn steps_after(&self, mut done: u32) -> impl Iterator<Item = Step> {
         let Problem { iterations, tolerance, rule, measures_last, is_warm, .. } = *self.problem;
-        let (mut momenta, mut done) = ((self.outline.momenta)(), 0);
+        let mut momenta = (self.outline.momenta)().skip(done as usize);
         (0..).map_while(move |index| {
             let left = self.stretch_end(done).checked_sub(done).filter(|&left| left > 0)?;
             let count = left / self.passes(left);
@@ -234,6 +242,13 @@ impl Schedule<'_> {
         })
     }
 
+    /// The pass that ends a warm run. The first iterate from a dual variable is the result that it
+    /// stands for.
+    pub fn result_of_dual(&self) -> Step {
+        let done = self.problem.iterations - 1;
+        Step { index: 0, done, momenta: vec![0.0], stores: false, reports: true, test: None }
+    }
+
     /// Runs the passes until the last, or until all images have stopped.
     pub fn run(&self, engine: &mut dyn Engine) -> Result<Vec<Verdict>> {
         let mut last = 0;
@@ -253,16 +268,7 @@ impl Schedule<'_> {
             let is_stop = |step: &Step| step.end() == verdicts[0].iterations;
             let stop = (verdicts[0].stopped != 0).then(|| self.steps().find(is_stop)).flatten();
             engine.save_dual(stop.map_or(last, |step| step.index))?;
-            // The first iterate from a dual variable is the result that it stands for.
-            let done = self.problem.iterations - 1;
-            engine.pass(&Step {
-                index: 0,
-                done,
-                momenta: vec![0.0],
-                stores: false,
-                reports: true,
-                test: None,
-            })?;
+            engine.pass(&self.result_of_dual())?;
         }
         Ok(verdicts)
     }

@@ -66,6 +66,7 @@ impl Sfego {
 impl Operation for Sfego {
     type Output<T: Element> = f32;
     type Info = ();
+    const GOES_IN_PIECES: bool = true;
 
     fn output(&self, image: &Source) -> Result<Spec> {
         self.as_bands().plan(image).map(|_| band_spec(image))
@@ -141,7 +142,7 @@ impl SfegoBands {
             &expected,
         )?;
         out.iter().try_for_each(|band| band.require_shape(image.shape()))?;
-        device.attempt(image, &mut out, |device, image, out| {
+        device.attempt_in_pieces(image, &mut out, |device, image, out| {
             decompose::run(&plan, device, image, out)
         })
     }

@@ -33,9 +33,18 @@ impl Cut {
     /// The fewest pieces of `0..len` that fit, with their halos, in tiles of `size` samples.
     /// The ends of the axis need no halo.
     pub fn tiles(len: usize, size: usize, halo: usize) -> Self {
-        let halo = if len <= size { 0 } else { halo };
+        Self::tiles_of(0..len, len, size, halo)
+    }
+
+    /// [`tiles`](Self::tiles) for only `range` of such an axis.
+    pub fn tiles_of(range: Range<usize>, len: usize, size: usize, halo: usize) -> Self {
+        let origin = range.start.saturating_sub(halo);
+        let read = len.min(range.end + halo) - origin;
+        if read <= size {
+            return Self::chunks(range, 1, halo);
+        }
         let stride = size - 2 * halo;
-        Self::new(0..len, (len - 2 * halo).div_ceil(stride), size - halo, stride, halo)
+        Self::new(range, (read - 2 * halo).div_ceil(stride), origin + size - halo, stride, halo)
     }
 
     /// `count` pieces of `range`, of one length until it runs out. The last may be empty.

@@ -1,6 +1,7 @@
 //! Host data that is larger than the memory that a device may use.
 
 mod pieces;
+mod slabs;
 
 use oxel::Device;
 

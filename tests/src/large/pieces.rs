@@ -128,14 +128,14 @@ fn too_small_a_limit_is_refused(device: &Device) -> Result<()> {
 fn pieces_report_and_cancel(device: &Device) -> Result<()> {
     let (image, reports) = (random::<u8>(&[150, 170], 1), Arc::new(Mutex::new(Vec::new())));
     let log = reports.clone();
-    let watched = limited(device, 50_000).with_progress(move |fraction| {
+    let watched = limited(device, 90_000).with_progress(move |fraction| {
         log.lock().expect("no panic").push(fraction);
-        if fraction < 0.02 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if fraction < 0.3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     let result = Nlm::new().search_radius(1).run(&watched, &image);
     ensure!(matches!(result, Err(Error::Cancelled)), "{result:?}");
     let reports = reports.lock().expect("no panic");
-    ensure!(reports.len() > 3 && reports.is_sorted() && reports.last() < Some(&0.1));
+    ensure!(reports.len() > 2 && reports.is_sorted() && reports.last() < Some(&0.6), "{reports:?}");
     Ok(())
 }
 

@@ -1,15 +1,17 @@
 //! The CPU engine: the same march as on the GPU, over rings of planes that stay in a core's cache.
 
+mod part;
 mod program;
 mod stage;
 mod tile;
 
+pub use part::OnCpu;
 pub use stage::{Compiled, Stages};
 
 use super::plan::{self, Arrays, Outline, Problem, Schedule, Shuttle, Start, Step};
 use crate::{
     Result,
-    array::Source,
+    array::{Source, region},
     device::{Cpu, zeroed},
     vectorised,
 };
@@ -50,6 +52,38 @@ const LEAST_PLANE_FOR_SLABS: usize = 512 * 512;
 const VALUES_A_TASK: usize = 1 << 18;
 const SHAPED: &str = "the arrays have the problem's shape";
 
+impl Tiling {
+    fn of(problem: &Problem) -> &'static Self {
+        if problem.axes.len() == 2 { &IMAGE_TILING } else { &VOLUME_TILING }
+    }
+
+    /// The pieces of each axis of `region`, in so many `images` of `shape`.
+    fn pieces(
+        &self,
+        region: &[Range<usize>; 3],
+        shape: [usize; 3],
+        images: usize,
+        threads: usize,
+    ) -> [Vec<Piece>; 3] {
+        let &Self { halo, columns } = self;
+        let [depth, height, width] = region.each_ref().map(Range::len);
+        let read = |axis: usize| region::grown(&region[axis], [halo; 2], shape[axis]).len();
+        let across = if read(2) <= columns { 1 } else { width.div_ceil(columns - 2 * halo) };
+        let pitch = read(2).min(width.div_ceil(across) + 2 * halo).next_multiple_of(VECTOR);
+        let rows = CAPACITY / pitch;
+        let down = if read(1) <= rows { 1 } else { height.div_ceil(rows - 2 * halo) };
+        let wanted = (TILES_A_THREAD * threads).div_ceil(images * down * across);
+        let deep = wanted.min(depth / (LEAST_HALOS_DEEP * halo)).max(depth.div_ceil(MOST_PLANES));
+        std::array::from_fn(|axis| {
+            let cut = Cut::chunks(region[axis].clone(), [deep, down, across][axis], halo);
+            (0..cut.count)
+                .map(|index| cut.piece(index))
+                .filter(|piece| piece.start < piece.end)
+                .collect()
+        })
+    }
+}
+
 /// Whether all `values` are finite and not below `least`.
 pub fn is_in_range(cpu: &Cpu, values: &[f32], least: f32) -> Result<bool> {
     let is_fine = AtomicBool::new(true);
@@ -80,7 +114,7 @@ pub fn solve(
     mut arrays: Slices,
 ) -> Result<Vec<Verdict>> {
     let outline = &scheme.outline();
-    let tiling = if problem.axes.len() == 2 { &IMAGE_TILING } else { &VOLUME_TILING };
+    let tiling = Tiling::of(problem);
     let schedule = Schedule { problem, outline, fused: (tiling.halo / outline.reach) as u32 };
     let ([depth, height, width], fields) = (problem.shape(), outline.state.count());
     let has_slabs = height * width >= LEAST_PLANE_FOR_SLABS;
@@ -130,31 +164,11 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    /// The pieces of each axis of `slab`.
-    fn pieces(&self, slab: Range<usize>) -> [Vec<Piece>; 3] {
-        let (&Tiling { halo, columns }, [_, height, width]) = (self.tiling, self.problem.shape());
-        let across = if width <= columns { 1 } else { width.div_ceil(columns - 2 * halo) };
-        let pitch = width.min(width.div_ceil(across) + 2 * halo).next_multiple_of(VECTOR);
-        let rows = CAPACITY / pitch;
-        let down = if height <= rows { 1 } else { height.div_ceil(rows - 2 * halo) };
-        let wanted =
-            (TILES_A_THREAD * self.cpu.threads()).div_ceil(self.problem.images * down * across);
-        let deep = wanted
-            .min(slab.len() / (LEAST_HALOS_DEEP * halo))
-            .max(slab.len().div_ceil(MOST_PLANES));
-        [(slab, deep), (0..height, down), (0..width, across)].map(|(range, count)| {
-            let cut = Cut::chunks(range, count, halo);
-            (0..cut.count)
-                .map(|index| cut.piece(index))
-                .filter(|piece| piece.start < piece.end)
-                .collect()
-        })
-    }
-
     /// The tiles of `slab` in each image that is still running, each with its image's number.
     fn tiles(&mut self, step: &Step, slab: Range<usize>) -> Vec<(usize, Tile<'_>)> {
-        let (pieces, problem) = (self.pieces(slab.clone()), self.problem);
-        let [depth, height, width] = problem.shape();
+        let (problem, shape @ [depth, height, width]) = (self.problem, self.problem.shape());
+        let region = [slab.clone(), 0..height, 0..width];
+        let pieces = self.tiling.pieces(&region, shape, problem.images, self.cpu.threads());
         let stack = |values| {
             ArrayView4::from_shape(
                 [<[f32]>::len(values) / problem.image_len(), depth, height, width],
@@ -205,12 +219,8 @@ impl Engine<'_> {
             }
             result.slice_axis_inplace(Axis(1), Slice::from(slab.clone()));
             let (state, result) = (step.stores.then_some(new), step.reports.then_some(result));
-            let mut parts =
-                vec![Tile { pieces: [pieces[0][0]; 3], sources, state, result, sums: [0.0; 2] }];
-            for (axis, pieces) in pieces.iter().enumerate() {
-                parts = parts.into_iter().flat_map(|tile| split(tile, axis, pieces)).collect();
-            }
-            tiles.extend(parts.into_iter().map(|tile| (image, tile)));
+            let whole = Tile { pieces: [pieces[0][0]; 3], sources, state, result, sums: [0.0; 2] };
+            tiles.extend(split_all(whole, &pieces).into_iter().map(|tile| (image, tile)));
         }
         tiles
     }
@@ -231,6 +241,30 @@ fn separate<'a>(
     } else {
         (&above[from.saturating_sub(slab.end) * plane_len..], slab.end.saturating_sub(from), new)
     }
+}
+
+/// Cuts `whole` into the `pieces` of each axis.
+fn split_all<'a>(whole: Tile<'a>, pieces: &[Vec<Piece>; 3]) -> Vec<Tile<'a>> {
+    pieces.iter().enumerate().fold(vec![whole], |tiles, (axis, pieces)| {
+        tiles.into_iter().flat_map(|tile| split(tile, axis, pieces)).collect()
+    })
+}
+
+/// Runs `pass` over `tiles`, with the idle `workspaces` or else new ones for this `weight`.
+fn march_all<'a, 't: 'a>(
+    cpu: &Cpu,
+    pass: &Pass,
+    tiles: impl Iterator<Item = &'a mut Tile<'t>> + Send,
+    workspaces: &Mutex<Vec<Workspace>>,
+    weight: f32,
+) -> Result<()> {
+    let idle = || workspaces.lock().unwrap_or_else(PoisonError::into_inner);
+    cpu.for_each(tiles, |tile| {
+        let spare = idle().pop();
+        let mut workspace = spare.unwrap_or_else(|| Workspace::new(weight));
+        pass.march(tile, &mut workspace);
+        idle().push(workspace);
+    })
 }
 
 /// Cuts `tile` along `axis` into `pieces`.
@@ -255,19 +289,19 @@ impl plan::Engine for Engine<'_> {
         let program = &Program::new(&scheme.accesses(), given, outline.state, step.momenta.len());
         let pass = Pass { scheme, program, step, shape: problem.shape(), reach: outline.reach };
         let workspaces = std::mem::take(&mut self.workspaces);
-        let idle = || workspaces.lock().unwrap_or_else(PoisonError::into_inner);
         let mut sums = vec![[0.0; 2]; problem.images];
         for (turn, (_, slab)) in shuttle.slabs(step.index).enumerate() {
             let mut tiles = self.tiles(step, slab);
             let cpu = cpu
                 .stage(step.end() as usize - 1, problem.iterations as usize)
                 .stage(turn, shuttle.slab_count());
-            cpu.for_each(tiles.iter_mut(), |(_, tile)| {
-                let spare = idle().pop();
-                let mut workspace = spare.unwrap_or_else(|| Workspace::new(problem.weight));
-                pass.march(tile, &mut workspace);
-                idle().push(workspace);
-            })?;
+            march_all(
+                &cpu,
+                &pass,
+                tiles.iter_mut().map(|(_, tile)| tile),
+                &workspaces,
+                problem.weight,
+            )?;
             for (image, tile) in tiles {
                 sums[image] = [0, 1].map(|norm| sums[image][norm] + tile.sums[norm]);
             }

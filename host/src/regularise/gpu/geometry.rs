@@ -88,27 +88,7 @@ impl Geometry {
         };
         let (planes, lead_in) =
             if tiling.marches { (shuttle.slab_planes(), 2 * halo) } else { (1, 0) };
-        let spare_tiles = all_tiles % wave;
-        let spare_steps = |chunks: usize| {
-            (spare_tiles * chunks).div_ceil(wave) * (planes.div_ceil(chunks) + lead_in)
-        };
-        let most_chunks = planes.min(MOST_WAVES_OF_CHUNKS * wave / spare_tiles.max(1));
-        let chunks = (1..=most_chunks).min_by_key(|&chunks| spare_steps(chunks)).unwrap_or(1);
-        let steps = all_tiles / wave * (planes + lead_in) + spare_steps(chunks);
-
-        let blocks = all_tiles + spare_tiles * (chunks - 1);
-        if blocks > i32::MAX as usize {
-            return Err(Error::argument(
-                "image",
-                format!("{blocks} tiles"),
-                format!("at most {} on a GPU", i32::MAX),
-            ));
-        }
-        let deal = Deal {
-            tiles: tiles as u32,
-            uncut: (all_tiles - spare_tiles) as u32,
-            chunks: chunks as u32,
-        };
+        let (deal, blocks, steps) = deal([tiles, problem.images], wave, planes, lead_in)?;
         Ok(Self { tiling, shape, shuttle, deal, blocks, column_halo, steps, halo, rows, columns })
     }
 
@@ -144,4 +124,35 @@ fn reshaped(tuned: Tiling, schedule: &Schedule, most_blocks: usize) -> Vec<Tilin
         })
     });
     shapes.collect()
+}
+
+/// Deals the tiles of some images to blocks, of which a `wave` run at once. Also gives the number of
+/// blocks, and the planes that the busiest place takes.
+pub fn deal(
+    [tiles, images]: [usize; 2],
+    wave: usize,
+    planes: usize,
+    lead_in: usize,
+) -> Result<(Deal, usize, usize)> {
+    let all_tiles = tiles * images;
+    let spare_tiles = all_tiles % wave;
+    let spare_steps =
+        |chunks: usize| (spare_tiles * chunks).div_ceil(wave) * (planes.div_ceil(chunks) + lead_in);
+    let most_chunks = planes.min(MOST_WAVES_OF_CHUNKS * wave / spare_tiles.max(1));
+    let chunks = (1..=most_chunks).min_by_key(|&chunks| spare_steps(chunks)).unwrap_or(1);
+    let steps = all_tiles / wave * (planes + lead_in) + spare_steps(chunks);
+    let blocks = all_tiles + spare_tiles * (chunks - 1);
+    if blocks > i32::MAX as usize {
+        return Err(Error::argument(
+            "image",
+            format!("{blocks} tiles"),
+            format!("at most {} on a GPU", i32::MAX),
+        ));
+    }
+    let deal = Deal {
+        tiles: tiles as u32,
+        uncut: (all_tiles - spare_tiles) as u32,
+        chunks: chunks as u32,
+    };
+    Ok((deal, blocks, steps))
 }

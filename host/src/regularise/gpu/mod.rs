@@ -1,7 +1,10 @@
 //! The GPU engine's host side: it queues the passes, and seldom waits for them.
 
 mod geometry;
+mod part;
 mod state;
+
+pub use part::OnGpu;
 
 use super::plan::{self, Arrays, Outline, Problem, Schedule, Start, Step};
 use crate::{
@@ -144,6 +147,14 @@ fn close_dual(gpu: &Gpu, problem: &Problem, dual: &mut Buffer<f32>) -> Result<()
     Ok(())
 }
 
+/// The momenta of `step`, after those of the iterations that a march leaves idle.
+fn padded_momenta(step: &Step, tiling: &Tiling) -> [f32; MAX_FUSED] {
+    let mut momenta = [0.0; MAX_FUSED];
+    let idle = if tiling.marches { tiling.fused - step.momenta.len() } else { 0 };
+    momenta[idle..][..step.momenta.len()].copy_from_slice(&step.momenta);
+    momenta
+}
+
 struct Engine<'a, 'i, 'r, 'd> {
     gpu: &'a Gpu,
     scheme: &'a dyn Sweeps,
@@ -198,17 +209,13 @@ impl Engine<'_, '_, '_, '_> {
             };
             loaded = loaded.and(Fields::scalar(field));
         }
-        let mut momenta = [0.0; MAX_FUSED];
-        let Tiling { marches, fused, .. } = self.geometry.tiling;
-        let idle = if marches { fused - step.momenta.len() } else { 0 };
-        momenta[idle..][..step.momenta.len()].copy_from_slice(&step.momenta);
         Ok(Pass {
             shape: self.geometry.shape.map(|side| side as i32),
             block: self.geometry.tiling.block(),
             cuts: self.geometry.cuts(0..1),
             deal: self.geometry.deal,
             iterations: step.momenta.len() as i32,
-            momenta,
+            momenta: padded_momenta(step, &self.geometry.tiling),
             weight: self.problem.weight,
             sources,
             loaded,

@@ -13,7 +13,7 @@ use kernels_gpu::regularise::{
 };
 
 /// The samples in one sector of the GPU's cache. Writing part of a sector costs a read of the rest.
-const SECTOR: usize = 8;
+pub const SECTOR: usize = 8;
 
 /// The state of all images, in rows padded to whole sectors.
 pub struct State {

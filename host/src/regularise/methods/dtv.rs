@@ -1,6 +1,6 @@
 use super::*;
-use crate::{Device, array::Source, device::Cpu, sort::TopK};
-use ndarray::{arr1, aview1};
+use crate::{array::Source, sort::TopK};
+use ndarray::arr1;
 
 method! {
     /// Directional total variation: [`FgpTv`] that spares the edges of a
@@ -38,16 +38,17 @@ impl Solver for Directional {
 
 /// The least and the greatest value of `array`, found where it lies.
 fn extremes(array: &Source) -> Result<[f32; 2]> {
-    let search = |device: Device, keys: Source| {
-        let extreme = |descending| {
-            let (mut value, mut index) = (arr1(&[0.0_f32]), arr1(&[0_i64]));
-            let out = vec![(&mut value).into(), (&mut index).into()];
-            TopK::new(1).descending(descending).run_into(&device, keys.clone(), out).map(|()| value[0])
-        };
-        Ok([extreme(false)?, extreme(true)?])
+    let Some(gpu) = array.gpu() else {
+        let none = [f32::INFINITY, f32::NEG_INFINITY];
+        let widen = |[least, greatest]: [f32; 2], [low, high]: [f32; 2]| [least.min(low), greatest.max(high)];
+        let parts = array.scan(|_, values| Ok(Some(values.iter().map(|&value| [value; 2]).fold(none, widen))))?;
+        return Ok(parts.into_iter().fold(none, widen));
     };
-    match array.gpu() {
-        Some(gpu) => search(gpu.clone().into(), array.on_gpu::<f32>(gpu)?.as_source(&[array.len()])),
-        None => search(Device::cpu(), aview1(&array.on_cpu::<f32>(&Cpu::default())?).into()),
-    }
+    let (device, values) = (gpu.clone().into(), array.on_gpu::<f32>(gpu)?);
+    let extreme = |descending| {
+        let (mut value, mut index) = (arr1(&[0.0_f32]), arr1(&[0_i64]));
+        let (keys, out) = (values.as_source(&[array.len()]), vec![(&mut value).into(), (&mut index).into()]);
+        TopK::new(1).descending(descending).run_into(&device, keys, out).map(|()| value[0])
+    };
+    Ok([extreme(false)?, extreme(true)?])
 }
