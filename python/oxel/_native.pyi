@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 __version__: str
+BLOCK_ALIGNMENT: int
 DIFFUSION4_WEIGHT: float
 defaults: Any
 

@@ -73,7 +73,7 @@ fn each_keyword<M: Method>(
 }
 
 /// `regulariser`, with the call's arguments in place of its defaults.
-fn configure<'a, M: Method>(
+pub fn configure<'a, M: Method>(
     call: &'a Call,
     mut regulariser: Regulariser<'a, M>,
 ) -> PyResult<Regulariser<'a, M>> {

@@ -10,6 +10,7 @@ mod call;
 mod errors;
 mod signals;
 
+mod blocks;
 mod denoise;
 mod geometry;
 mod matching;
@@ -69,8 +70,14 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("CudaError", module.py().get_type::<errors::CudaError>())?;
     module.add("defaults", namespace(&PyDict::new(module.py()))?)?;
-    for export in [denoise::export, geometry::export, matching::export, sfego::export, sort::export]
-    {
+    for export in [
+        blocks::export,
+        denoise::export,
+        geometry::export,
+        matching::export,
+        sfego::export,
+        sort::export,
+    ] {
         export(module)?;
     }
     export!(module; gpu_count, release_memory, command,)

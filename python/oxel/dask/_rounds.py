@@ -1,0 +1,196 @@
+"""The iterative methods, in rounds between which blocks pass the margins of their state.
+
+A round's outcome is a stack for each block: its result so far, and then its state.
+"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import getitem
+from typing import Any
+
+import numpy as np
+
+import oxel
+
+from .. import _native
+from .._types import Info
+from ._blocks import Blocks, boxed, da, each_block, gathered
+from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
+
+_SIDES_A_MARGIN = 8
+"""Wider margins mean fewer rounds, but more work done twice."""
+_LEAST_MARGIN = 16
+
+
+@dataclass(frozen=True)
+class _Status:
+    """How far the run on one image has come."""
+
+    info: Info
+    is_over: bool
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A method with its arguments, apart from the arrays."""
+
+    function: Callable[..., Any]
+    arguments: Arguments
+    names: tuple[str, ...]
+    """Those of the arrays: the image, and any weight map and reference."""
+
+    def run(self, arrays: Any, **changed: Any) -> Any:
+        named = dict(zip(self.names, arrays, strict=True))
+        return self.function(**self.arguments | named | changed, return_info=True)
+
+    def native(self, arrays: Any, **changed: Any) -> Arguments:
+        """The arguments for the native module, for blocks of one image."""
+        named = dict(zip(self.names, arrays, strict=True))
+        grey = {"method": self.function.__name__, "channel_axis": None, "batch": False}
+        return self.arguments | named | grey | changed
+
+
+def regulariser(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The lazy form of an iterative method."""
+    lazy_form: Callable[..., Any] = lazy(function, partial(_regularise, function))
+    return lazy_form
+
+
+def _regularise(function: Callable[..., Any], image: Any, arguments: Arguments) -> Any:
+    return_info, given = arguments.pop("return_info"), {"image": image}
+    for name in ("weight", "reference"):
+        if np.ndim(arguments.get(name)) > 0:
+            given[name] = da.asarray(arguments.pop(name))
+            if given[name].shape != image.shape:
+                shapes = f"{given[name].shape}, but must be of the image's shape, {image.shape}"
+                raise ValueError(f"`{name}` is of shape {shapes}")
+    call = _Call(function, arguments, tuple(given))
+    arrays = [array.rechunk(image.chunks) for array in given.values()]
+    start, spatial = _start(call, arrays), spatial_axes(image, arguments)
+    if all(image.numblocks[axis] == 1 for axis in spatial) or arguments["iterations"] == 0:
+        pairs = each_block(partial(_solve, call, Blocks(image, {})), image.chunks, *arrays, start)
+        result, statuses = _item(pairs, 0), [_item(pairs, 1)]
+    else:
+        result, statuses = _each_image(call, arrays, spatial, start)
+    result = result.rechunk(image.chunks)
+    return (result, gathered(_worst, *statuses)) if return_info else result
+
+
+def _start(call: _Call, arrays: list[Any]) -> Any:
+    """The lazy status before the first iteration, with the values that the whole input decides."""
+    image, small = arrays[0], stand_in(arrays[0])
+    facts = {}
+    if "noise" in _settle(call, small, ()).info.values and call.arguments["noise"] is None:
+        facts["sample"] = noise_sample(image, call.arguments)
+    if "reference" in call.names:
+        facts |= {"least": da.nanmin(arrays[-1]), "greatest": da.nanmax(arrays[-1])}
+    return gathered(partial(_settle, call, small, tuple(facts)), *facts.values())
+
+
+def _settle(call: _Call, small: Any, names: tuple[str, ...], *values: list[Any]) -> _Status:
+    """Runs the method on a `small` array that has the noise and the range of the whole."""
+    facts = {name: value for name, (value,) in zip(names, values, strict=True)}
+    noise = call.arguments["noise"]
+    if "sample" in facts:
+        noise = oxel.estimate_noise(facts["sample"], batch=True, channel_axis=None, device="cpu")
+    reference = np.full_like(small, facts.get("least", 0))
+    reference.flat[0] = facts.get("greatest", 0)
+    arrays = [reference if name == "reference" else small for name in call.names]
+    iterations = min(call.arguments["iterations"], 1)
+    _, info = call.run(arrays, noise=noise, iterations=iterations, device="cpu")
+    return _Status(info._replace(change=None), is_over=info.iterations == 0)
+
+
+def _solve(call: _Call, blocks: Blocks, at: tuple[int, ...], *given: Any) -> tuple[Any, _Status]:
+    """The whole run, on a block of whole images. If it is over at the start, they come back."""
+    *arrays, start = given
+    with blocks.placing_errors(at):
+        if start.is_over:
+            return call.run(arrays, iterations=0, noise=0)[0], start
+        result, info = call.run(arrays, **start.info.values)
+    return result, _Status(info, is_over=True)
+
+
+def _each_image(call: _Call, arrays: list[Any], spatial: list[int], start: Any) -> tuple[Any, Any]:
+    """Runs each frame and channel on its own, as each stops on its own."""
+    apart = [axis for axis in range(arrays[0].ndim) if axis not in spatial]
+    if not apart:
+        result, status = _rounds(call, arrays, start)
+        return result, [status]
+    axis, rest = apart[-1], [each - (each > apart[-1]) for each in spatial]
+    results, statuses = [], []
+    for index in range(arrays[0].shape[axis]):
+        parts = [array[(slice(None),) * axis + (index,)] for array in arrays]
+        result, status = _each_image(call, parts, rest, start)
+        results.append(result)
+        statuses += status
+    return da.stack(results, axis), statuses
+
+
+def _rounds(call: _Call, arrays: list[Any], status: Any) -> tuple[Any, Any]:
+    """The result and the last status of one image."""
+    image = arrays[0]
+    sides = [max(chunks) for chunks in image.chunks if len(chunks) > 1]
+    wish = max(min(sides) // _SIDES_A_MARGIN, _LEAST_MARGIN)
+    small = [stand_in(image)] * len(arrays)
+    ends, margin, layers = _native.rounds(call.native(small, margin=wish))
+    blocks = Blocks(image, dict.fromkeys(range(image.ndim), (margin, margin)))
+    given, chunks = [blocks.extend(array[None]) for array in arrays], ((layers,), *blocks.chunks)
+    tolerance, before = call.arguments["tolerance"], []
+    for done, end in itertools.pairwise([0, *ends]):
+        advance = partial(_advance, call, blocks, (done, end), layers)
+        pairs = each_block(advance, chunks, status, *given, *before)
+        stack = _item(pairs, 0)
+        before = [blocks.extend(stack)]
+        # Without a test, no block waits for any but its neighbours.
+        if tolerance > 0 or end == ends[-1]:
+            status = gathered(partial(_judge, tolerance, end), status, _item(pairs, 1))
+    return stack[0], status
+
+
+def _advance(
+    call: _Call,
+    blocks: Blocks,
+    iterations: tuple[int, int],
+    layers: int,
+    at: tuple[int, ...],
+    status: _Status,
+    *stacks: Any,
+) -> tuple[Any, Any]:
+    """A block's next stack, and its terms of the change. Once the run is over, no state is kept."""
+    arrays, owned = [stack[0] for stack in stacks[: len(call.names)]], blocks.owned(at[1:])
+    before = stacks[-1] if iterations[0] > 0 else None
+    if status.is_over:
+        grey = replace(call, arguments=call.arguments | {"channel_axis": None, "batch": False})
+        result = _solve(grey, blocks, at[1:], *arrays, status)[0] if before is None else before[0]
+        return result[owned][None].copy(), None
+    ranges = [(each.start, each.stop) for each in owned]
+    place = {"round": iterations, "owned": ranges, "before": before, "layers": layers}
+    with blocks.placing_errors(at[1:]):
+        stack, terms = _native.advance(call.native(arrays, **status.info.values, **place))
+    return stack, terms
+
+
+def _judge(tolerance: float, done: int, statuses: list[_Status], terms: list[Any]) -> _Status:
+    (status,) = statuses
+    if status.is_over:
+        return status
+    info = status.info._replace(iterations=done)
+    if terms[0] is not None:
+        test = {"tolerance": tolerance, "done": done, "terms": np.sum(terms, axis=0).tolist()}
+        change, converged = _native.judge(test)
+        info = info._replace(change=change, converged=converged)
+    return _Status(info, is_over=info.converged)
+
+
+def _item(pairs: Any, index: int) -> Any:
+    return pairs.map_blocks(getitem, index, meta=pairs._meta, dtype=pairs.dtype)
+
+
+def _worst(*statuses: list[_Status]) -> Any:
+    infos = [status.info for status in itertools.chain(*statuses)]
+    changes = [info.change for info in infos if info.change is not None]
+    iterations, converged = max(info.iterations for info in infos), all(i.converged for i in infos)
+    return boxed(Info(infos[0].values, iterations, max(changes, default=None), converged))
