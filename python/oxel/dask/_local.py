@@ -11,6 +11,8 @@ import oxel
 from ._blocks import Blocks, boxed, da, each_block, gathered
 from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
 
+_ON_CPU: Arguments = {"device": "cpu"}
+
 
 def _whole_channels(image: Any, arguments: Arguments) -> Any:
     axis = arguments["channel_axis"]
@@ -19,7 +21,7 @@ def _whole_channels(image: Any, arguments: Arguments) -> Any:
 
 def _nlm(image: Any, arguments: Arguments) -> Any:
     return_info = arguments.pop("return_info")
-    _, given = oxel.nlm(stand_in(image), **arguments | {"device": "cpu"}, return_info=True)
+    _, given = oxel.nlm(stand_in(image), **arguments | _ON_CPU, return_info=True)
     if arguments["h"] is None:
         # One machine samples the noise with the channels before the spatial axes.
         axis, first = arguments["channel_axis"], int(arguments["batch"])
@@ -37,7 +39,7 @@ def _nlm(image: Any, arguments: Arguments) -> Any:
 
 
 def _strength(sigma: float | None, samples: list[Any]) -> Any:
-    nlm: Callable[..., Any] = partial(oxel.nlm, search_radius=0, device="cpu")
+    nlm: Callable[..., Any] = partial(oxel.nlm, search_radius=0, check_finite=False, device="cpu")
     return boxed(nlm(samples[0], sigma=sigma, batch=True, channel_axis=None, return_info=True)[1])
 
 
@@ -52,7 +54,7 @@ def _match_template(image: Any, arguments: Arguments) -> Any:
     template = arguments["template"] = np.asarray(arguments["template"])
     sides = ([0] * image.ndim + list(template.shape))[-image.ndim :]
     small = np.zeros(np.minimum(image.shape, np.add(sides, 1)), np.uint8)
-    oxel.match_template(small, **arguments | {"device": "cpu"})
+    oxel.match_template(small, **arguments | _ON_CPU)
 
     spatial, is_valid = spatial_axes(image, arguments), arguments["mode"] == "valid"
     leads = {axis: 0 if is_valid else sides[axis] // 2 for axis in spatial}

@@ -61,7 +61,7 @@ def regulariser(function: Callable[..., Any]) -> Callable[..., Any]:
 def _regularise(function: Callable[..., Any], image: Any, arguments: Arguments) -> Any:
     return_info, given = arguments.pop("return_info"), {"image": image}
     for name in ("weight", "reference"):
-        if np.ndim(arguments.get(name)) > 0:
+        if np.ndim(arguments.get(name, 0)) > 0:
             given[name] = da.asarray(arguments.pop(name))
             if given[name].shape != image.shape:
                 shapes = f"{given[name].shape}, but must be of the image's shape, {image.shape}"
@@ -138,7 +138,8 @@ def _rounds(call: _Call, arrays: list[Any], status: Any) -> tuple[Any, Any]:
     ends, margin, layers = _native.rounds(call.native(small, margin=wish))
     blocks = Blocks(image, dict.fromkeys(range(image.ndim), (margin, margin)))
     given, chunks = [blocks.extend(array[None]) for array in arrays], ((layers,), *blocks.chunks)
-    tolerance, before = call.arguments["tolerance"], []
+    tolerance = call.arguments["tolerance"]
+    before: list[Any] = []
     for done, end in itertools.pairwise([0, *ends]):
         advance = partial(_advance, call, blocks, (done, end), layers)
         pairs = each_block(advance, chunks, status, *given, *before)

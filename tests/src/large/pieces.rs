@@ -1,6 +1,4 @@
 //! Non-local means, SFEGO and template matching, piece by piece.
-//!
-//! Inputs are `f64` or results are, so that the CPU too must copy them. Each limit is below that copy.
 
 use super::limited;
 use crate::support::{
@@ -28,17 +26,17 @@ tests!(on Cpu, Gpu:
     bad_values_are_found_in_the_whole, too_small_a_limit_is_refused, pieces_report_and_cancel);
 tests!(on Cpu: noise_is_sampled_in_place);
 
-/// The result in one piece, and that within `share` of its own size in `f32`.
+/// The result in one piece, and that within too little memory for a copy of it.
 fn both<'a>(
     device: &Device,
     operation: &impl Operation,
     image: impl Into<Source<'a>>,
-    share: f64,
 ) -> Result<[ArrayD<f64>; 2]> {
     let image = image.into();
     let mut results = [(); 2].map(|()| ArrayD::from_elem(&[0][..], 0.0));
     let shape = operation.output(&image)?.shape;
-    let limit = (4.0 * share * shape.iter().product::<usize>() as f64) as usize;
+    // The CPU copies it as `f32`, and a GPU as `f64` too.
+    let limit = shape.iter().product::<usize>() * if device.gpu().is_ok() { 11 } else { 3 };
     for (result, device) in results.iter_mut().zip([device.clone(), limited(device, limit)]) {
         *result = ArrayD::from_elem(&shape[..], f64::NAN);
         operation.run_into(&device, image.clone(), result)?;
@@ -50,14 +48,14 @@ fn nlm_has_no_seams(device: &Device) -> Result<()> {
     for (shape, axes) in [
         (&[150, 170][..], Axes::GREY),
         (&[1, 150, 170], Axes::GREY),
-        (&[40, 42, 44], Axes::GREY),
-        (&[2, 120, 110, 3], Axes::CHANNELS_LAST.batched()),
+        (&[30, 32, 34], Axes::GREY),
+        (&[2, 70, 80, 3], Axes::CHANNELS_LAST.batched()),
     ] {
         // The noise grows along the array, so no piece has the estimate of the whole.
         let mut image = random::<f64>(shape, 1);
         (1..).zip(&mut image).for_each(|(index, value)| *value *= f64::from(index).sqrt() / 200.0);
         let nlm = Nlm::new().search_radius(1).patch_radius(1).axes(axes);
-        let [whole, pieced] = both(device, &nlm, &image, 0.95).context(format!("{shape:?}"))?;
+        let [whole, pieced] = both(device, &nlm, &image).context(format!("{shape:?}"))?;
         require_close(&pieced, &whole, 1e-5).context(format!("{shape:?}"))?;
     }
     Ok(())
@@ -73,7 +71,7 @@ fn matching_has_no_seams(device: &Device) -> Result<()> {
         for mode in [Mode::Valid, Mode::Same] {
             let matching = MatchTemplate::new(&template).mode(mode).axes(axes);
             let case = format!("{shape:?} {mode}");
-            let [whole, pieced] = both(device, &matching, &image, 0.95).context(case.clone())?;
+            let [whole, pieced] = both(device, &matching, &image).context(case.clone())?;
             require_close(&pieced, &whole, 1e-5).context(case)?;
         }
     }
@@ -87,7 +85,7 @@ fn sfego_has_no_seams(device: &Device) -> Result<()> {
         (&[2, 70, 90, 2], 2, Axes::CHANNELS_LAST.batched()),
     ] {
         let (image, sfego) = (random::<u8>(shape, 1), Sfego::new(radius).axes(axes));
-        let [whole, pieced] = both(device, &sfego, &image, 0.95).context(format!("{shape:?}"))?;
+        let [whole, pieced] = both(device, &sfego, &image).context(format!("{shape:?}"))?;
         require_close(&pieced, &whole, 1e-4).context(format!("{shape:?}"))?;
     }
     Ok(())

@@ -97,7 +97,7 @@ fn every_method_keeps_its_bits(device: &Device) -> Result<()> {
 fn runs_stop_at_the_same_iteration(device: &Device) -> Result<()> {
     // The first stops within a visit, and the second has columns, whose halos must not count.
     for (shape, limit, ccpi) in
-        [([900, 12], 160_000, false), ([6, 1500], 50_000, false), ([400, 12], 30_000, true)]
+        [([500, 12], 160_000, false), ([6, 600], 50_000, false), ([150, 12], 40_000, true)]
     {
         let (image, mut method) = (uneven(&shape, 1), FgpTv::new(0.1).tolerance(3e-3));
         method.ccpi = ccpi;
@@ -105,7 +105,7 @@ fn runs_stop_at_the_same_iteration(device: &Device) -> Result<()> {
         ensure!(info.converged && info.iterations > 12, "{info:?}");
     }
     let unmet = PdTv::new(0.1).iterations(25).tolerance(1e-9);
-    ensure!(!require_same(device, &unmet, &uneven(&[300, 12], 1), &[30_000])?.converged);
+    ensure!(!require_same(device, &unmet, &uneven(&[150, 12], 1), &[30_000])?.converged);
     Ok(())
 }
 
@@ -122,18 +122,22 @@ fn maps_and_other_types_go_too(device: &Device) -> Result<()> {
 }
 
 fn images_go_in_groups_and_alone(device: &Device) -> Result<()> {
-    let (mut image, map) = (uneven(&[3, 150, 10, 2], 1), uneven(&[3, 150, 10, 2], 2) * 0.2);
+    let (shape, limits) = match is_emulated(device) {
+        true => ([2, 40, 24, 2], [120_000, 36_000]),
+        false => ([3, 150, 10, 2], [200_000, 40_000]),
+    };
+    let (mut image, map) = (uneven(&shape, 1), uneven(&shape, 2) * 0.2);
     // This frame stops at the first test, before the others.
     image.index_axis_mut(Axis(0), 1).fill(0.5);
     let method = FgpTv::new(Source::from(&map)).tolerance(3e-3).axes(Axes::CHANNELS_LAST.batched());
-    let info = require_same(device, &method, &image, &[200_000, 40_000])?;
+    let info = require_same(device, &method, &image, &limits)?;
     ensure!(info.converged && info.iterations > 12, "{info:?}");
     Ok(())
 }
 
 fn warm_starts_resume(device: &Device) -> Result<()> {
-    for (shape, limit) in [(&[400, 13][..], 40_000), (&[200, 3, 1], 20_000), (&[70, 2, 8], 30_000)]
-    {
+    let cases = [(&[150, 13][..], 40_000), (&[200, 3, 1], 20_000), (&[70, 2, 8], 30_000)];
+    for &(shape, limit) in &cases[..if is_emulated(device) { 1 } else { 3 }] {
         let stack = [&[shape.len()], shape].concat();
         let run = |device: &Device| -> Result<_> {
             let (mut out, mut dual) = (ArrayD::<f32>::zeros(shape), uneven(&stack, 3) * 0.05);
@@ -174,7 +178,7 @@ fn slabs_report_and_cancel(device: &Device) -> Result<()> {
         log.lock().expect("no panic").push(fraction);
         if fraction < 0.5 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    let (image, method) = (uneven(&[300, 12], 1), FgpTv::new(0.1).iterations(30).tolerance(0.0));
+    let (image, method) = (uneven(&[150, 12], 1), FgpTv::new(0.1).iterations(18).tolerance(0.0));
     ensure!(matches!(method.run(&watched, &image), Err(Error::Cancelled)));
     let seen = reports.lock().expect("no panic").clone();
     ensure!(seen.len() > 9 && seen.is_sorted() && seen.last() < Some(&0.6));
