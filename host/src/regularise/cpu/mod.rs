@@ -32,19 +32,19 @@ use std::{
 };
 use tile::{Pass, Planes, Tile, Workspace, owned};
 
-/// How a pass is tiled: the halo that its fused iterations need, and the most columns of a tile.
+/// How a pass is tiled: the halo that its fused iterations need, and the most columns and samples
+/// in a plane of a tile.
 struct Tiling {
     halo: usize,
     columns: usize,
+    samples: usize,
 }
 
 // Tuned on an AMD EPYC. Long rows matter more than a small footprint: they stream from memory.
-const IMAGE_TILING: Tiling = Tiling { halo: 12, columns: 1088 };
-const VOLUME_TILING: Tiling = Tiling { halo: 6, columns: MARGIN };
-/// Enough to even out the threads' loads.
-const TILES_A_THREAD: usize = 4;
-/// A tile of fewer planes than this many halos would mostly repeat its neighbours' work.
-const LEAST_HALOS_DEEP: usize = 3;
+const IMAGE_TILING: Tiling = Tiling { halo: 12, columns: 1088, samples: CAPACITY };
+const VOLUME_TILING: Tiling = Tiling { halo: 8, columns: MARGIN, samples: CAPACITY };
+/// A short row does not repay the call of a stage, so narrow images go in patches of many rows.
+const PATCH_TILING: Tiling = Tiling { halo: 12, columns: 128, samples: CAPACITY / 2 };
 /// Deeper tiles would make a run slow to cancel.
 const MOST_PLANES: usize = 2048;
 /// Threads meet after each slab, so only planes of many tiles go in slabs.
@@ -65,15 +65,20 @@ impl Tiling {
         images: usize,
         threads: usize,
     ) -> [Vec<Piece>; 3] {
-        let &Self { halo, columns } = self;
+        let &Self { halo, columns, samples } = self;
         let [depth, height, width] = region.each_ref().map(Range::len);
         let read = |axis: usize| region::grown(&region[axis], [halo; 2], shape[axis]).len();
         let across = if read(2) <= columns { 1 } else { width.div_ceil(columns - 2 * halo) };
         let pitch = read(2).min(width.div_ceil(across) + 2 * halo).next_multiple_of(VECTOR);
-        let rows = CAPACITY / pitch;
+        let rows = samples / pitch;
         let down = if read(1) <= rows { 1 } else { height.div_ceil(rows - 2 * halo) };
-        let wanted = (TILES_A_THREAD * threads).div_ceil(images * down * across);
-        let deep = wanted.min(depth / (LEAST_HALOS_DEEP * halo)).max(depth.div_ceil(MOST_PLANES));
+        // Each cut repeats about a halo of planes, so it must pay by filling idle threads.
+        let time = |&deep: &usize| {
+            (images * down * across * deep).div_ceil(threads) * (depth.div_ceil(deep) + halo)
+        };
+        let least = depth.div_ceil(MOST_PLANES);
+        let deep =
+            (least..least + threads).take(depth / (2 * halo)).min_by_key(time).unwrap_or(least);
         std::array::from_fn(|axis| {
             let cut = Cut::chunks(region[axis].clone(), [deep, down, across][axis], halo);
             (0..cut.count)
@@ -114,9 +119,14 @@ pub fn solve(
     mut arrays: Slices,
 ) -> Result<Vec<Verdict>> {
     let outline = &scheme.outline();
-    let tiling = Tiling::of(problem);
+    let (tiling, shape) = match problem.shape() {
+        [rows, 1, columns] if rows > 1 && columns <= PATCH_TILING.columns => {
+            (&PATCH_TILING, [1, rows, columns])
+        }
+        shape => (Tiling::of(problem), shape),
+    };
     let schedule = Schedule { problem, outline, fused: (tiling.halo / outline.reach) as u32 };
-    let ([depth, height, width], fields) = (problem.shape(), outline.state.count());
+    let ([depth, height, width], fields) = (shape, outline.state.count());
     let has_slabs = height * width >= LEAST_PLANE_FOR_SLABS;
     let shuttle = if has_slabs {
         Shuttle::thrifty(depth, fields, tiling.halo)
@@ -141,6 +151,7 @@ pub fn solve(
         problem,
         outline,
         tiling,
+        shape,
         shuttle,
         arrays,
         state: zeroed(state_len)?,
@@ -155,6 +166,8 @@ struct Engine<'a> {
     problem: &'a Problem,
     outline: &'a Outline,
     tiling: &'a Tiling,
+    /// The problem's, or one plane of all rows where tiles are patches.
+    shape: [usize; 3],
     shuttle: Shuttle,
     arrays: Slices<'a>,
     /// By image, plane, field, row and column. It is empty if no pass stores.
@@ -166,7 +179,7 @@ struct Engine<'a> {
 impl Engine<'_> {
     /// The tiles of `slab` in each image that is still running, each with its image's number.
     fn tiles(&mut self, step: &Step, slab: Range<usize>) -> Vec<(usize, Tile<'_>)> {
-        let (problem, shape @ [depth, height, width]) = (self.problem, self.problem.shape());
+        let (problem, shape @ [depth, height, width]) = (self.problem, self.shape);
         let region = [slab.clone(), 0..height, 0..width];
         let pieces = self.tiling.pieces(&region, shape, problem.images, self.cpu.threads());
         let stack = |values| {
@@ -284,10 +297,14 @@ fn split<'a>(mut tile: Tile<'a>, axis: usize, pieces: &[Piece]) -> Vec<Tile<'a>>
 
 impl plan::Engine for Engine<'_> {
     fn pass(&mut self, step: &Step) -> Result<()> {
-        let Self { cpu, scheme, problem, outline, shuttle, .. } = *self;
+        let Self { cpu, scheme, problem, outline, shape, shuttle, .. } = *self;
         let given = outline.given(self.arrays.map.is_some());
-        let program = &Program::new(&scheme.accesses(), given, outline.state, step.momenta.len());
-        let pass = Pass { scheme, program, step, shape: problem.shape(), reach: outline.reach };
+        let mut accesses = scheme.accesses();
+        if shape != problem.shape() {
+            accesses.iter_mut().for_each(|access| *access = access.on_patch());
+        }
+        let program = &Program::new(&accesses, given, outline.state, step.momenta.len());
+        let pass = Pass { scheme, program, step, shape, reach: outline.reach };
         let workspaces = std::mem::take(&mut self.workspaces);
         let mut sums = vec![[0.0; 2]; problem.images];
         for (turn, (_, slab)) in shuttle.slabs(step.index).enumerate() {
@@ -326,7 +343,7 @@ impl plan::Engine for Engine<'_> {
     fn save_dual(&mut self, index: usize) -> Result<()> {
         let Some(dual) = &mut self.arrays.dual else { return Ok(()) };
         let (fields, len) = (self.outline.state, self.problem.image_len());
-        let plane_len = len / self.problem.shape()[0];
+        let plane_len = len / self.shape[0];
         for (field, component) in self.problem.saved_fields() {
             let first = self.shuttle.offset(index) * fields.count() + fields.rank(field);
             let saved = self.state.chunks(plane_len).skip(first).step_by(fields.count());

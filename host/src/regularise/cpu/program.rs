@@ -30,6 +30,8 @@ pub struct Read {
     pub field: Field,
     /// 0 for the plane behind, 1 for the stage's own and 2 for the one ahead.
     pub side: usize,
+    /// That plane's distance from the stage's own.
+    pub ahead: i32,
     pub place: Place,
 }
 
@@ -53,6 +55,8 @@ pub struct Program {
     /// How many planes the end of the chain trails the loads.
     pub lag: usize,
     pub state: Fields,
+    /// If not, the one plane of a tile is a patch of an image.
+    pub marches: bool,
     /// The fields as they are loaded.
     pub loaded: Versions,
     /// The fields after the last iteration.
@@ -64,8 +68,9 @@ pub struct Program {
 impl Program {
     pub fn new(accesses: &[Access], given: Fields, state: Fields, iterations: usize) -> Self {
         let (none, rings, links) = ([None; MAX_FIELDS], Vec::new(), Vec::new());
+        let marches = accesses.iter().all(|access| access.marches);
         let mut program =
-            Self { rings, links, lag: 0, state, loaded: none, last: none, previous: None };
+            Self { rings, links, lag: 0, state, marches, loaded: none, last: none, previous: None };
         program.add_ring(given);
         let mut rest = state;
         for access in accesses.iter().filter(|access| access.is_in_place) {
@@ -117,10 +122,11 @@ impl Program {
         let here = Fields::ALL.without(access.ignores).and(access.beside).without(at_hand);
         let mut reads = Vec::new();
         for (side, fields) in [access.behind, here, access.ahead].into_iter().enumerate() {
+            let ahead = if self.marches { side as i32 - 1 } else { 0 };
             for field in fields.iter() {
                 if let Some(place) = self.last[field.0] {
-                    self.keep(place, usize::from(side == 0));
-                    reads.push(Read { field, side, place });
+                    self.keep(place, usize::from(ahead < 0));
+                    reads.push(Read { field, side, ahead, place });
                 }
             }
         }

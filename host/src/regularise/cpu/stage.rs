@@ -5,7 +5,7 @@ use crate::vectorised;
 use kernels_gpu::regularise::scheme::{Field, Fields, MAX_FIELDS, Point, Scheme, Stage};
 
 /// The most samples in a plane of a tile, halo included.
-pub const CAPACITY: usize = 8192;
+pub const CAPACITY: usize = 16384;
 /// The room before and after them, and so the longest row of a 3D tile.
 pub const MARGIN: usize = 256;
 /// The samples in the widest vector.
@@ -18,11 +18,13 @@ pub const VECTOR: usize = 16;
 pub type Line<T = f32> = [T; CAPACITY + 2 * MARGIN + VECTOR];
 
 /// The flag for a sample that is first along the rows (1) or the columns (2) of the image.
+#[inline(always)]
 pub const fn first_along(axis: usize) -> u32 {
     1 << (2 * axis)
 }
 
 /// The flag for a sample that is last along them.
+#[inline(always)]
 pub const fn last_along(axis: usize) -> u32 {
     2 << (2 * axis)
 }
@@ -37,6 +39,8 @@ pub struct Inputs<'a> {
     pub is_last_plane: bool,
     /// The distance between rows.
     pub pitch: usize,
+    /// The same if the plane is a patch of an image, whose rows stand for planes, and else 0.
+    pub patch_pitch: usize,
     /// The range of the plane to work on, in vectors.
     pub vectors: [usize; 2],
     pub momentum: f32,
@@ -52,6 +56,8 @@ pub struct Access {
     pub ahead: Fields,
     pub beside: Fields,
     pub lag: usize,
+    /// Whether the planes behind and ahead are others than its own.
+    pub marches: bool,
     /// Whether it overwrites the values of the iteration before, which halves its cache traffic.
     pub is_in_place: bool,
 }
@@ -75,7 +81,12 @@ impl Access {
             (back, is_level) = (back + 1, is_level && earlier.lag() == 0);
         }
         let is_in_place = writes.without(needed).count() == writes.count();
-        Self { writes, ignores, behind, ahead, beside, lag, is_in_place }
+        Self { writes, ignores, behind, ahead, beside, lag, marches: true, is_in_place }
+    }
+
+    /// The same stage on a patch, which holds all of its rows at once.
+    pub fn on_patch(self) -> Self {
+        Self { lag: 0, marches: false, ..self }
     }
 }
 
@@ -137,17 +148,26 @@ fn each_sample<S: Scheme<D>, const D: usize, const STAGE: usize>(
     let at_hand = if is_in_place { writes } else { Fields::NONE };
     let written = &mut written[..writes.count()];
     // The copy and the limits show the compiler that nothing changes or overruns in the loop.
-    let inputs = &Inputs { pitch: inputs.pitch.min(MARGIN), ..*inputs };
-    let [start, end] = inputs.vectors.map(|vectors| vectors.min(CAPACITY / VECTOR) * VECTOR);
-    for offset in start..end {
-        let index = MARGIN + offset;
+    let inputs = &Inputs {
+        pitch: inputs.pitch.min(MARGIN),
+        patch_pitch: inputs.patch_pitch.min(MARGIN),
+        ..*inputs
+    };
+    let [start, end] = inputs.vectors.map(|vectors| vectors * VECTOR);
+    for index in start..end.min(CAPACITY) {
         let mut sample = Sample { inputs, index, at_hand, old: written, new: [0.0; MAX_FIELDS] };
         scheme.apply(STAGE, &mut sample);
-        for (field, value) in sample.new.into_iter().enumerate() {
-            if writes.has(Field(field)) {
-                written[writes.rank(Field(field))][index] = value;
-            }
+        let new = sample.new;
+        // A loop over the fields might be unrolled too late for the vectoriser.
+        macro_rules! store {
+            ($($field:literal)*) => {
+                const { assert!([$($field),*].len() == MAX_FIELDS) };
+                $(if writes.has(Field($field)) {
+                    written[writes.rank(Field($field))][MARGIN..MARGIN + CAPACITY][index] = new[$field];
+                })*
+            };
         }
+        store!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     }
 }
 
@@ -161,10 +181,28 @@ struct Sample<'a, const D: usize> {
 }
 
 impl<const D: usize> Sample<'_, D> {
-    /// The distance to a neighbour within the plane.
+    /// This sample of the plane that begins at `origin` in `line`. All reads then share one bounds
+    /// check, which the compiler drops: one that stayed would cost a vector's worth of scalar code.
+    #[inline(always)]
+    fn read<T: Copy>(&self, line: &Line<T>, origin: usize) -> T {
+        line[origin..origin + CAPACITY][self.index]
+    }
+
+    /// The distance within a line to a neighbour along `axis`.
     #[inline(always)]
     fn stride(&self, axis: usize) -> usize {
-        if axis == D - 1 { 1 } else { self.inputs.pitch }
+        match D - axis {
+            1 => 1,
+            2 if D == 2 => self.inputs.patch_pitch,
+            2 => self.inputs.pitch,
+            _ => 0,
+        }
+    }
+
+    /// Whether the flag that `along` gives for `axis` is set. A volume's planes have none.
+    #[inline(always)]
+    fn is_flagged(&self, along: fn(usize) -> u32, axis: usize) -> bool {
+        D - axis < 3 && self.read(self.inputs.borders, MARGIN) & along(axis + 3 - D) != 0
     }
 }
 
@@ -172,44 +210,32 @@ impl<const D: usize> Point<D> for Sample<'_, D> {
     #[inline(always)]
     fn get(&self, field: Field) -> f32 {
         if self.at_hand.has(field) {
-            self.old[self.at_hand.rank(field)][self.index]
+            self.read(&self.old[self.at_hand.rank(field)], MARGIN)
         } else {
-            self.inputs.planes[1][field.0][self.index]
+            self.read(self.inputs.planes[1][field.0], MARGIN)
         }
     }
 
     #[inline(always)]
     fn behind(&self, field: Field, axis: usize) -> f32 {
-        match axis {
-            0 => self.inputs.planes[0][field.0][self.index],
-            _ => self.inputs.planes[1][field.0][self.index - self.stride(axis)],
-        }
+        let side = if axis == 0 { 0 } else { 1 };
+        self.read(self.inputs.planes[side][field.0], MARGIN - self.stride(axis))
     }
 
     #[inline(always)]
     fn ahead(&self, field: Field, axis: usize) -> f32 {
-        match axis {
-            0 => self.inputs.planes[2][field.0][self.index],
-            _ => self.inputs.planes[1][field.0][self.index + self.stride(axis)],
-        }
+        let side = if axis == 0 { 2 } else { 1 };
+        self.read(self.inputs.planes[side][field.0], MARGIN + self.stride(axis))
     }
 
     #[inline(always)]
     fn is_first(&self, axis: usize) -> bool {
-        if axis == 0 {
-            self.inputs.is_first_plane
-        } else {
-            self.inputs.borders[self.index] & first_along(axis + 3 - D) != 0
-        }
+        (axis == 0 && self.inputs.is_first_plane) | self.is_flagged(first_along, axis)
     }
 
     #[inline(always)]
     fn is_last(&self, axis: usize) -> bool {
-        if axis == 0 {
-            self.inputs.is_last_plane
-        } else {
-            self.inputs.borders[self.index] & last_along(axis + 3 - D) != 0
-        }
+        (axis == 0 && self.inputs.is_last_plane) | self.is_flagged(last_along, axis)
     }
 
     #[inline(always)]

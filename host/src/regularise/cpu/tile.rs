@@ -60,16 +60,35 @@ struct Window {
     rows: Range<usize>,
     columns: Range<usize>,
     pitch: usize,
+    /// Whether it has whole rows. They then follow one another as in the image.
+    is_whole: bool,
 }
 
 impl Window {
+    /// Where `columns` of `row` lie.
+    #[inline]
     fn span(&self, row: usize, columns: &Range<usize>) -> Range<usize> {
         let start =
             MARGIN + (row - self.rows.start) * self.pitch + columns.start - self.columns.start;
         start..start + columns.len()
     }
+
+    /// Where the runs of a box lie: one if its rows have no gaps, as those copy far faster, and
+    /// otherwise one for each row.
+    fn runs(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+    ) -> impl Iterator<Item = Range<usize>> {
+        let together = if self.is_whole { rows.len() } else { 1 };
+        rows.step_by(together).map(move |row| {
+            let first = self.span(row, &columns);
+            first.start..first.start + together * first.len()
+        })
+    }
 }
 
+#[inline]
 pub fn owned(piece: Piece) -> Range<usize> {
     piece.start as usize..piece.end as usize
 }
@@ -110,18 +129,21 @@ impl Pass<'_> {
         let (window, first) = (&desk.window, self.program.line(link.target, plane));
         let (before, rest) = desk.lines.split_at_mut(first);
         let (written, after) = rest.split_at_mut(link.writes);
+        let marches = self.program.marches;
+        let [start, end] =
+            [rows.start, rows.end].map(|row| (row - window.rows.start) * window.pitch);
         let mut inputs = Inputs {
             planes: [[desk.weight; MAX_FIELDS]; 3],
             borders: desk.borders,
-            is_first_plane: plane == 0,
-            is_last_plane: plane as usize == self.shape[0] - 1,
+            is_first_plane: marches && plane == 0,
+            is_last_plane: marches && plane as usize == self.shape[0] - 1,
             pitch: window.pitch,
-            vectors: [rows.start, rows.end]
-                .map(|row| (row - window.rows.start) * window.pitch / VECTOR),
+            patch_pitch: if marches { 0 } else { window.pitch },
+            vectors: [start / VECTOR, end.div_ceil(VECTOR)],
             momentum: self.step.momenta[link.iteration],
         };
         for read in &link.reads {
-            let line = self.program.line(read.place, plane + read.side as i32 - 1);
+            let line = self.program.line(read.place, plane + read.ahead);
             inputs.planes[read.side][read.field.0] =
                 before.get(line).unwrap_or_else(|| &after[line - first - link.writes]);
         }
@@ -137,18 +159,22 @@ impl Pass<'_> {
     fn prepare<'a>(&self, tile: &Tile, workspace: &'a mut Workspace) -> Desk<'a> {
         let halo = self.step.momenta.len() * self.reach;
         let [rows, columns] = [1, 2].map(|axis| self.with_halo(tile, axis, halo));
-        let window = Window { pitch: columns.len().next_multiple_of(VECTOR), rows, columns };
+        let is_whole = owned(tile.pieces[2]).len() == self.shape[2];
+        let pitch = columns.len().next_multiple_of(if is_whole { 1 } else { VECTOR });
+        let window = Window { rows, columns, pitch, is_whole };
         debug_assert!(window.rows.len() * window.pitch <= CAPACITY);
         let flags = |axis: usize, index: usize| {
             (first_along(axis) * u32::from(index == 0))
                 | (last_along(axis) * u32::from(index + 1 == self.shape[axis]))
         };
         for row in window.rows.clone() {
+            // The one row in each plane of a marching image has no border of its own.
+            let row_flags = if self.shape[1] > 1 { flags(1, row) } else { 0 };
             let borders = &mut workspace.borders[window.span(row, &window.columns)];
             borders
                 .iter_mut()
                 .zip(window.columns.clone())
-                .for_each(|(to, column)| *to = flags(1, row) | flags(2, column));
+                .for_each(|(to, column)| *to = row_flags | flags(2, column));
         }
         let lines = workspace.rings.at_least(self.program.lines());
         Desk { lines, weight: &workspace.weight, borders: &workspace.borders, window }
@@ -161,12 +187,12 @@ impl Pass<'_> {
             let source = source.and_then(|planes| {
                 planes.values.index_axis_move(Axis(0), plane as usize - planes.first).to_slice()
             });
-            for row in window.rows.clone() {
-                let to = &mut line[window.span(row, &window.columns)];
+            for (run, row) in
+                window.runs(window.rows.clone(), window.columns.clone()).zip(window.rows.clone())
+            {
+                let (to, start) = (&mut line[run], row * self.shape[2] + window.columns.start);
                 match source {
-                    Some(source) => {
-                        to.copy_from_slice(&source[row * self.shape[2]..][window.columns.clone()])
-                    }
+                    Some(source) => to.copy_from_slice(&source[start..][..to.len()]),
                     None => to.fill(0.0),
                 }
             }
@@ -185,13 +211,14 @@ impl Pass<'_> {
                      index: usize,
                      line: &Line,
                      copy: &dyn Fn(&[f32], &mut [f32])| {
-            for (to, row) in
-                view.slice_mut(s![index, within, .., ..]).rows_mut().into_iter().zip(rows.clone())
-            {
-                copy(
-                    &line[window.span(row, &columns)],
-                    to.into_slice().expect("rows are contiguous"),
-                );
+            let mut plane = view.slice_mut(s![index, within, .., ..]);
+            let mut runs = window.runs(rows.clone(), columns.clone()).map(|run| &line[run]);
+            if let Some(to) = plane.as_slice_mut() {
+                runs.for_each(|from| copy(from, to));
+            } else {
+                for (to, from) in plane.rows_mut().into_iter().zip(&mut runs) {
+                    copy(from, to.into_slice().expect("rows are contiguous"));
+                }
             }
         };
         if let Some(state) = &mut tile.state {
@@ -206,31 +233,33 @@ impl Pass<'_> {
         if let Some(test) = &self.step.test {
             let previous = self.scheme.outline().previous.map_or(line(program.previous), last);
             let lines = [last(Field::INPUT), previous, iterate];
-            for row in rows {
-                tile.sums = add_squares(
-                    lines.map(|line| &line[window.span(row, &columns)]),
-                    test.input_share,
-                    tile.sums,
-                );
+            for run in window.runs(rows, columns) {
+                tile.sums =
+                    add_squares(lines.map(|line| &line[run.clone()]), test.input_share, tile.sums);
             }
         }
     }
 }
 
-/// Adds one row's part of the stopping rule's norms to `sums`.
-fn add_squares([input, previous, iterate]: [&[f32]; 3], share: f32, sums: [f64; 2]) -> [f64; 2] {
+/// Adds one run's part of the stopping rule's norms to `sums`.
+fn add_squares(lines: [&[f32]; 3], share: f32, sums: [f64; 2]) -> [f64; 2] {
+    let [(input, input_rest), (previous, previous_rest), (iterate, iterate_rest)] =
+        lines.map(<[f32]>::as_chunks::<VECTOR>);
     // Separate sums break the chain of dependent additions.
-    let mut parts = [Squares::default(); 4];
+    let (mut steps, mut distances) = ([0.0; VECTOR], [0.0; VECTOR]);
     vectorised!(|_| {
-        for ((input, previous), iterate) in
-            input.chunks(4).zip(previous.chunks(4)).zip(iterate.chunks(4))
-        {
-            for (((part, &input), &previous), &iterate) in
-                parts.iter_mut().zip(input).zip(previous).zip(iterate)
-            {
-                part.add(share * input, previous, iterate);
+        for ((input, previous), iterate) in input.iter().zip(previous).zip(iterate) {
+            for lane in 0..VECTOR {
+                let mut part = Squares { step: steps[lane], distance: distances[lane] };
+                part.add(share * input[lane], previous[lane], iterate[lane]);
+                (steps[lane], distances[lane]) = (part.step, part.distance);
             }
         }
     });
-    parts.into_iter().fold(sums, |sums, part| part.add_to(sums))
+    let mut rest = Squares::default();
+    for ((input, &previous), &iterate) in input_rest.iter().zip(previous_rest).zip(iterate_rest) {
+        rest.add(share * input, previous, iterate);
+    }
+    let parts = steps.into_iter().zip(distances).map(|(step, distance)| Squares { step, distance });
+    parts.chain([rest]).fold(sums, |sums, part| part.add_to(sums))
 }
