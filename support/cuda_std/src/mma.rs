@@ -82,3 +82,27 @@ pub unsafe fn load_matrices(row: *const u8) -> [u32; 4] {
         }
     }
 }
+
+/// [`load_matrices`] from `bytes` past `base`. The address then takes one register and not two.
+///
+/// # Safety
+/// As for [`load_matrices`], at that address. The result goes straight into matrix products, which
+/// keep the compiler from copying the load into branches.
+#[inline(always)]
+pub unsafe fn load_matrices_past(base: *const u8, bytes: u32) -> [u32; 4] {
+    core::cfg_select! {
+        // SAFETY: the caller's condition is the instruction's.
+        target_os = "cuda" => unsafe {
+            let (a, b, c, d);
+            core::arch::asm!(
+                "{{ .reg .u64 w; .reg .u32 r; cvta.to.shared.u64 w, {4}; cvt.u32.u64 r, w; add.u32 r, r, {5}; \
+                 ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{{0}, {1}, {2}, {3}}}, [r]; }}",
+                out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) base, in(reg32) bytes,
+                options(nostack)
+            );
+            [a, b, c, d]
+        },
+        // SAFETY: the conditions are the caller's.
+        _ => unsafe { load_matrices(base.add(bytes as usize)) },
+    }
+}
