@@ -49,6 +49,12 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         bench.measure(many, |bench| time_top_k(bench, 10_000, normal(len)?));
     }
 
+    for len in [1000, 10_000] {
+        bench.measure(Workload::new(format!("argsort f32 {len}")), |bench| {
+            time(bench, &Argsort::new(), normal(len)?)
+        });
+    }
+
     let (size, len) = SIZES[2];
     let row = |name: &str, bytes_a_key: usize| {
         Workload::new(format!("{name} {size}")).floor_bytes(bytes_a_key * len)

@@ -29,6 +29,8 @@ pub(super) struct Crossing<T> {
     pub(super) bucket: u32,
     /// The keys in lower buckets.
     pub(super) before: T,
+    /// The keys in this one.
+    pub(super) count: T,
 }
 
 impl<T: Summand + Ord> Buckets<T> {
@@ -65,7 +67,7 @@ impl<T: Summand + Ord> Buckets<T> {
             for own in 0..OWNED {
                 let (bucket, count) = (thread_idx_x() * OWNED as u32 + own as u32, counts[own]);
                 if before < wanted && wanted <= before + count {
-                    (*this).crossing = Crossing { bucket, before };
+                    (*this).crossing = Crossing { bucket, before, count };
                 }
                 before = before + count;
             }

@@ -3,6 +3,7 @@
 use super::{
     buckets::{BUCKET_BITS, Buckets, OWNED, SELECT_THREADS},
     column::{Keys, LANES, Pairs},
+    entry::Entry,
     order::KeyWord,
     tree::{CHUNK, Tree},
     unrolled,
@@ -24,22 +25,6 @@ const ITEMS: usize = TOP_LEN / SELECT_THREADS;
 
 /// The chunks that the block holds in one item of each thread.
 const CHUNKS_AN_ITEM: usize = SELECT_THREADS / CHUNK;
-
-/// An entry of a level.
-#[derive(Clone, Copy)]
-struct Entry<K> {
-    ordinal: K,
-    index: u32,
-}
-
-impl<K: KeyWord> Entry<K> {
-    /// Compares by ordinal and then index, without branches.
-    #[inline(always)]
-    fn precedes(self, other: Self) -> bool {
-        (self.ordinal < other.ordinal)
-            | (self.ordinal == other.ordinal) & (self.index < other.index)
-    }
-}
 
 #[repr(C)]
 struct Shared<K> {

@@ -27,6 +27,9 @@ pub const MANY_CHUNKS: usize = BATCH * SELECT_THREADS / LANES;
 /// The most blocks in a launch: a thread reads the counts of each.
 pub const MOST_BLOCKS: usize = SELECT_THREADS;
 
+/// The most keys that may come with those wanted: a thread pads the place of each.
+pub const MOST_SPARE: usize = SELECT_THREADS;
+
 /// What the blocks of [`select_many`] share. It starts as zeros.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -101,18 +104,28 @@ impl Field {
 
 /// Writes the first `k` keys of `field` and their indices, in index order.
 ///
+/// To save rounds, up to `spare` more keys may come with them. Padding makes up that number: keys
+/// that sort last, with indices past the end.
+///
 /// # Safety
 /// The launch is cooperative, with at most [`MOST_BLOCKS`] blocks of fewer than 2^32 keys each.
-/// `tally` is zeroed. The field has at least `k` > 0 keys, and `out` has room for `k` pairs.
+/// `spare` is at most [`MOST_SPARE`], and `tally` is zeroed. The field has at least `k` > 0 keys, and
+/// `out` has room for `k + spare` pairs.
 #[kernel(threads = SELECT_THREADS, blocks = 8 / size_of::<K>(), shared = size_of::<Shared>(), each(K = [u32, u64]))]
-pub unsafe fn select_many<K: KeyWord>(field: Field, k: u64, tally: *mut Tally, out: Pairs) {
+pub unsafe fn select_many<K: KeyWord>(
+    field: Field,
+    k: u64,
+    spare: u32,
+    tally: *mut Tally,
+    out: Pairs,
+) {
     let (thread, shared, share) =
         (thread_idx_x() as usize, dynamic_shared_mem::<Shared>(), field.share());
     // SAFETY: all blocks are resident and run the same rounds, and grid barriers part the writes to
-    // `tally` from the reads. The counts give each of the `k` pairs a slot of its own.
+    // `tally` from the reads. The counts give each pair a slot of its own.
     unsafe {
         let (buckets, barrier) = (&raw mut (*shared).buckets, &raw mut (*tally).barrier);
-        let (mut prefix, mut wanted) = (0, k);
+        let (mut prefix, mut wanted, mut taken) = (0, k, k);
         let (mut unsettled, mut round) = (8 * field.keys.column.bytes() as u32, 0);
         while unsettled > 0 {
             let bits = unsettled.min(BUCKET_BITS);
@@ -145,6 +158,16 @@ pub unsafe fn select_many<K: KeyWord>(field: Field, k: u64, tally: *mut Tally, o
             let crossing = Buckets::crossing(buckets, *totals.cast(), wanted);
             prefix |= u64::from(crossing.bucket);
             wanted -= crossing.before;
+            if crossing.count - wanted <= spare.into() {
+                (taken, wanted) = (k + crossing.count - wanted, crossing.count);
+                prefix = prefix << unsettled | ((1 << unsettled) - 1);
+                break;
+            }
+        }
+        let padded = taken as usize + thread;
+        if block_idx_x() == 0 && padded < k as usize + spare as usize {
+            out.keys.set(padded, field.keys.order.last::<K>());
+            out.values.of::<u64>().set(padded, field.keys.len as u64);
         }
 
         // `wanted` keys equal to the k-th are still needed: those that come first.

@@ -11,8 +11,11 @@ use oxel::{
     sort::{Argsort, Sort, SortPairs, TopK},
 };
 
-tests!(on Cpu, Gpu: sorts_every_type, sorts_round_the_tiles, sorts_long_keys, sorts_long_pairs, sorts_long_patterns);
+tests!(on Cpu, Gpu: sorts_every_type, sorts_short_patterns, sorts_round_the_tiles, sorts_long_keys, sorts_long_pairs, sorts_long_patterns);
 tests!(on Cpu, Gpu: selects_every_type, selects_from_every_level, selects_many_from_long_keys);
+
+/// The most keys that a GPU ranks by comparing them.
+const SHORT: usize = 1 << 14;
 
 /// What is sorted along with the keys.
 #[derive(Clone, Copy, Debug)]
@@ -87,8 +90,23 @@ fn sorts_every_type(device: &Device) -> Result<()> {
                 check_sort(device, dtype, 333, Pattern::Extremes, with, descending)?;
             }
         }
+        let values = With::Values(TYPES[(index + 3) % TYPES.len()]);
+        let with = [With::Nothing, With::Indices, values][index % 3];
+        check_sort(device, dtype, SHORT + 1, Pattern::Extremes, with, index % 2 == 0)?;
     }
     Ok(())
+}
+
+fn sorts_short_patterns(device: &Device) -> Result<()> {
+    for pattern in PATTERNS {
+        check_sort(device, F32, 3000, pattern, With::Indices, true)?;
+    }
+    for len in [15, 16, 4095, 4096, 4097] {
+        check_sort(device, I8, len, Pattern::Random, With::Indices, true)?;
+        check_sort(device, U16, len, Pattern::Random, With::Nothing, true)?;
+    }
+    check_sort(device, U32, SHORT, Pattern::Random, With::Values(U64), false)?;
+    check_sort(device, F64, SHORT, Pattern::Extremes, With::Indices, false)
 }
 
 fn sorts_round_the_tiles(device: &Device) -> Result<()> {
@@ -136,13 +154,16 @@ fn sorts_long_patterns(device: &Device) -> Result<()> {
     }
     check_sort(device, F64, long(device), Pattern::Extremes, With::Nothing, true)?;
     check_sort(device, I64, long(device), Pattern::Bytes(0b1001_0100), With::Indices, true)?;
+    // Runs of keys agree in their high bytes, and span the tasks of a CPU.
+    check_sort(device, U64, 140_000, Pattern::Bytes(0b1000_0001), With::Indices, false)?;
     check_sort(device, U32, 18 * 16384 + 5, Pattern::Bytes(0b0100), With::Nothing, false)
 }
 
 fn selects_every_type(device: &Device) -> Result<()> {
     for dtype in TYPES {
         for descending in [false, true] {
-            check_top_k(device, dtype, 9000, Pattern::Random, &[40, 129], descending)?;
+            let len = if descending { SHORT + 1 } else { 2000 };
+            check_top_k(device, dtype, len, Pattern::Random, &[40, 129], descending)?;
             check_top_k(device, dtype, 130, Pattern::Extremes, &[128, 130], descending)?;
         }
     }
@@ -155,7 +176,12 @@ fn selects_from_every_level(device: &Device) -> Result<()> {
     }
     for pattern in PATTERNS {
         check_top_k(device, F32, 5000, pattern, &[1, 128, 1000], true)?;
-        check_top_k(device, I64, 20_001, pattern, &[40, 128], false)?;
+        check_top_k(device, I64, 20_001, pattern, &[40, 128, 624, 625], false)?;
+    }
+    for (dtype, pattern) in
+        [(F32, Pattern::Random), (U8, Pattern::Random), (F32, Pattern::Extremes)]
+    {
+        check_top_k(device, dtype, SHORT + 9, pattern, &[SHORT - 1, SHORT + 1, SHORT + 9], true)?;
     }
     check_top_k(device, U32, 64 * 8192, Pattern::Rising, &[40], true)?;
     check_top_k(device, F32, 64 * 8192 + 1, Pattern::Random, &[40, 128], true)

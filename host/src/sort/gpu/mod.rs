@@ -2,6 +2,7 @@
 
 mod radix;
 mod select;
+mod short;
 
 use crate::{
     Result,

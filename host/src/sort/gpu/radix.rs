@@ -1,6 +1,6 @@
 //! Launches the radix sort.
 
-use super::Scratch;
+use super::{Scratch, short};
 use crate::{
     Result,
     device::{Gpu, Grid},
@@ -8,6 +8,7 @@ use crate::{
 use kernels_gpu::sort::{
     Column, KeyWord, Keys, Nothing, Pairs, RADIX, Word,
     resident::{RESIDENT_BLOCKS, RESIDENT_ITEMS, board_words, resident_threads, sort_resident},
+    short::SHORT,
     sweep::{COUNT_TILE, Plan, WINDOW, count_digits, count_shared_bytes, sweep, sweep_threads},
     tile::{Job, THREAD_STEP, shared_bytes},
 };
@@ -26,6 +27,9 @@ pub unsafe fn sort_pairs(gpu: &Gpu, keys: Keys, values: Column, output: Pairs) -
     let Keys { column, len, order } = keys;
     if len == 0 {
         return Ok(());
+    } else if len <= SHORT {
+        // SAFETY: as the caller says.
+        return unsafe { short::sort(gpu, keys, values, len, output) };
     }
     // Indices travel as 4 bytes until the last pass.
     let value_bytes = match (values.bytes(), output.values.bytes()) {

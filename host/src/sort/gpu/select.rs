@@ -1,6 +1,6 @@
 //! Launches top-k.
 
-use super::{Scratch, radix};
+use super::{Scratch, radix, short};
 use crate::{
     Result,
     device::{Buffer, Gpu, Grid},
@@ -8,7 +8,8 @@ use crate::{
 use kernels_gpu::sort::{
     Column, KeyWord, Keys, Pairs,
     few::{FEW, TOP_LEN, select_few},
-    many::{Field, MANY_CHUNKS, MOST_BLOCKS, Tally, select_many},
+    many::{Field, MANY_CHUNKS, MOST_BLOCKS, MOST_SPARE, Tally, select_many},
+    short::SHORT,
     tree::{CHUNK, Tree, grow_tree, level_len, upper_len},
 };
 
@@ -21,6 +22,10 @@ const REREAD: usize = 1 << 15;
 /// keys and `k` 8-byte indices.
 pub unsafe fn top_k(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Result<()> {
     let is_few = k <= FEW && u32::try_from(keys.len).is_ok();
+    if !is_few && keys.len <= SHORT {
+        // SAFETY: as the caller says.
+        return unsafe { short::sort(gpu, keys, Column::INDICES, k, out) };
+    }
     with_type!(keys.column.bytes(), K => {
         // SAFETY: as the caller says, and `K` holds a key.
         unsafe { if is_few { few::<K>(gpu, keys, k, out) } else { many::<K>(gpu, keys, k, out) } }
@@ -43,25 +48,28 @@ unsafe fn few<K: KeyWord>(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Result
 unsafe fn many<K: KeyWord>(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Result<()> {
     let everything =
         |keys: Keys| Field { keys, chunks: Column::INDICES, len: keys.len.div_ceil(CHUNK) };
-    let found = [Scratch::new(gpu, k, size_of::<K>())?, Scratch::new(gpu, k, size_of::<u64>())?];
+    // Only the sort of short arrays can drop keys that were not wanted.
+    let (room, spare) = (k + MOST_SPARE, SHORT.saturating_sub(k).min(MOST_SPARE));
+    let found =
+        [Scratch::new(gpu, room, size_of::<K>())?, Scratch::new(gpu, room, size_of::<u64>())?];
     let unsorted =
         Pairs { keys: found[0].column.with_bytes(keys.column.bytes()), values: found[1].column };
-    // SAFETY: each field has at least `k` keys, and each output has room for `k` pairs.
+    // SAFETY: each field has at least `k` keys, and each output has room for the spare ones too.
     unsafe {
         if keys.len > REREAD * gpu.properties().multiprocessors && 2 * k * CHUNK < keys.len {
             let (tree, _memory) = grow::<K>(gpu, keys, 1)?;
-            let chunks = Scratch::new(gpu, k, size_of::<u64>())?;
-            select::<K>(
-                gpu,
-                everything(tree.level(1)),
-                k,
-                Pairs { keys: found[0].column, values: chunks.column },
-            )?;
-            select::<K>(gpu, Field { keys, chunks: chunks.column, len: k }, k, unsorted)?;
+            let chunks = Scratch::new(gpu, room, size_of::<u64>())?;
+            let best = Pairs { keys: found[0].column, values: chunks.column };
+            select::<K>(gpu, everything(tree.level(1)), k, MOST_SPARE, best)?;
+            select::<K>(gpu, Field { keys, chunks: chunks.column, len: room }, k, spare, unsorted)?;
         } else {
-            select::<K>(gpu, everything(keys), k, unsorted)?;
+            select::<K>(gpu, everything(keys), k, spare, unsorted)?;
         }
-        radix::sort_pairs(gpu, Keys { column: unsorted.keys, len: k, ..keys }, unsorted.values, out)
+        let found = Keys { column: unsorted.keys, len: k + spare, ..keys };
+        match spare {
+            0 => radix::sort_pairs(gpu, found, unsorted.values, out),
+            _ => short::sort(gpu, found, unsorted.values, k, out),
+        }
     }
 }
 
@@ -91,8 +99,15 @@ unsafe fn grow<K: KeyWord>(
 }
 
 /// # Safety
-/// `field` has at least `k` > 0 keys, and `out` has room for `k` keys and 8-byte indices.
-unsafe fn select<K: KeyWord>(gpu: &Gpu, field: Field, k: usize, out: Pairs) -> Result<()> {
+/// `field` has at least `k` > 0 keys, and `out` has room for `k + spare` keys and 8-byte indices.
+/// `spare` is at most [`MOST_SPARE`].
+unsafe fn select<K: KeyWord>(
+    gpu: &Gpu,
+    field: Field,
+    k: usize,
+    spare: usize,
+    out: Pairs,
+) -> Result<()> {
     let kernel = select_many::<K>();
     let blocks =
         field.len.div_ceil(MANY_CHUNKS).min(gpu.resident_blocks(kernel, 0)?).min(MOST_BLOCKS);
@@ -102,7 +117,7 @@ unsafe fn select<K: KeyWord>(gpu: &Gpu, field: Field, k: usize, out: Pairs) -> R
         gpu.launch(
             kernel,
             Grid::from(blocks).cooperative(),
-            (field, k as u64, tally.as_mut_ptr(), out),
+            (field, k as u64, spare as u32, tally.as_mut_ptr(), out),
         )
     }
 }
