@@ -17,6 +17,15 @@ const LARGE: [usize; 2] = [4096, 4096];
 /// Where each template is cut from its image, on every spatial axis.
 const CORNER: usize = 40;
 
+/// The weight of a grey from 0 to 1.
+type Weight = fn(f32) -> f64;
+
+const MASKS: [(&str, Weight); 3] = [
+    ("binary", |grey| f64::from(grey.to_bits() % 4 > 0)),
+    ("alpha", |grey| f64::from(255.0 * grey).round()),
+    ("float", f64::from),
+];
+
 /// The least time for the tensor cores of an H100, or for its memory.
 fn floor_ms(side: usize, bytes: usize) -> f64 {
     let windows = (LARGE[0] - side + 1).pow(2) as f64;
@@ -60,6 +69,17 @@ fn square<T: Element + Pixel>(bench: &mut Bench, side: usize, target: f64, rival
     });
 }
 
+/// A row for any shapes. An image with one more axis than `sides` has channels there.
+fn shaped<T: Element + Pixel>(bench: &mut Bench, shape: &[usize], sides: &[usize]) {
+    let show = |sides: &[usize]| sides.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
+    let axes = if shape.len() > sides.len() { Axes::CHANNELS_LAST } else { Axes::GREY };
+    let name = format!("match_template {} {}, {}", T::DTYPE, show(shape), show(sides));
+    bench.measure(Workload::new(name), |bench| {
+        let image = photo::<T>(shape, 0)?;
+        time(bench, &image, &cut(&image, sides.len(), sides[0]), |matching| matching.axes(axes))
+    });
+}
+
 pub fn run(bench: &mut Bench) -> Result<()> {
     square::<u8>(bench, 9, 0.08, Some(0.805));
     square::<u8>(bench, 33, 0.15, Some(0.811));
@@ -94,14 +114,19 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             time(bench, &image, &cut(&image, 2, 1024), |matching| matching.mode(Mode::Same))
         },
     );
-    bench.measure(Workload::new("match_template u8 4096x4096, 33x33, masked"), |bench| {
-        let (image, mask) = (photo::<u8>(&LARGE, 0)?, photo::<f32>(&[33, 33], 1)?.mapv(f64::from));
-        time(bench, &image, &cut(&image, 2, 33), |matching| matching.mask(mask.clone()))
-    });
-    bench.measure(Workload::new("match_template u16 256x256x256, 17x17x17"), |bench| {
-        let image = photo::<u16>(&[256; 3], 0)?;
-        time(bench, &image, &cut(&image, 3, 17), |matching| matching)
-    });
+    for (name, weight) in MASKS {
+        let name = format!("match_template u8 4096x4096, 33x33, {name} mask");
+        bench.measure(Workload::new(name), |bench| {
+            let (image, mask) = (photo::<u8>(&LARGE, 0)?, photo::<f32>(&[33, 33], 1)?.mapv(weight));
+            time(bench, &image, &cut(&image, 2, 33), |matching| matching.mask(mask.clone()))
+        });
+    }
+    shaped::<u8>(bench, &[4001, 3967], &[9, 9]);
+    shaped::<u8>(bench, &[4096, 4096, 3], &[9, 9]);
+    shaped::<u8>(bench, &[4096, 4096, 3], &[33, 33]);
+    shaped::<u8>(bench, &[256; 3], &[5; 3]);
+    shaped::<u8>(bench, &[256; 3], &[9; 3]);
+    shaped::<u16>(bench, &[256; 3], &[17; 3]);
     bench.measure(Workload::new("find_matches u8 4096x4096, 33x33"), |bench| {
         let image = photo::<u8>(&LARGE, 0)?;
         let (template, image) = (bench.place(&cut(&image, 2, 33))?, bench.place(&image)?);

@@ -18,6 +18,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let classic = RemoveRedEye::new().method(RedEyeMethod::Classic).template(template.source());
         bench.time_against_cpu(&classic, &image, 0.0)
     });
+    bench.measure(Workload::new("remove_red_eye u8 512x512x3"), |bench| {
+        let image = portrait(512, 512, &[[200, 200], [200, 320]], 7.0)?;
+        bench.time_against_cpu(&RemoveRedEye::new(), &image, 1.0)
+    });
     bench.measure(
         Workload::new("remove_red_eye u8 3000x4000x3, from and to the host").target_ms(20.0),
         |bench| {

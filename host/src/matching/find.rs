@@ -57,25 +57,28 @@ impl<'a> FindMatches<'a> {
 
     /// Searches `image`. On a GPU the scores stay there, and only the matches come back.
     pub fn run<'b>(&self, device: &Device, image: impl Into<Source<'b>>) -> Result<Matches> {
-        device.attempt(image.into(), &mut [], |device, image, _| self.find(device, image))
+        device
+            .attempt(image.into(), &mut [], |device, image, _| self.start(device, image)?.finish())
     }
 
-    fn find(&self, device: &Device, image: Source) -> Result<Matches> {
+    /// [`run`](Self::run) without the wait for a GPU, so that several searches can queue up.
+    pub(crate) fn start(&self, device: &Device, image: Source) -> Result<Pending> {
         let job = Job::new(&self.matching, &image)?;
         let contest = self.contest(&job)?;
         let peaks = match device.backend(&image, None, job.cost())? {
             Backend::Cpu(on) => {
                 let mut scores = zeroed(job.search.windows())?;
                 cpu::score(&on, &job, &mut scores)?;
-                cpu::peaks(&on.unwatched(), &contest, &scores)?
+                Peaks::Found(cpu::peaks(&on.unwatched(), &contest, &scores)?)
             }
             Backend::Gpu(on) => {
                 let mut scores = on.allocate(job.search.windows())?;
                 gpu::score(&on, &job, &mut scores)?;
-                gpu::peaks(&on, &contest, &scores)?
+                Peaks::Sought(gpu::Hunt::start(contest, scores)?)
             }
         };
-        Ok(Matches::new(&job, &contest, &self.best(&contest, peaks)))
+        let (batch, rank) = (job.image_layout.batch, job.map_sides.len());
+        Ok(Pending { peaks, sides: contest.sides, batch, rank, count: self.count })
     }
 
     fn contest(&self, job: &Job) -> Result<Contest> {
@@ -103,34 +106,60 @@ impl<'a> FindMatches<'a> {
         // Rounding can leave an exact copy's score just short of 1.
         Ok(Contest { sides, reach, threshold: self.threshold.min(1.0 - 1e-5) })
     }
+}
 
-    /// Puts the peaks in the order of [`Matches`], and keeps `count` of each frame.
-    fn best(&self, contest: &Contest, mut peaks: Vec<Peak>) -> Vec<Peak> {
-        let frame = |peak: &Peak| peak.index / volume(contest.sides);
-        // Adding 0 makes -0 equal to it.
-        let rank = |a: &Peak, b: &Peak| {
-            (b.score + 0.0).total_cmp(&(a.score + 0.0)).then(a.index.cmp(&b.index))
+/// A search that has started.
+pub(crate) struct Pending {
+    peaks: Peaks,
+    /// The sides of a score map, of which the last `rank` are the caller's.
+    sides: [usize; 3],
+    rank: usize,
+    batch: bool,
+    count: Option<usize>,
+}
+
+enum Peaks {
+    Found(Vec<Peak>),
+    Sought(gpu::Hunt),
+}
+
+impl Pending {
+    pub fn finish(self) -> Result<Matches> {
+        let peaks = match self.peaks {
+            Peaks::Found(peaks) => peaks,
+            Peaks::Sought(hunt) => hunt.finish()?,
         };
-        peaks.sort_unstable_by_key(frame);
-        let mut kept = Vec::new();
-        for mut peaks in peaks.chunk_by_mut(|a, b| frame(a) == frame(b)) {
-            if let Some(count) = self.count.filter(|&count| count < peaks.len()) {
-                peaks = peaks.select_nth_unstable_by(count, rank).0;
-            }
-            peaks.sort_unstable_by(rank);
-            kept.extend_from_slice(peaks);
-        }
-        kept
+        let best = best(peaks, volume(self.sides), self.count);
+        Ok(Matches::new(&best, self.sides, self.batch.into(), self.rank))
     }
 }
 
+/// Puts the peaks in the order of [`Matches`], and keeps `count` of each frame of `size` scores.
+fn best(mut peaks: Vec<Peak>, size: usize, count: Option<usize>) -> Vec<Peak> {
+    let frame = |peak: &Peak| peak.index / size;
+    // Adding 0 makes -0 equal to it.
+    let rank = |a: &Peak, b: &Peak| {
+        (b.score + 0.0).total_cmp(&(a.score + 0.0)).then(a.index.cmp(&b.index))
+    };
+    peaks.sort_unstable_by_key(frame);
+    let mut kept = Vec::new();
+    for mut peaks in peaks.chunk_by_mut(|a, b| frame(a) == frame(b)) {
+        if let Some(count) = count.filter(|&count| count < peaks.len()) {
+            peaks = peaks.select_nth_unstable_by(count, rank).0;
+        }
+        peaks.sort_unstable_by(rank);
+        kept.extend_from_slice(peaks);
+    }
+    kept
+}
+
 impl Matches {
-    fn new(job: &Job, contest: &Contest, peaks: &[Peak]) -> Self {
-        let (batch, rank) = (usize::from(job.image_layout.batch), job.map_sides.len());
+    /// The matches in maps of `sides`, with `batch` columns for the frame and `rank` for the place.
+    fn new(peaks: &[Peak], sides: [usize; 3], batch: usize, rank: usize) -> Self {
         let place = |(row, column): (usize, usize)| {
-            let (Peak { index, shift, .. }, size) = (peaks[row], volume(contest.sides));
+            let (Peak { index, shift, .. }, size) = (peaks[row], volume(sides));
             match column.checked_sub(batch).map(|axis| axis + 3 - rank) {
-                Some(axis) => (unflatten(contest.sides, index % size)[axis], shift[axis]),
+                Some(axis) => (unflatten(sides, index % size)[axis], shift[axis]),
                 None => (index / size, 0.0),
             }
         };

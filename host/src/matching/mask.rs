@@ -1,7 +1,11 @@
 //! The weights of a template's pixels.
 
 use crate::{Error, Result};
+use kernels_gpu::matching::moments::FLAT;
 use ndarray::{ArrayD, Dimension};
+
+/// How far a weight may be rounded, as a share of itself. No score then moves by more than that.
+const WEIGHT_ERROR: f64 = 9e-5;
 
 /// Weights that are not all equal.
 pub struct Mask {
@@ -39,6 +43,30 @@ impl Mask {
         weights.iter_mut().for_each(|weight| *weight /= total);
         let lightest = weights.iter().copied().filter(|&weight| weight > 0.0).fold(1.0, f64::min);
         Ok(Some(Self { weights, heaviest, lightest }))
+    }
+
+    /// The smallest whole numbers, below 2^24, that can stand for the weights of bytes. There are
+    /// none if a weight is so light that bytes which differ could count as flat.
+    pub fn whole_weights(&self) -> Option<Vec<u32>> {
+        if self.lightest / 2.0 <= (255.0 * FLAT).powi(2) {
+            return None;
+        }
+        let whole = |weight: f64, gain: f64| (weight * gain + 0.5) as u32;
+        let misses = |weight: f64, gain: f64| {
+            (f64::from(whole(weight, gain)) - weight * gain).abs() > WEIGHT_ERROR * weight * gain
+        };
+        // A weight that misses with one gain will with most, so it is tried first.
+        let mut suspect = self.lightest;
+        let greatest = (1..=0xff).chain([0xffff, 0xff_ffff]);
+        let gain =
+            greatest.map(|most| f64::from(most) / self.weights[self.heaviest]).find(|&gain| {
+                let mut weights = [suspect].into_iter().chain(self.weights.iter().copied());
+                weights
+                    .find(|&weight| misses(weight, gain))
+                    .map(|weight| suspect = weight)
+                    .is_none()
+            })?;
+        Some(self.weights.iter().map(|&weight| whole(weight, gain)).collect())
     }
 }
 

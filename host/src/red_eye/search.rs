@@ -9,7 +9,7 @@ use crate::{
     array::Source,
     device::Cost,
     geometry::{Downsample, Resize},
-    matching::{FindMatches, MatchTemplate, Mode},
+    matching::{FindMatches, MatchTemplate, Matches, Mode},
 };
 use kernels_gpu::red_eye::area::Frame;
 use ndarray::{Array2, ArrayD};
@@ -20,6 +20,9 @@ const RADII_AN_OCTAVE: usize = 3;
 
 /// A template's side over its red spot's radius, past which the spot cannot be its subject.
 const MAX_TEMPLATE_SIDE: f64 = 64.0;
+
+/// The most scores that searches may hold while they wait in a GPU's queue.
+const QUEUED_SCORES: usize = 1 << 23;
 
 pub fn cost(image: &Source) -> Cost {
     let samples = image.len() as f64;
@@ -38,7 +41,7 @@ pub fn candidates(find: &FindRedEyes, photo: &dyn Photo, image: &Source) -> Resu
     // The first two octaves use the whole photograph, and each later one a level of its own.
     let (fine, coarse) = radii.split_at(radii.len().min(2 * RADII_AN_OCTAVE));
     let stage = |done, half| device.stage(done, radii.len()).stage(half, 2);
-    let mut done = 0;
+    let (mut done, mut queued) = (0, Vec::new());
     for (level, octave) in [fine].into_iter().chain(coarse.chunks(RADII_AN_OCTAVE)).enumerate() {
         if level > 0 {
             let halve = Downsample::new(2);
@@ -51,18 +54,32 @@ pub fn candidates(find: &FindRedEyes, photo: &dyn Photo, image: &Source) -> Resu
         let cell = f64::from(1_u32 << level);
         for &radius in octave {
             let shape = pattern.at_radius(radius / cell)?;
-            let peaks = FindMatches::new(MatchTemplate::new(&shape).mode(Mode::Same))
+            let matching = MatchTemplate::new(&shape).mode(Mode::Same).check_finite(false);
+            let search = FindMatches::new(matching)
                 .threshold(find.threshold)
                 .min_distance([(radius / cell).ceil() as usize])
-                .run(&stage(done, 1), bytes.source())?;
-            let place = |index: i64| ((index as f64 + 0.5) * cell - 0.5) as f32;
-            candidates.extend(peaks.positions.outer_iter().zip(peaks.scores).map(|(at, score)| {
-                Eye { y: place(at[0]), x: place(at[1]), radius: radius as f32, score }
-            }));
+                .start(&stage(done, 1), bytes.source())?;
+            queued.push((search, radius, cell));
             done += 1;
+            if done == radii.len() || queued.len() * frame.pixels() >= QUEUED_SCORES {
+                for (search, radius, cell) in queued.drain(..) {
+                    candidates.extend(eyes(&search.finish()?, radius, cell));
+                }
+            }
         }
     }
     Ok(candidates)
+}
+
+/// The `peaks` for one `radius`, in a level whose pixels are `cell` wide.
+fn eyes(peaks: &Matches, radius: f64, cell: f64) -> impl Iterator<Item = Eye> {
+    let place = move |index: i64| ((index as f64 + 0.5) * cell - 0.5) as f32;
+    peaks.positions.outer_iter().zip(&peaks.scores).map(move |(at, &score)| Eye {
+        y: place(at[0]),
+        x: place(at[1]),
+        radius: radius as f32,
+        score,
+    })
 }
 
 fn radii(find: &FindRedEyes, Frame { height, width, .. }: Frame) -> Vec<f64> {

@@ -4,6 +4,7 @@ use super::{
     THREADS,
     term::{Term, Terms, clamp},
 };
+use core::ops::{Add, Mul};
 use cuda_std::{kernel, math::sqrt_f64, memory::assume_global, thread};
 
 /// How the channels make one score.
@@ -18,6 +19,40 @@ pub enum Rule {
     Product,
 }
 
+/// The channels of a window so far, in floats `F` that hold the squares of their deviations.
+#[derive(Clone, Copy)]
+pub(super) struct Blend<F> {
+    /// The covariance for [`Rule::Joint`], and else the sum or product of the scores.
+    pub value: F,
+    pub variance: F,
+}
+
+impl<F: Copy + From<f32> + PartialOrd + Add<Output = F> + Mul<Output = F>> Blend<F> {
+    #[inline(always)]
+    pub fn new(rule: Rule) -> Self {
+        Self { value: F::from(if rule == Rule::Product { 1.0 } else { 0.0 }), variance: 0.0.into() }
+    }
+
+    /// These channels and one more, in which the template has the standard deviation `template`.
+    #[inline(always)]
+    pub fn with(self, rule: Rule, term: Term, template: F) -> Self {
+        let (score, window) = (F::from(term.score), F::from(term.deviation));
+        let weight = if rule == Rule::Joint { window * template } else { 1.0.into() };
+        let value =
+            if rule == Rule::Product { self.value * score } else { self.value + score * weight };
+        Self { value, variance: self.variance + window * window }
+    }
+
+    /// The score of `1 / share` channels, over which the template's variances add up to `template`.
+    #[inline(always)]
+    pub fn score(self, rule: Rule, share: F, template: F, inverse_root: impl Fn(F) -> F) -> F {
+        let scale = self.variance * template;
+        let joint = if scale > 0.0.into() { inverse_root(scale) } else { 0.0.into() };
+        let plain = if rule == Rule::Mean { share } else { 1.0.into() };
+        self.value * if rule == Rule::Joint { joint } else { plain }
+    }
+}
+
 /// Combines each channel's term and, for [`Rule::Joint`], its template's standard deviation.
 #[inline(always)]
 pub fn combine(
@@ -26,30 +61,21 @@ pub fn combine(
     term: impl Fn(usize) -> Term,
     template: impl Fn(usize) -> f64,
 ) -> f32 {
-    let scores = (0..channels).map(|channel| term(channel).score);
-    clamp(match rule {
-        Rule::Mean => (scores.map(f64::from).sum::<f64>() / channels as f64) as f32,
-        Rule::Product => scores.product(),
-        Rule::Joint => {
-            let (mut covariance, mut window_variance, mut template_variance) = (0.0, 0.0, 0.0);
-            for channel in 0..channels {
-                let (term, template) = (term(channel), template(channel));
-                let window = f64::from(term.deviation);
-                covariance += f64::from(term.score) * window * template;
-                window_variance += window * window;
-                template_variance += template * template;
-            }
-            let scale = window_variance * template_variance;
-            if scale > 0.0 { (covariance / sqrt_f64(scale)) as f32 } else { 0.0 }
-        }
-    })
+    let (mut blend, mut template_variance) = (Blend::<f64>::new(rule), 0.0);
+    for channel in 0..channels {
+        let template = template(channel);
+        blend = blend.with(rule, term(channel), template);
+        template_variance += template * template;
+    }
+    let inverse_root = |scale| 1.0 / sqrt_f64(scale);
+    clamp(blend.score(rule, 1.0 / channels as f64, template_variance, inverse_root) as f32)
 }
 
 /// Combines the terms of each window.
 ///
 /// # Safety
-/// `terms` holds `channels * windows` terms and `out` `windows` scores. For [`Rule::Joint`], `terms`
-/// has deviations and `template_deviations` one value a channel.
+/// `terms` holds `channels * windows` terms and `out` `windows` scores. `template_deviations` has one
+/// value a channel, and for [`Rule::Joint`] `terms` has deviations.
 #[kernel(threads = THREADS)]
 pub unsafe fn combine_channels(
     terms: Terms,

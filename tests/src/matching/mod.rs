@@ -1,5 +1,6 @@
 mod accuracy;
 mod arguments;
+mod bytes;
 mod peaks;
 mod reference;
 mod scores;

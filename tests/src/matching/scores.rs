@@ -71,13 +71,14 @@ fn bytes_around_tile_edges(device: &Device) -> Result<()> {
 
 /// The tensor cores stop at a width, a height, a number of pixels, a number of products and the shared memory.
 fn both_sides_of_each_limit(device: &Device) -> Result<()> {
-    let bytes = [[3, 129], [3, 130], [256, 128], [256, 129], [256, 2], [257, 2]]
-        .map(|sides| (DType::U8, sides));
+    let bytes =
+        [[3, 129], [3, 130], [2, 385], [2, 386], [256, 128], [256, 129], [256, 2], [257, 2]]
+            .map(|sides| (DType::U8, sides));
     let wider = [
-        (DType::U16, [66, 129]),
-        (DType::U16, [67, 129]),
-        (DType::F32, [28, 129]),
-        (DType::F32, [29, 129]),
+        (DType::U16, [50, 129]),
+        (DType::U16, [51, 129]),
+        (DType::F32, [32, 129]),
+        (DType::F32, [33, 129]),
     ];
     for (dtype, [height, width]) in bytes.into_iter().chain(wider) {
         noise_case(dtype, &[height + 2, width + 130], &[height, width]).check(device)?;

@@ -1,16 +1,17 @@
-//! Launches the tensor-core engine, where it applies.
+//! Launches the tensor-core engine.
 
-use super::{Work, blocks};
+use super::{
+    Work, blocks,
+    plan::{Kernel, Plan},
+};
 use crate::{
-    DType, Element, Result,
+    Element, Result,
     device::{Buffer, Grid},
 };
 use kernels_gpu::matching::direct::{
-    BYTE_ROWS, Layout, Levels, Report, SHORT_ROWS, Sum, WIDE_ROWS, match_directly, prepare_template,
+    BYTE_ROWS, Fragment, Levels, Report, SHORT_ROWS, Summary, WIDE_ROWS, match_colours,
+    match_directly, match_narrow, match_weighted, prepare_template,
 };
-
-/// Past this many products for a row of windows, transforms are faster (on an H100).
-const MOST_PRODUCTS: usize = 1200;
 
 /// What the engine leaves besides the terms.
 pub struct Outcome {
@@ -20,70 +21,81 @@ pub struct Outcome {
     pub deviations: Buffer<'static, f64>,
 }
 
-/// Fills the terms, unless the search is beyond this engine or too many come out unsettled.
+/// Fills the terms by the job's `plan`, unless too many come out unsettled.
 ///
 /// With an image of floats, or a template of floats that is to be checked, it waits for the GPU.
-pub fn score<T: Element + Levels>(work: &Work<T>) -> Result<Option<Outcome>> {
-    let layout = Layout::new::<u8, u8>(&work.job.search, BYTE_ROWS);
-    let is_small = layout
-        .is_some_and(|layout| (layout.blocks as usize) < work.gpu.properties().multiprocessors);
-    match (T::DTYPE, work.job.template.dtype()) {
-        (DType::U8, DType::U8) if is_small => launch::<T, u8, u32, SHORT_ROWS>(work),
-        (DType::U8, DType::U8) => launch::<T, u8, u32, BYTE_ROWS>(work),
-        (_, template) => with_pixel!(template, L => launch::<T, L, u64, WIDE_ROWS>(work)),
-    }
-}
-
-/// [`score`] with a template of `L`.
-fn launch<T: Levels, L: Element + Levels, P: Sum, const ROWS: usize>(
-    work: &Work<T>,
-) -> Result<Option<Outcome>> {
-    let Work { gpu, job, .. } = *work;
-    let (search, channels) = (job.search, job.search.channels);
-    let is_quick = |layout: &Layout| {
-        layout.shared as usize <= gpu.properties().shared_per_block
-            && T::DIGITS * layout.products() <= MOST_PRODUCTS
-    };
-    let Some(layout) = Layout::new::<T, L>(&search, ROWS).filter(is_quick) else { return Ok(None) };
-
-    let (template, prepare) = (job.template.on_gpu::<L>(gpu)?, prepare_template::<L>());
-    let mut fragments = gpu.allocate(channels * layout.fragments())?;
-    let (mut summaries, mut deviations, mut report) =
-        (gpu.allocate(channels)?, gpu.allocate(channels)?, gpu.allocate::<Report>(1)?);
-    let outputs = (
-        fragments.as_mut_ptr(),
-        summaries.as_mut_ptr(),
-        deviations.as_mut_ptr(),
-        report.as_mut_ptr(),
-    );
-    let arguments =
-        (template.as_ptr(), channels, layout, outputs.0, outputs.1, outputs.2, outputs.3);
-    // SAFETY: the grid and the buffers have the sizes that the kernel names.
-    unsafe {
-        gpu.launch(prepare, channels * (blocks(prepare, layout.fragments()) + 1), arguments)?
-    };
-
+pub fn score<T: Element + Levels>(work: &Work<T>, plan: &Plan) -> Result<Option<Outcome>> {
+    let (&Work { gpu, job, terms, .. }, layout) = (work, plan.layout);
+    let mut template = with_pixel!(job.template.dtype(), L => Prepared::new::<L, T>(work, plan)?);
     let grid = Grid::from(layout.blocks as usize).shared(layout.shared as usize);
-    let arguments = (
-        work.image.as_ptr(),
-        search,
-        layout,
-        fragments.as_ptr(),
-        summaries.as_ptr(),
-        work.terms,
-        report.as_mut_ptr(),
-    );
-    // SAFETY: the layout was made from `search` for this kernel, and the rest is prepared.
-    unsafe { gpu.launch(match_directly::<T, P, ROWS>(), grid, arguments)? };
+    let (image, search, report) = (work.image.as_ptr(), job.search, template.report.as_mut_ptr());
+    let (fragments, summaries) = (template.fragments.as_ptr(), template.summaries.as_ptr());
+    let bytes = (image.cast::<u8>(), search, layout, fragments, summaries, terms);
+    let general = (bytes.0, search, layout, fragments, summaries, terms, report);
+    // SAFETY: the plan was made for this job's types and sizes, and the template is prepared.
+    unsafe {
+        match plan.kernel {
+            Kernel::Narrow => gpu.launch(match_narrow(), grid, bytes),
+            Kernel::Weighted => gpu.launch(match_weighted(), grid, bytes),
+            Kernel::Tall => gpu.launch(match_directly::<u8, u32, BYTE_ROWS, 2>(), grid, general),
+            Kernel::Short => gpu.launch(match_directly::<u8, u32, SHORT_ROWS, 4>(), grid, general),
+            Kernel::Wide => {
+                let arguments = (image, search, layout, fragments, summaries, terms, report);
+                gpu.launch(match_directly::<T, u64, WIDE_ROWS, 5>(), grid, arguments)
+            }
+            Kernel::Colours => {
+                let (deviations, rule) = (template.deviations.as_ptr(), job.rule());
+                let arguments =
+                    (bytes.0, search, layout, fragments, summaries, deviations, rule, terms.scores);
+                gpu.launch(match_colours(), grid, arguments)
+            }
+        }?;
+    }
 
     let report = if !T::IS_INTEGER || job.checks(&job.template) {
-        report.download()?[0]
+        template.report.download()?[0]
     } else {
         Report::default()
     };
     if report.not_finite > 0 {
         job.found_not_finite()?;
     }
-    Ok((report.unsettled <= layout.most_unsettled)
-        .then_some(Outcome { is_incomplete: report.unsettled > 0, deviations }))
+    let outcome = Outcome { is_incomplete: report.unsettled > 0, deviations: template.deviations };
+    Ok((report.unsettled <= layout.most_unsettled).then_some(outcome))
+}
+
+/// A template as the kernels read it.
+struct Prepared {
+    fragments: Buffer<'static, Fragment>,
+    summaries: Buffer<'static, Summary>,
+    deviations: Buffer<'static, f64>,
+    report: Buffer<'static, Report>,
+}
+
+impl Prepared {
+    /// Prepares the job's template, of `L`.
+    fn new<L: Element + Levels, T>(work: &Work<T>, plan: &Plan) -> Result<Self> {
+        let (gpu, channels, layout) = (work.gpu, work.job.search.channels, plan.layout);
+        let (kernel, template) = (prepare_template::<L>(), work.job.template.on_gpu::<L>(gpu)?);
+        let weights = plan.weights.as_ref().map(|weights| gpu.upload(weights)).transpose()?;
+        let mut prepared = Self {
+            fragments: gpu.allocate(channels * layout.fragments())?,
+            summaries: gpu.allocate(channels)?,
+            deviations: gpu.allocate(channels)?,
+            report: gpu.allocate(1)?,
+        };
+        let arguments = (
+            template.as_ptr(),
+            weights.as_ref().map_or(std::ptr::null(), Buffer::as_ptr),
+            channels,
+            layout,
+            prepared.fragments.as_mut_ptr(),
+            prepared.summaries.as_mut_ptr(),
+            prepared.deviations.as_mut_ptr(),
+            prepared.report.as_mut_ptr(),
+        );
+        let grid = channels * (blocks(kernel, layout.fragments()) + 1);
+        // SAFETY: the grid and the buffers have the sizes that the kernel names.
+        unsafe { gpu.launch(kernel, grid, arguments) }.map(|()| prepared)
+    }
 }

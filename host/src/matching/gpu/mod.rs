@@ -3,10 +3,11 @@
 mod direct;
 mod fourier;
 mod moments;
+mod plan;
 mod taps;
 mod transforms;
 
-use super::job::Job;
+use super::{job::Job, mask::Mask};
 use crate::{
     Element, Result,
     device::{Buffer, Gpu},
@@ -18,10 +19,14 @@ use kernels_gpu::matching::{
     peaks::{Contest, PEAK_ITEMS, Peak, find_peaks},
     term::Terms,
 };
+use plan::Plan;
 use taps::Taps;
 
 /// The peaks that the first try has room for.
 const LIKELY_PEAKS: usize = 1 << 16;
+
+/// The peaks that come to the host along with their count.
+const FIRST_PEAKS: usize = 255;
 
 /// The blocks that give each of `items` a thread.
 fn blocks<A>(kernel: Kernel<A>, items: usize) -> usize {
@@ -33,7 +38,10 @@ struct Work<'a, T> {
     gpu: &'a Gpu,
     job: &'a Job<'a>,
     image: Buffer<'a, T>,
-    /// Has room for the terms of all channels.
+    mask: Option<&'a Mask>,
+    /// How the tensor cores would do the job, if they suit it.
+    plan: Option<Plan>,
+    /// Has room for the terms of all channels, or for their combined scores if the plan makes those.
     terms: Terms,
 }
 
@@ -49,20 +57,24 @@ impl<T> Work<'_, T> {
 
 /// Fills `out` with the scores of `job`.
 pub fn score(gpu: &Gpu, job: &Job, out: &mut Buffer<f32>) -> Result<()> {
+    let (mask, terms) = (job.mask()?, Terms { scores: out.as_mut_ptr(), to_deviations: 0 });
+    let (mask, plan) = (mask.as_ref(), Plan::new(gpu.properties(), job, mask.as_ref()));
+    let is_combined = job.search.channels == 1
+        || plan.as_ref().is_some_and(|plan| plan.kernel == plan::Kernel::Colours);
+    with_pixel!(job.image.dtype(), T => {
+        let work = Work { gpu, job, image: job.image.on_gpu::<T>(gpu)?, mask, plan, terms };
+        if is_combined { score_channels(&work).map(drop) } else { score_apart(work, out) }
+    })
+}
+
+/// Scores each channel into terms of its own, and combines those into `out`.
+fn score_apart<T: Element + Levels>(work: Work<T>, out: &mut Buffer<f32>) -> Result<()> {
+    let Work { gpu, job, .. } = work;
     let (channels, windows, rule) = (job.search.channels, job.search.windows(), job.rule());
-    let to_deviations = if channels > 1 && rule == Rule::Joint { channels * windows } else { 0 };
-    let mut apart =
-        (channels > 1).then(|| gpu.allocate(channels * windows + to_deviations)).transpose()?;
-    let terms = Terms {
-        scores: apart.as_mut().map_or(out.as_mut_ptr(), Buffer::as_mut_ptr),
-        to_deviations,
-    };
-    let template_deviations = with_pixel!(job.image.dtype(), T => {
-        score_channels(&Work { gpu, job, image: job.image.on_gpu::<T>(gpu)?, terms })?
-    });
-    if channels == 1 {
-        return Ok(());
-    }
+    let to_deviations = if rule == Rule::Joint { channels * windows } else { 0 };
+    let mut apart = gpu.allocate(channels * windows + to_deviations)?;
+    let terms = Terms { scores: apart.as_mut_ptr(), to_deviations };
+    let template_deviations = score_channels(&Work { terms, ..work })?;
     let (kernel, arguments) = (
         combine_channels(),
         (terms, template_deviations.as_ptr(), rule, channels, windows, out.as_mut_ptr()),
@@ -73,12 +85,12 @@ pub fn score(gpu: &Gpu, job: &Job, out: &mut Buffer<f32>) -> Result<()> {
 
 /// Fills the terms, and returns the standard deviation of each channel of the template.
 fn score_channels<T: Element + Levels>(work: &Work<T>) -> Result<Buffer<'static, f64>> {
-    let (job, mask) = (work.job, work.job.mask()?);
-    if mask.is_none()
-        && let Some(outcome) = direct::score(work)?
+    let job = work.job;
+    if let Some(plan) = &work.plan
+        && let Some(outcome) = direct::score(work, plan)?
     {
         if outcome.is_incomplete {
-            let mut taps = Taps::new(work, None)?;
+            let mut taps = Taps::new(work)?;
             for channel in 0..job.search.channels {
                 taps.select(channel)?;
                 taps.resolve(work, channel)?;
@@ -86,7 +98,7 @@ fn score_channels<T: Element + Levels>(work: &Work<T>) -> Result<Buffer<'static,
         }
         return Ok(outcome.deviations);
     }
-    let mut taps = Taps::new(work, mask.as_ref())?;
+    let mut taps = Taps::new(work)?;
     fourier::score(work, &mut taps)?;
     if job.checks(&job.template)
         && taps.deviations.download()?.iter().any(|deviation| deviation.is_nan())
@@ -96,27 +108,47 @@ fn score_channels<T: Element + Levels>(work: &Work<T>) -> Result<Buffer<'static,
     Ok(taps.deviations)
 }
 
-/// The peaks of whole score maps, in any order.
-pub fn peaks(gpu: &Gpu, contest: &Contest, scores: &Buffer<f32>) -> Result<Vec<Peak>> {
-    let (kernel, mut capacity) = (find_peaks(), LIKELY_PEAKS.min(scores.len()));
-    loop {
-        let (mut peaks, mut found) = (gpu.allocate(capacity)?, gpu.zeroed::<u64>(1)?);
-        let arguments = (
-            scores.as_ptr(),
-            scores.len(),
-            *contest,
-            peaks.as_mut_ptr(),
-            capacity,
-            found.as_mut_ptr(),
-        );
-        // SAFETY: the buffers have those sizes.
+/// A search for the peaks of whole score maps, which the GPU may still be working on.
+pub struct Hunt {
+    contest: Contest,
+    scores: Buffer<'static, f32>,
+    /// The first holds only the count of all peaks, as its index.
+    peaks: Buffer<'static, Peak>,
+}
+
+impl Hunt {
+    pub fn start(contest: Contest, scores: Buffer<'static, f32>) -> Result<Self> {
+        let capacity = LIKELY_PEAKS.min(scores.len());
+        Self::with_capacity(contest, scores, capacity)
+    }
+
+    fn with_capacity(
+        contest: Contest,
+        scores: Buffer<'static, f32>,
+        capacity: usize,
+    ) -> Result<Self> {
+        let (gpu, kernel) = (scores.gpu(), find_peaks());
+        let mut peaks = gpu.zeroed::<Peak>(1 + capacity)?;
+        let (found, list) = (peaks.as_mut_ptr().cast(), peaks.as_mut_ptr().wrapping_add(1));
+        let arguments = (scores.as_ptr(), scores.len(), contest, list, capacity, found);
+        // SAFETY: the buffers have those sizes, and a peak starts with 64 bits.
         unsafe {
             gpu.launch(kernel, blocks(kernel, scores.len().div_ceil(PEAK_ITEMS)), arguments)?
         };
-        let found = found.download()?[0] as usize;
-        if found <= capacity {
-            return peaks.download_first(found);
+        Ok(Self { contest, scores, peaks })
+    }
+
+    /// Waits for the peaks, which come in any order.
+    pub fn finish(self) -> Result<Vec<Peak>> {
+        let mut peaks = self.peaks.download_first(self.peaks.len().min(1 + FIRST_PEAKS))?;
+        let found = peaks[0].index;
+        if found >= self.peaks.len() {
+            return Self::with_capacity(self.contest, self.scores, found)?.finish();
+        } else if found > FIRST_PEAKS {
+            peaks = self.peaks.download_first(1 + found)?;
         }
-        capacity = found;
+        peaks.truncate(1 + found);
+        peaks.swap_remove(0);
+        Ok(peaks)
     }
 }

@@ -5,7 +5,6 @@ use crate::{
     Result,
     array::Pixel,
     device::{Buffer, Gpu},
-    matching::mask::Mask,
 };
 use kernels_gpu::matching::{
     resolve::resolve,
@@ -30,8 +29,8 @@ pub struct Taps<'a> {
 }
 
 impl<'a> Taps<'a> {
-    pub fn new<T>(work: &Work<'a, T>, mask: Option<&Mask>) -> Result<Self> {
-        let Work { gpu, job, .. } = *work;
+    pub fn new<T>(work: &Work<'a, T>) -> Result<Self> {
+        let Work { gpu, job, mask, .. } = *work;
         let (count, heaviest) = (volume(job.search.template), mask.map_or(0, |mask| mask.heaviest));
         Ok(Self {
             gpu,

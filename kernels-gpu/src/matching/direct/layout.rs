@@ -1,11 +1,21 @@
 //! The shape of a block's tile, and the places in its shared memory.
 
-use super::Levels;
-use crate::matching::{resolve::RESOLVED_TAPS, search::Search};
+use crate::{
+    block::warp::shuffle,
+    matching::{
+        resolve::RESOLVED_TAPS,
+        search::{Search, volume},
+    },
+};
 use core::marker::PhantomData;
-use cuda_std::{shared::dynamic_shared_mem, warp};
+use cuda_std::{
+    mma::load_matrices_past,
+    shared::dynamic_shared_mem,
+    thread,
+    warp::{self, WARP_SIZE},
+};
 
-const WARPS: usize = 4;
+pub(super) const WARPS: usize = 4;
 pub(super) const THREADS: usize = 32 * WARPS;
 
 /// The windows in a row of a tile: 8 columns of a product, each with 16 shifts of the template.
@@ -14,40 +24,81 @@ pub(super) const TILE_WIDTH: usize = 128;
 /// The pixels of a row that one half of a product covers.
 pub(super) const CHUNK: u32 = 16;
 
-/// The columns of a tile whose sums each lane keeps.
-pub(super) const LANE_COLUMNS: usize = 8;
+/// The widest template. A block loads a row of its tile at once, four pixels a thread.
+const MAX_WIDTH: usize = 4 * THREADS - TILE_WIDTH + 1;
 
-/// The widest template: the lanes' columns must cover a row of windows.
-const MAX_WIDTH: usize = 32 * LANE_COLUMNS - TILE_WIDTH + 1;
-
-/// The tallest template. A column of 24-bit levels then sums to 32 bits.
-const MAX_HEIGHT: usize = 256;
-
-/// The most pixels in a template. Sums of squares and products of one digit then fit 31 bits.
+/// The most pixels in a slice of a template. Sums of squares and products of one digit then fit 31 bits.
 const MAX_PIXELS: usize = 1 << 15;
 
-/// The entries in each of a warp's [`LANE_COLUMNS`] rows of prefix sums.
-pub(super) const PREFIX_PITCH: usize = 33;
+/// The planes of a tile of bytes with their squares: the bytes, and the squares' two digits.
+pub(super) const SQUARED_PLANES: usize = 3;
 
-/// The sizes that [`match_directly`](super::match_directly) works with.
+/// The rows after a tile's last, which may be read but mean nothing.
+const SPARE_ROWS: u32 = 2;
+
+/// The most fragments that a lane holds, and so the most that it reads past the last.
+pub(super) const MOST_BANDS: usize = 5;
+
+/// What a kernel asks of its [`Layout`], whose fields explain these.
+pub(super) struct Needs {
+    pub planes: usize,
+    pub scratch: usize,
+    pub template_digits: usize,
+    pub weight_digits: usize,
+    pub weight: u64,
+    pub warp_rows: usize,
+    pub channels: usize,
+}
+
+impl Needs {
+    /// One plane, equal weights and a block for each channel.
+    pub fn plain(search: &Search, template_digits: usize, warp_rows: usize) -> Self {
+        let (weight, channels) = (volume(search.template) as u64, search.channels);
+        Self {
+            planes: 1,
+            scratch: 0,
+            template_digits,
+            weight_digits: 0,
+            weight,
+            warp_rows,
+            channels,
+        }
+    }
+}
+
+/// The sizes that the kernels work with.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Layout {
     /// The template's height and width.
     pub(super) template: [u32; 2],
-    /// The digits of a template level.
+    /// The template's slices.
+    pub(super) depth: u32,
+    /// The digits of a template level, times its weight.
     pub(super) template_digits: u32,
+    /// The digits of a weight, if the weights are correlated too.
+    pub(super) weight_digits: u32,
     /// The chunks that 16 shifts of a template row cover.
     pub(super) chunks: u32,
     /// Half the template's height, rounded up. A product takes two rows this far apart.
     pub(super) steps: u32,
+    /// The rows of windows that a warp scores.
+    pub(super) warp_rows: u32,
     /// The rows of a plane.
     pub(super) rows: u32,
     /// The bytes in a row of a plane.
     pub(super) pitch: u32,
-    /// The tiles down and across a frame.
+    /// The bytes from a row of a plane to the next. The same row of the other planes lies between.
+    pub(super) stride: u32,
+    /// The bytes of shared memory before the planes.
+    pub(super) scratch: u32,
+    /// The channels that have blocks of their own.
+    channels: u32,
+    /// The tiles down and across a slice of the map.
     tiles: [u32; 2],
-    /// One over the template's pixels.
+    /// The sum of the template's weights, which are 1 without a mask.
+    pub(super) weight: u64,
+    /// One over that sum.
     pub(super) share: f32,
     /// The most unsettled windows that are worth scoring one by one. Past that, the kernel gives up.
     pub most_unsettled: u64,
@@ -57,118 +108,166 @@ pub struct Layout {
     pub shared: u32,
 }
 
+/// Where a block's tile lies.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub channel: usize,
+    /// The slice of the map, counted on through the frames.
+    pub slice: usize,
+    /// The row of the first window.
+    pub top: usize,
+    /// The column of the first window.
+    pub left: usize,
+}
+
 impl Layout {
-    /// The layout for an image of `T`, a template of `L` and `rows` rows a warp, unless the search is beyond this engine.
-    pub fn new<T: Levels, L: Levels>(search: &Search, rows: usize) -> Option<Self> {
-        let [depth, height, width] = search.template;
+    /// The layout that meets `needs`, unless the search is beyond this engine.
+    pub(super) fn new(search: &Search, needs: Needs) -> Option<Self> {
+        let ([depth, height, width], pixels) = (search.template, volume(search.template));
         u32::try_from(search.image[2] * search.channels).ok()?;
-        if depth > 1
-            || search.image[0] > 1
-            || width > MAX_WIDTH
-            || height > MAX_HEIGHT
-            || height * width > MAX_PIXELS
-        {
+        i32::try_from(pixels).ok()?;
+        if width > MAX_WIDTH || height * width > MAX_PIXELS {
             return None;
         }
-        let tiles = [
-            search.scores[1].div_ceil(Self::tile_height(rows)),
-            search.scores[2].div_ceil(TILE_WIDTH),
-        ];
-        let blocks =
-            i32::try_from(search.frames * search.channels * tiles[0] * tiles[1]).ok()? as u32;
+        let tile_height = WARPS * needs.warp_rows;
+        let tiles = [search.scores[1].div_ceil(tile_height), search.scores[2].div_ceil(TILE_WIDTH)];
+        let slices = search.frames * search.scores[0];
+        let blocks = i32::try_from(slices * needs.channels * tiles[0] * tiles[1]).ok()? as u32;
         let (chunks, steps) =
-            ((width as u32 + CHUNK - 1).div_ceil(CHUNK), (height as u32).div_ceil(2));
-
-        let (rows, pitch) = (
-            Self::tile_height(rows) as u32 + 2 * steps - 1,
-            TILE_WIDTH as u32 + CHUNK * (chunks - 1),
-        );
+            ((width as u32 + CHUNK - 1).div_ceil(CHUNK).max(2), (height as u32).div_ceil(2));
+        let (rows, pitch) =
+            (tile_height as u32 + 2 * steps - 1, TILE_WIDTH as u32 + CHUNK * (chunks - 1));
+        let stride = needs.planes as u32 * pitch;
         Some(Self {
             template: [height as u32, width as u32],
-            template_digits: L::DIGITS as u32,
+            depth: depth as u32,
+            template_digits: needs.template_digits as u32,
+            weight_digits: needs.weight_digits as u32,
             chunks,
             steps,
+            warp_rows: needs.warp_rows as u32,
             rows,
             pitch,
+            stride,
+            scratch: needs.scratch as u32,
+            channels: needs.channels as u32,
             tiles: tiles.map(|count| count as u32),
-            share: 1.0 / (height * width) as f32,
-            most_unsettled: (RESOLVED_TAPS * search.channels * search.windows() / (height * width))
-                as u64,
+            weight: needs.weight,
+            share: 1.0 / needs.weight as f32,
+            most_unsettled: (RESOLVED_TAPS * search.channels * search.windows() / pixels) as u64,
             blocks,
-            shared: Self::prefix_bytes::<T>() + T::DIGITS as u32 * rows * pitch,
+            shared: needs.scratch as u32 + (rows + SPARE_ROWS) * stride,
         })
     }
 
-    /// The channel and frame of a block, and the row and column of its first window.
+    /// The place of this block. Blocks count channels, then tiles, then slices.
     #[inline(always)]
-    pub(super) fn place(
-        &self,
-        block: u32,
-        channels: usize,
-        rows: usize,
-    ) -> (usize, usize, [usize; 2]) {
-        let (channel, tile) = (block % channels as u32, block / channels as u32);
+    pub(super) fn place(&self) -> Place {
+        let block = thread::block_idx_x();
+        let (channel, tile) = (block % self.channels, block / self.channels);
         let (band, across) = (tile / self.tiles[1], tile % self.tiles[1]);
-        let (frame, down) = (band / self.tiles[0], band % self.tiles[0]);
-        (
-            channel as usize,
-            frame as usize,
-            [down as usize * Self::tile_height(rows), across as usize * TILE_WIDTH],
-        )
-    }
-
-    /// The rows of windows in a tile.
-    const fn tile_height(rows: usize) -> usize {
-        WARPS * rows
-    }
-
-    const fn prefix_bytes<T: Levels>() -> u32 {
-        (WARPS * LANE_COLUMNS * PREFIX_PITCH * size_of::<[T::Sum; 2]>()) as u32
+        let (slice, down) = (band / self.tiles[0], band % self.tiles[0]);
+        Place {
+            channel: channel as usize,
+            slice: slice as usize,
+            top: down as usize * WARPS * self.warp_rows as usize,
+            left: across as usize * TILE_WIDTH,
+        }
     }
 
     /// The pixels in the template.
     #[inline(always)]
     pub(super) fn pixels(&self) -> u32 {
-        self.template[0] * self.template[1]
+        self.depth * self.template[0] * self.template[1]
     }
 
-    /// The tensor-core products that a row of windows takes for each image digit.
+    /// The windows of a slice of the map that the tiles have room for.
+    pub fn room(&self) -> [usize; 2] {
+        [
+            self.tiles[0] as usize * WARPS * self.warp_rows as usize,
+            self.tiles[1] as usize * TILE_WIDTH,
+        ]
+    }
+
+    /// The tensor-core products that a row of windows takes, if pixels have `digits` digits.
+    pub fn products(&self, digits: usize) -> usize {
+        let pairs =
+            digits * self.template_digits as usize + SQUARED_PLANES * self.weight_digits as usize;
+        pairs * self.depth as usize * (self.chunks * self.steps) as usize
+    }
+
+    /// The fragments of one digit of a slice of the template: one a lane for each product.
     #[inline(always)]
-    pub fn products(&self) -> usize {
-        (self.template_digits * self.chunks * self.steps) as usize
+    pub(super) fn digit_fragments(&self) -> usize {
+        (self.chunks * self.steps * WARP_SIZE) as usize
     }
 
-    /// The fragments of one channel: one a lane for each product, and a spare set to read ahead into.
+    /// The fragments of a slice: its digits, and then those of its weights.
+    #[inline(always)]
+    pub(super) fn slice_fragments(&self) -> usize {
+        (self.template_digits + self.weight_digits) as usize * self.digit_fragments()
+    }
+
+    /// The fragments of one channel, with spare sets to read ahead into.
     #[inline(always)]
     pub fn fragments(&self) -> usize {
-        32 * (self.products() + 1)
+        self.depth as usize * self.slice_fragments() + MOST_BANDS * WARP_SIZE as usize
     }
 }
 
-/// A block's shared memory: each warp's prefix sums, and then a plane of levels for each digit.
+/// A block's shared memory: scratch space, and then the rows of the planes.
 pub(super) struct Tile<T> {
     pub layout: Layout,
+    /// This warp's first row.
+    pub first_row: u32,
     start: *mut u8,
     pixels: PhantomData<T>,
 }
 
-impl<T: Levels> Tile<T> {
+impl<T> Tile<T> {
+    /// The tile of a block, all of whose threads make the call.
     #[inline(always)]
     pub fn new(layout: Layout) -> Self {
-        Self { layout, start: dynamic_shared_mem(), pixels: PhantomData }
+        let start = dynamic_shared_mem();
+        // After a shuffle, the assembler knows that loops over the warp's rows keep its lanes together.
+        let first_row = shuffle(thread::thread_idx_x() / WARP_SIZE, 0) * layout.warp_rows;
+        Self { layout, first_row, start, pixels: PhantomData }
     }
 
-    /// The start of a row of the plane of `digit`.
+    /// How far into shared memory a row of a plane starts.
     #[inline(always)]
-    pub fn row(&self, digit: usize, row: u32) -> *mut u8 {
-        let row = digit as u32 * self.layout.rows + row;
-        self.start.wrapping_add((Layout::prefix_bytes::<T>() + row * self.layout.pitch) as usize)
+    pub fn offset(&self, plane: usize, row: u32) -> u32 {
+        self.layout.scratch + row * self.layout.stride + plane as u32 * self.layout.pitch
     }
 
-    /// The prefix sums of `warp`, each a sum of levels and a sum of their squares.
+    /// The start of a row of a plane.
     #[inline(always)]
-    pub fn prefixes(&self, warp: u32) -> *mut [T::Sum; 2] {
-        self.start.cast::<[T::Sum; 2]>().wrapping_add(warp as usize * LANE_COLUMNS * PREFIX_PITCH)
+    pub fn row(&self, plane: usize, row: u32) -> *mut u8 {
+        self.start.wrapping_add(self.offset(plane, row) as usize)
+    }
+
+    /// The right operands of two products: lanes name 32 chunks, and get a word of each eight.
+    ///
+    /// # Safety
+    /// All lanes make the call, each with the `offset` of a chunk in the tile or its spare rows.
+    #[inline(always)]
+    pub unsafe fn operands(&self, offset: u32) -> [[u32; 2]; 2] {
+        // SAFETY: the caller's conditions.
+        let [a, b, c, d] = unsafe { load_matrices_past(self.start, offset) };
+        [[a, b], [c, d]]
+    }
+
+    /// The start of the scratch space.
+    #[inline(always)]
+    pub fn scratch<S>(&self) -> *mut S {
+        self.start.cast()
+    }
+
+    /// This warp's word of the spare rows.
+    #[inline(always)]
+    pub fn spare(&self) -> *mut u32 {
+        let warp = thread::thread_idx_x() / WARP_SIZE;
+        self.row(0, self.layout.rows).cast::<u32>().wrapping_add(warp as usize)
     }
 }
 

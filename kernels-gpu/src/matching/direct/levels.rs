@@ -34,7 +34,7 @@ pub trait Sum:
 
     /// `total * count - a * b`, worked out exactly and then rounded. Only a `total` from 2^53 up,
     /// which takes levels of floats, is rounded first.
-    fn cross(total: Self, count: u32, a: Self, b: Self) -> f32;
+    fn cross(total: Self, count: u64, a: Self, b: Self) -> f32;
 }
 
 impl Sum for u32 {
@@ -44,7 +44,7 @@ impl Sum for u32 {
     }
 
     #[inline(always)]
-    fn cross(total: Self, count: u32, a: Self, b: Self) -> f32 {
+    fn cross(total: Self, count: u64, a: Self, b: Self) -> f32 {
         mad_wide(total as i32, count as i32, mad_wide(-(a as i32), b as i32, 0)) as f32
     }
 }
@@ -56,10 +56,10 @@ impl Sum for u64 {
     }
 
     #[inline(always)]
-    fn cross(total: Self, count: u32, a: Self, b: Self) -> f32 {
+    fn cross(total: Self, count: u64, a: Self, b: Self) -> f32 {
         let (a, b) = (a as f64, b as f64);
         let product = a * b;
-        (fma_f64(total as f64, count.into(), -product) - fma_f64(a, b, -product)) as f32
+        (fma_f64(total as f64, count as f64, -product) - fma_f64(a, b, -product)) as f32
     }
 }
 
@@ -175,7 +175,7 @@ impl Judge {
     /// Turns a term of levels, with this sum and sum of squares, into one of floats.
     #[inline(always)]
     pub fn review(&self, layout: &Layout, term: Term, [sum, squares]: [u64; 2]) -> Term {
-        let zeros = u64::from(self.zero) * u64::from(layout.pixels());
+        let zeros = u64::from(self.zero) * layout.weight;
         let is_zero = (sum == zeros) & (squares == zeros * u64::from(self.zero));
         let limit = fma(sum as f32, layout.share, self.origin).abs() * FLAT as f32;
         // Rounding the pixels and the sums moves a deviation by less than one level.

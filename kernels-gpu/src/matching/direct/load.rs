@@ -2,7 +2,7 @@
 
 use super::{
     Layout, Levels, Report,
-    layout::{THREADS, Tile},
+    layout::{Place, SQUARED_PLANES, THREADS, Tile, WARPS},
     levels::Scale,
 };
 use crate::{
@@ -14,32 +14,61 @@ use cuda_std::{
     thread,
 };
 
-/// The rows that a thread has in flight.
-const BATCH: usize = if cuda_std::ARCH < 80 { 4 } else { 11 };
-
-/// Where a tile comes from.
-pub struct Source<'a, T> {
-    /// The channel's first sample.
-    pub samples: *const T,
-    pub search: &'a Search,
-    pub frame: usize,
-    /// The tile's first row in the padded image.
-    pub top: usize,
-    /// The tile's first column in the padded image.
-    pub left: usize,
+/// The rows that a thread has in flight, where it has registers for `most`. Old cards get less code.
+pub const fn in_flight(most: usize) -> usize {
+    if cuda_std::ARCH < 80 { 4 } else { most }
 }
 
-impl<T: Levels> Source<'_, T> {
+/// The rows in flight for a tile of levels.
+const LEVEL_ROWS: usize = in_flight(11);
+
+/// Where a tile comes from.
+#[derive(Clone, Copy)]
+pub struct Source<'a, T> {
+    /// The channel's first sample.
+    samples: *const T,
+    search: &'a Search,
+    frame: usize,
+    /// The tile's slice of the padded image.
+    slice: usize,
+    /// The tile's first row in the padded image.
+    top: usize,
+    /// The tile's first column in the padded image.
+    left: usize,
+}
+
+impl<'a, T: Levels> Source<'a, T> {
+    /// The pixels under the template's first slice, for the windows at `place`.
+    #[inline(always)]
+    pub fn new(image: *const T, search: &'a Search, place: Place) -> Self {
+        // There are fewer slices than blocks.
+        let (slice, depth) = (place.slice as u32, search.scores[0] as u32);
+        let (frame, slice) = if depth > 1 { (slice / depth, slice % depth) } else { (slice, 0) };
+        let Place { channel, top, left, .. } = place;
+        let samples = image.wrapping_add(channel);
+        Self { samples, search, frame: frame as usize, slice: slice as usize, top, left }
+    }
+
+    /// The pixels `slices` further on.
+    #[inline(always)]
+    pub fn deeper(self, slices: usize) -> Self {
+        Self { slice: self.slice + slices, ..self }
+    }
+
     /// Gives `visit` this thread's share of the tile, four pixels at a time, with their row and
     /// column. Rows past the tile repeat its last.
     ///
     /// # Safety
     /// `samples` has the size of `search`.
     #[inline(always)]
-    unsafe fn visit(&self, layout: &Layout, mut visit: impl FnMut(u32, u32, [T; 4])) {
+    unsafe fn visit<const BATCH: usize>(
+        &self,
+        layout: &Layout,
+        mut visit: impl FnMut(u32, u32, [T; 4]),
+    ) {
         let (thread, words, search) = (thread::thread_idx_x(), layout.pitch / 4, self.search);
         let (column, sweep) = (thread % words * 4, THREADS as u32 / words);
-        let start = self.samples.wrapping_add(search.row(self.frame, 0, self.top));
+        let start = self.samples.wrapping_add(search.row(self.frame, self.slice, self.top));
         let columns: [_; 4] = core::array::from_fn(|k| {
             start.wrapping_add(search.column(self.left + column as usize + k))
         });
@@ -77,15 +106,14 @@ impl<T: Levels> Source<'_, T> {
     /// The scale for a tile of floats.
     ///
     /// # Safety
-    /// As for [`load`].
+    /// As for [`load_levels`].
     #[inline(always)]
     unsafe fn scale(&self, tile: &Tile<T>, report: *mut Report) -> Scale {
         let (mut low, mut high, mut spoilt, mut smallest) =
             (f32::INFINITY, f32::NEG_INFINITY, 0.0, u32::MAX);
-        // SAFETY: the prefix sums, whose place the reductions borrow, are not in use before the
-        // barrier that ends `load`.
+        // SAFETY: nothing else uses the scratch space before the barrier that ends the load.
         unsafe {
-            self.visit(&tile.layout, |_, _, pixels| {
+            self.visit::<LEVEL_ROWS>(&tile.layout, |_, _, pixels| {
                 for k in 0..4 {
                     let value = pixels[k].to_f32();
                     (low, high) = (low.min(value), high.max(value));
@@ -100,8 +128,9 @@ impl<T: Levels> Source<'_, T> {
             } else {
                 Range::of(low + spoilt).join(Range::of(high))
             };
-            let greatest =
-                |slot: u32, key| reduce(key, THREADS, tile.prefixes(slot).cast(), u32::max);
+            let greatest = |slot: usize, key| {
+                reduce(key, THREADS, tile.scratch::<u32>().add(slot * WARPS), u32::max)
+            };
             let values = Range { keys: [greatest(0, values.keys[0]), greatest(1, values.keys[1])] };
             let smallest = !greatest(2, !smallest);
             if thread::thread_idx_x() == 0 && values.radius().is_nan() {
@@ -112,26 +141,70 @@ impl<T: Levels> Source<'_, T> {
     }
 }
 
-/// Fills the planes, waits for the block, and returns the scale of the levels.
+/// Each digit of four levels, as the bytes of a word.
+#[inline(always)]
+fn digits([a, b, c, d]: [u32; 4]) -> [u32; 3] {
+    let [left, right] = [byte_perm(a, b, 0x5140), byte_perm(c, d, 0x5140)];
+    let top = byte_perm(byte_perm(a, b, 0x62), byte_perm(c, d, 0x62), 0x5410);
+    [byte_perm(left, right, 0x5410), byte_perm(left, right, 0x7632), top]
+}
+
+/// Fills `planes` planes with the `words` of each four pixels, and waits for the block.
 ///
 /// # Safety
-/// All threads make the call, under the conditions of [`match_directly`](super::match_directly).
+/// All threads make the call, and none is reading the planes. The source's image has the size of its
+/// search, for which the tile was laid out.
 #[inline(always)]
-pub unsafe fn load<T: Levels>(source: &Source<T>, tile: &Tile<T>, report: *mut Report) -> Scale {
+unsafe fn fill<T: Levels, const BATCH: usize>(
+    source: &Source<T>,
+    tile: &Tile<T>,
+    planes: usize,
+    words: impl Fn([T; 4]) -> [u32; 3],
+) {
     // SAFETY: the caller's conditions; each word of a plane has one writer.
     unsafe {
-        let scale = if T::IS_INTEGER { Scale::default() } else { source.scale(tile, report) };
-        source.visit(&tile.layout, |row, column, pixels| {
-            let [a, b, c, d] = pixels.map(|pixel| pixel.level(&scale));
-            for digit in 0..T::DIGITS {
-                let pair = 0x40 + 0x11 * digit as u32;
-                let word = byte_perm(byte_perm(a, b, pair), byte_perm(c, d, pair), 0x5410);
+        source.visit::<BATCH>(&tile.layout, |row, column, pixels| {
+            let words = words(pixels);
+            for plane in 0..planes {
                 if row < tile.layout.rows {
-                    tile.row(digit, row).add(column as usize).cast::<u32>().write(word);
+                    tile.row(plane, row).add(column as usize).cast::<u32>().write(words[plane]);
                 }
             }
         });
-        thread::sync_threads();
+    }
+    thread::sync_threads();
+}
+
+/// Fills a plane for each digit, and returns the scale of the levels.
+///
+/// # Safety
+/// As for [`fill`], and the tile has scratch space.
+#[inline(always)]
+pub unsafe fn load_levels<T: Levels>(
+    source: &Source<T>,
+    tile: &Tile<T>,
+    report: *mut Report,
+) -> Scale {
+    // SAFETY: the caller's conditions.
+    unsafe {
+        let scale = if T::IS_INTEGER { Scale::default() } else { source.scale(tile, report) };
+        fill::<T, LEVEL_ROWS>(source, tile, T::DIGITS, |pixels| {
+            digits(pixels.map(|pixel| pixel.level(&scale)))
+        });
         scale
     }
+}
+
+/// Fills the [`SQUARED_PLANES`], with `BATCH` rows [`in_flight`].
+///
+/// # Safety
+/// As for [`fill`].
+#[inline(always)]
+pub unsafe fn load_squares<const BATCH: usize>(source: &Source<u8>, tile: &Tile<u8>) {
+    let words = |pixels: [u8; 4]| {
+        let [low, high, _] = digits(pixels.map(|pixel| u32::from(pixel).pow(2)));
+        [u32::from_le_bytes(pixels), low, high]
+    };
+    // SAFETY: the caller's conditions.
+    unsafe { fill::<u8, BATCH>(source, tile, SQUARED_PLANES, words) }
 }

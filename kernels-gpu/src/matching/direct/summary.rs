@@ -9,18 +9,21 @@ use crate::matching::{
     range::Range,
     term::{Term, clamp},
 };
-use cuda_std::math::{approx_rsqrt, sqrt_f64};
+use cuda_std::math::{approx_rsqrt, int_to_f32, sqrt_f64};
 
 /// How far rounding floats to levels may move a score. The rest of 1e-4 is for the last steps in `f32`.
 const BUDGET: f64 = 9.5e-5;
+
+/// The most bytes whose variance, times their number squared, fits 31 bits.
+pub(super) const SMALL_PIXELS: u32 = 363;
 
 /// One channel of a template.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Summary {
-    /// The sum of the levels.
+    /// The weighted sum of the levels.
     sum: u64,
-    /// One over the number of levels times their standard deviation, or 0 for a flat template.
+    /// One over the sum of the weights times the levels' standard deviation, or 0 for a flat template.
     inverse_norm: f32,
     /// The standard deviation, in levels, from which a rounded window's score is accurate.
     pub(super) least_deviation: f32,
@@ -34,7 +37,7 @@ impl Summary {
     /// The summary and standard deviation of levels with this sum and sum of squares.
     #[inline(always)]
     pub(super) fn exact(layout: &Layout, sum: u64, squares: u64) -> (Self, f64) {
-        let norm = sqrt_f64(Sum::cross(squares, layout.pixels(), sum, sum).into());
+        let norm = sqrt_f64(Sum::cross(squares, layout.weight, sum, sum).into());
         let inverse_norm = if norm > 0.0 { (1.0 / norm) as f32 } else { 0.0 };
         let summary = Self {
             sum,
@@ -43,7 +46,7 @@ impl Summary {
             dropped: 0,
             is_finite: true,
         };
-        (summary, norm / f64::from(layout.pixels()))
+        (summary, norm / layout.weight as f64)
     }
 
     /// The same for floats, without their low digit where that costs at most half of the budget.
@@ -58,7 +61,7 @@ impl Summary {
         sums: [u64; 5],
     ) -> (Self, f64) {
         let (count, (long, deviation)) =
-            (f64::from(layout.pixels()), Self::exact(layout, sums[0], sums[1]));
+            (layout.weight as f64, Self::exact(layout, sums[0], sums[1]));
         let (long, unit) = (Self { is_finite: !range.radius().is_nan(), ..long }, scale.unit());
         let mean = range.low() + sums[0] as f64 / count * unit;
         if !long.is_finite
@@ -82,15 +85,37 @@ impl Summary {
         product: P,
         [sum, squares]: [S; 2],
     ) -> Term {
-        // Both are the count squared times a variance or covariance.
-        let spread = S::cross(squares, layout.pixels(), sum, sum);
+        let spread = S::cross(squares, layout.weight, sum, sum);
         let covariance =
-            P::cross(product, layout.pixels(), P::narrow(sum.into()), P::narrow(self.sum));
-        let inverse = match size_of::<P>() {
-            // Bytes are exact, so a flat window has no covariance either.
-            4 => approx_rsqrt(spread.max(1.0)),
-            _ if spread > 0.0 => approx_rsqrt(spread),
-            _ => 0.0,
+            P::cross(product, layout.weight, P::narrow(sum.into()), P::narrow(self.sum));
+        self.score(layout, spread, covariance, size_of::<P>() == 4)
+    }
+
+    /// [`term`](Self::term) for up to [`SMALL_PIXELS`] bytes, which needs only 32 bits.
+    #[inline(always)]
+    pub(super) fn small_term(
+        &self,
+        layout: &Layout,
+        product: u32,
+        [sum, squares]: [u32; 2],
+    ) -> Term {
+        let cross = |total: u32, other: u32| {
+            int_to_f32(
+                total.wrapping_mul(layout.weight as u32).wrapping_sub(sum.wrapping_mul(other))
+                    as i32,
+            )
+        };
+        self.score(layout, cross(squares, sum), cross(product, self.sum as u32), true)
+    }
+
+    /// The term for a variance and a covariance, each times the weight squared.
+    #[inline(always)]
+    fn score(&self, layout: &Layout, spread: f32, covariance: f32, is_exact: bool) -> Term {
+        let inverse = match is_exact {
+            // A flat window then has no covariance either.
+            true => approx_rsqrt(spread.max(1.0)),
+            false if spread > 0.0 => approx_rsqrt(spread),
+            false => 0.0,
         };
         Term {
             score: clamp(covariance * inverse * self.inverse_norm),

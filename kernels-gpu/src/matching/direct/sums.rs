@@ -5,7 +5,7 @@
 
 use super::{
     Levels, Sum,
-    layout::{LANE_COLUMNS, PREFIX_PITCH, SPACING, Tile, lane_column},
+    layout::{SPACING, TILE_WIDTH, Tile, WARPS, lane_column},
 };
 use crate::block::warp::{inclusive_sum, sync};
 use cuda_std::{
@@ -18,6 +18,21 @@ use cuda_std::{
 /// A sum of levels and a sum of their squares.
 type Pair<S> = [S; 2];
 
+/// The columns of a tile whose sums each lane keeps.
+const LANE_COLUMNS: usize = 8;
+
+/// The greatest template. A column of 24-bit levels sums to 32 bits, and the lanes' columns cover a
+/// row of windows.
+pub const MAX_SIDES: [usize; 2] = [256, 32 * LANE_COLUMNS - TILE_WIDTH + 1];
+
+/// The entries in each of a warp's [`LANE_COLUMNS`] rows of prefix sums.
+const PREFIX_PITCH: usize = 33;
+
+/// The scratch space that a block's prefix sums take.
+pub const fn scratch_bytes<T: Levels>() -> usize {
+    WARPS * LANE_COLUMNS * PREFIX_PITCH * size_of::<Pair<T::Sum>>()
+}
+
 /// A lane's column sums over all but the last row of the next windows.
 pub struct WindowSums<'a, T: Levels> {
     tile: &'a Tile<T>,
@@ -28,22 +43,53 @@ pub struct WindowSums<'a, T: Levels> {
 }
 
 impl<'a, T: Levels> WindowSums<'a, T> {
-    /// Prepares for the windows from `first_row` down.
+    /// Prepares for the warp's first row of windows.
     ///
     /// # Safety
-    /// The tile is loaded, and has those windows.
+    /// The tile is loaded.
     #[inline(always)]
-    pub unsafe fn start(tile: &'a Tile<T>, first_row: u32) -> Self {
+    pub unsafe fn start(tile: &'a Tile<T>) -> Self {
+        let first = tile.first_row;
         let mut sums =
-            Self { tile, sums: [0; LANE_COLUMNS], squares: Default::default(), row: first_row };
+            Self { tile, sums: [0; LANE_COLUMNS], squares: Default::default(), row: first };
         // SAFETY: the rows are the tile's, and the entry is this warp's.
         unsafe {
-            for row in first_row..first_row + tile.layout.template[0] - 1 {
+            for row in first..first + tile.layout.template[0] - 1 {
                 sums.apply(row, 1);
             }
             if warp::lane_id() == 0 {
                 store_wide(sums.entry(0), Default::default());
             }
+        }
+        sums
+    }
+
+    /// Leaves the sums in the place of the prefix sums, which frees their registers for products.
+    ///
+    /// # Safety
+    /// All lanes make the call.
+    #[inline(always)]
+    pub unsafe fn park(self) {
+        sync();
+        for column in 0..LANE_COLUMNS {
+            // SAFETY: the entry is this lane's, and the others have done with it.
+            unsafe {
+                store_wide(self.own(column), [self.sums[column].into(), self.squares[column]])
+            };
+        }
+    }
+
+    /// Takes up the sums for the windows in `row`.
+    ///
+    /// # Safety
+    /// They were [`park`](Self::park)ed there.
+    #[inline(always)]
+    pub unsafe fn resume(tile: &'a Tile<T>, row: u32) -> Self {
+        let mut sums = Self { tile, sums: [0; LANE_COLUMNS], squares: Default::default(), row };
+        for column in 0..LANE_COLUMNS {
+            // SAFETY: the entry is this lane's.
+            let [sum, squares] = unsafe { load_wide(sums.own(column)) };
+            (sums.sums[column], sums.squares[column]) = (sum.into() as u32, squares);
         }
         sums
     }
@@ -84,10 +130,15 @@ impl<'a, T: Levels> WindowSums<'a, T> {
     /// The entry with the sums of the columns before `column`. Lanes write neighbouring entries.
     #[inline(always)]
     fn entry(&self, column: u32) -> *mut Pair<T::Sum> {
-        let column = column as usize;
-        self.tile
-            .prefixes(thread::thread_idx_x() / WARP_SIZE)
-            .wrapping_add(column % LANE_COLUMNS * PREFIX_PITCH + column / LANE_COLUMNS)
+        let (column, warp) = (column as usize, (thread::thread_idx_x() / WARP_SIZE) as usize);
+        let row = warp * LANE_COLUMNS + column % LANE_COLUMNS;
+        self.tile.scratch::<Pair<T::Sum>>().wrapping_add(row * PREFIX_PITCH + column / LANE_COLUMNS)
+    }
+
+    /// The entry that this lane writes after its `column`.
+    #[inline(always)]
+    fn own(&self, column: usize) -> *mut Pair<T::Sum> {
+        self.entry(column as u32 + 1).wrapping_add(warp::lane_id() as usize)
     }
 
     /// The sum and the sum of squares of this lane's four windows in the next row.
@@ -107,7 +158,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
             let mut prefix = [inclusive_sum(total[0]), inclusive_sum(total[1])];
             sync();
             for column in (0..LANE_COLUMNS).rev() {
-                store_wide(self.entry(column as u32 + 1).add(warp::lane_id() as usize), prefix);
+                store_wide(self.own(column), prefix);
                 prefix = [prefix[0] - self.sums[column].into(), prefix[1] - self.squares[column]];
             }
             sync();

@@ -17,15 +17,18 @@ const WARPS: usize = THREADS / WARP_SIZE as usize;
 /// The pixels that a thread has in flight.
 const BATCH: u32 = 4;
 
-/// Writes the fragments of each channel, in the order of digit, chunk and step. A channel's last
-/// block instead writes its summary and its standard deviation. It also clears `report`.
+/// Writes the fragments of each channel, in the order of slice, digit, chunk and step. A channel's
+/// last block instead writes its summary and its standard deviation. It also clears `report`.
 ///
 /// # Safety
-/// `template` holds the layout's pixels with `channels` samples each. The grid has
+/// `template` holds the layout's pixels with `channels` samples each. `weights` holds one for each
+/// pixel, or is null if they are all 1, as they are unless `L` is `u8`. The grid has
 /// `layout.fragments().div_ceil(threads) + 1` blocks a channel, and the outputs have room for all.
 #[kernel(threads = THREADS, shared = 7 * WARPS * size_of::<u64>(), each(L = [u8, u16, f32]))]
+#[allow(clippy::too_many_arguments)]
 pub unsafe fn prepare_template<L: Levels>(
     template: *const L,
+    weights: *const u32,
     channels: usize,
     layout: Layout,
     fragments: *mut Fragment,
@@ -49,18 +52,21 @@ pub unsafe fn prepare_template<L: Levels>(
             });
         }
         let scale = if L::IS_INTEGER { Scale::default() } else { Scale::new(range, 0.0) };
-        let level = |index| pixel(index).level(&scale);
+        let is_masked = L::DIGITS == 1 && !weights.is_null();
+        let tap = |index| {
+            (pixel(index).level(&scale), if is_masked { *weights.add(index as usize) } else { 1 })
+        };
 
         let index = block * THREADS as u32 + thread;
         if block == blocks {
             let mut sums = [0; 5];
-            visit(&layout, level, |level| {
+            visit(&layout, tap, |(level, weight)| {
                 let (level, upper, low) =
                     (u64::from(level), u64::from(level >> 8), u64::from(level & 255));
                 // The last is four times the squared distance of the low digit from its middle.
                 let terms =
                     [level, level * level, upper, upper * upper, (2 * low).abs_diff(255).pow(2)];
-                sums = core::array::from_fn(|which| sums[which] + terms[which]);
+                sums = core::array::from_fn(|which| sums[which] + u64::from(weight) * terms[which]);
             });
             for which in 0..if L::IS_INTEGER { 2 } else { 5 } {
                 sums[which] =
@@ -75,7 +81,7 @@ pub unsafe fn prepare_template<L: Levels>(
         } else if (index as usize) < layout.fragments() {
             store_wide(
                 fragments.add(channel * layout.fragments() + index as usize),
-                fragment(level, &layout, index),
+                fragment(tap, &layout, index),
             );
         }
         if thread::index_x() == 0 {
@@ -100,18 +106,25 @@ fn visit<V: Copy>(layout: &Layout, read: impl Fn(u32) -> V, mut take: impl FnMut
     }
 }
 
-/// Fragment `index` of a channel.
+/// Fragment `index` of a channel. `tap` gives a pixel's level and weight.
 #[inline(always)]
-fn fragment(level: impl Fn(u32) -> u32, layout: &Layout, index: u32) -> Fragment {
+fn fragment(tap: impl Fn(u32) -> (u32, u32), layout: &Layout, index: u32) -> Fragment {
     let (lane, product, [height, width]) = (index % WARP_SIZE, index / WARP_SIZE, layout.template);
     let (step, chunk) = (product % layout.steps, product / layout.steps % layout.chunks);
-    let digit = product / layout.steps / layout.chunks;
+    let (pass, digits) =
+        (product / layout.steps / layout.chunks, layout.template_digits + layout.weight_digits);
+    let (slice, digit) = ((pass / digits).min(layout.depth - 1), pass % digits);
     [0, 1, 2, 3].map(|register| {
         let (y, shift) = (step + register / 2 * layout.steps, lane / 4 + register % 2 * 8);
         u32::from_le_bytes([0, 1, 2, 3].map(|byte| {
             let x = (CHUNK * chunk + lane % 4 * 4 + byte).wrapping_sub(shift);
-            let level = level(y.min(height - 1) * width + x.min(width - 1));
-            if y < height && x < width { (level >> (8 * digit)) as u8 } else { 0 }
+            let (level, weight) =
+                tap((slice * height + y.min(height - 1)) * width + x.min(width - 1));
+            let value = match digit.checked_sub(layout.template_digits) {
+                None => (level * weight) >> (8 * digit),
+                Some(digit) => weight >> (8 * digit),
+            };
+            if y < height && x < width { value as u8 } else { 0 }
         }))
     })
 }

@@ -1,0 +1,168 @@
+//! Picks a kernel of the tensor-core engine and the size of its tiles, unless transforms are faster.
+
+use crate::{
+    DType,
+    device::Properties,
+    matching::{job::Job, mask::Mask},
+};
+use kernels_gpu::matching::{
+    direct::{
+        BYTE_ROWS, Layout, Levels, SHORT_ROWS, WIDE_ROWS, colour_layout, general_layout,
+        narrow_layout, weighted_layout,
+    },
+    search::{Search, volume},
+};
+
+// Costs are in the least time of a tensor-core product for a row of windows, measured on an H100.
+
+/// What transforms cost.
+const TRANSFORMS: f64 = 1200.0;
+
+/// What they cost with a mask.
+const MASKED_TRANSFORMS: f64 = 1900.0;
+
+/// What loading and scoring cost, for each digit of a pixel and each slice of the template.
+const OVERHEAD: f64 = 65.0;
+
+/// The pixels that transforms could do in the time that their launches take.
+const LAUNCH_PIXELS: usize = 1 << 20;
+
+/// The blocks for each multiprocessor from which taller tiles pay.
+const BUSY: usize = 6;
+
+/// A kernel of the engine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kernel {
+    /// `match_colours`, which combines the channels itself.
+    Colours,
+    /// `match_narrow`.
+    Narrow,
+    /// `match_directly` with [`BYTE_ROWS`].
+    Tall,
+    /// `match_directly` with [`SHORT_ROWS`].
+    Short,
+    /// `match_directly` with [`WIDE_ROWS`].
+    Wide,
+    /// `match_weighted`.
+    Weighted,
+}
+
+impl Kernel {
+    /// What a product costs with a template of this type.
+    fn product_cost(self, template: DType) -> f64 {
+        match self {
+            // A template of floats seldom needs the lowest of its three digits.
+            Self::Wide if template.is_float() => 0.9,
+            Self::Wide => 1.3,
+            Self::Weighted => 1.5,
+            Self::Colours | Self::Narrow | Self::Tall | Self::Short => 1.0,
+        }
+    }
+}
+
+/// A kernel, and the layout that was made for it. All but [`Kernel::Wide`] take only bytes.
+pub struct Plan {
+    pub kernel: Kernel,
+    pub layout: Layout,
+    /// The whole numbers that stand for the mask.
+    pub weights: Option<Vec<u32>>,
+}
+
+impl Plan {
+    pub fn new(card: &Properties, job: &Job, mask: Option<&Mask>) -> Option<Self> {
+        let (image, template) = (job.image.dtype().pixel(), job.template.dtype().pixel());
+        let has_bytes = (image, template) == (DType::U8, DType::U8);
+        let judge = Judge {
+            card,
+            search: &job.search,
+            digits: with_pixel!(image, T => <T as Levels>::DIGITS),
+            template,
+            transforms: if mask.is_some() { MASKED_TRANSFORMS } else { TRANSFORMS },
+        };
+        match mask {
+            Some(mask) if has_bytes => judge.weighted(Some(mask.whole_weights()?)),
+            Some(_) => None,
+            None if has_bytes => judge.bytes().or_else(|| judge.weighted(None)),
+            None => {
+                let layout = with_pixel!(image, T => with_pixel!(template, L => {
+                    general_layout::<T, L> as fn(&Search, usize) -> _
+                }));
+                let tallest = judge.tallest(2, 4, |turns| layout(&job.search, turns * WIDE_ROWS));
+                judge.plan(Kernel::Wide, tallest)
+            }
+        }
+    }
+}
+
+/// Weighs up the layouts of one search.
+struct Judge<'a> {
+    card: &'a Properties,
+    search: &'a Search,
+    /// The digits of a pixel.
+    digits: usize,
+    template: DType,
+    /// What transforms would cost.
+    transforms: f64,
+}
+
+impl Judge<'_> {
+    /// The plan for bytes in 2D, without a mask.
+    fn bytes(&self) -> Option<Plan> {
+        let search = self.search;
+        let is_shared = |layout: &Layout| self.fits(layout, 3);
+        let fills_card = |layout: &Layout| layout.blocks as usize >= self.card.multiprocessors;
+        let colours = colour_layout(search).filter(|_| search.channels > 1).filter(fills_card);
+        let narrow = self.tallest(2, 4, |turns| narrow_layout(search, turns));
+        self.plan(Kernel::Colours, colours.filter(is_shared))
+            .or(self.plan(Kernel::Narrow, narrow.filter(is_shared)))
+            .or(self
+                .plan(Kernel::Tall, general_layout::<u8, u8>(search, BYTE_ROWS).filter(fills_card)))
+            .or(self.plan(Kernel::Short, general_layout::<u8, u8>(search, SHORT_ROWS)))
+    }
+
+    fn weighted(&self, weights: Option<Vec<u32>>) -> Option<Plan> {
+        let (greatest, total) = match &weights {
+            Some(all) => (*all.iter().max()?, all.iter().copied().map(u64::from).sum()),
+            None => (1, volume(self.search.template) as u64),
+        };
+        let layout =
+            self.tallest(3, 3, |turns| weighted_layout(self.search, greatest, total, turns));
+        Some(Plan { weights, ..self.plan(Kernel::Weighted, layout)? })
+    }
+
+    /// The plan for `layout`, if it fits the card and beats transforms.
+    fn plan(&self, kernel: Kernel, layout: Option<Layout>) -> Option<Plan> {
+        let (search, layout) = (self.search, layout?);
+        let products = layout.products(self.digits) as f64 * kernel.product_cost(self.template);
+        // Thin maps leave most of each tile empty.
+        let room = search.frames * search.scores[0] * layout.room().iter().product::<usize>();
+        let own = room as f64 * (products + OVERHEAD * (self.digits * search.template[0]) as f64);
+        let pixels = search.frames * volume(search.image) + LAUNCH_PIXELS;
+        let is_quick = layout.shared as usize <= self.card.shared_per_block
+            && products <= self.transforms
+            && own <= pixels as f64 * self.transforms;
+        is_quick.then_some(Plan { kernel, layout, weights: None })
+    }
+
+    /// Whether a multiprocessor has the shared memory for so many `blocks`. A small one needs room for two.
+    fn fits(&self, layout: &Layout, blocks: usize) -> bool {
+        layout.shared as usize <= (self.card.shared_per_block / blocks).max(32 << 10)
+    }
+
+    /// The `layout` with the most turns, up to `most`, that keeps the card busy and [`fits`](Self::fits)
+    /// `blocks`. Tall tiles overlap less, but take their memory from the template's cache.
+    fn tallest(
+        &self,
+        most: usize,
+        blocks: usize,
+        layout: impl Fn(usize) -> Option<Layout>,
+    ) -> Option<Layout> {
+        let least = layout(1)?;
+        let pays = |tall: &Layout| {
+            tall.blocks as usize >= BUSY * self.card.multiprocessors
+                && tall.room()[0] <= least.room()[0] + least.room()[0] / 16
+                && self.fits(tall, blocks)
+        };
+        (2..=most).rev().filter_map(layout).find(pays).or(Some(least))
+    }
+}
