@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from table import Row, Table, median_ms, photo, race, require_close
+from table import Row, Table, best_rival, median_ms, photo, race, require_close
 
 import oxel
 
@@ -28,6 +28,24 @@ def total_variation(*shape: int) -> Row:
     expected = corner(partial(solve, image[(slice(16 + iterations),) * len(shape)]), 16)()
     theirs = partial(denoise_tv_chambolle, image, 0.05, eps=0, max_num_iter=iterations)
     return race(corner(partial(solve, image), 16), {"scikit-image": theirs}, 1e-5, expected)
+
+
+def tv_iteration(*shape: int) -> Row:
+    """One iteration, as the difference of two runs, which leaves out what each call costs."""
+    from skimage.restoration import denoise_tv_chambolle
+
+    image = photo(*shape)
+
+    def ours(iterations: int) -> float:
+        solve = partial(oxel.fgp_tv, weight=0.05, iterations=iterations, tolerance=0, **CPU)
+        expected = corner(partial(solve, image[(slice(16 + iterations),) * len(shape)]), 16)()
+        return float(race(corner(partial(solve, image), 16), {}, 1e-5, expected)["ms"])
+
+    def theirs(iterations: int) -> float:
+        return median_ms(partial(denoise_tv_chambolle, image, 0.05, eps=0, max_num_iter=iterations))
+
+    rival = {"scikit-image": (theirs(12) - theirs(4)) / 8}
+    return {"ms": (ours(120) - ours(24)) / 96} | best_rival(rival)
 
 
 def non_local_means(search: int, patch: int, *shape: int) -> Row:
@@ -92,6 +110,8 @@ def turn(*channels: int) -> Row:
 def run(table: Table) -> None:
     table.row("cpu: fgp_tv 2048², 24 iterations", partial(total_variation, 2048, 2048))
     table.row("cpu: fgp_tv 160³, 24 iterations", partial(total_variation, 160, 160, 160))
+    table.row("cpu: fgp_tv 2048², an iteration", partial(tv_iteration, 2048, 2048))
+    table.row("cpu: fgp_tv 160³, an iteration", partial(tv_iteration, 160, 160, 160))
     table.row("cpu: nlm 2048², radii 10 and 3", partial(non_local_means, 10, 3, 2048, 2048))
     table.row("cpu: nlm 160³, radii 3 and 1", partial(non_local_means, 3, 1, 160, 160, 160))
     table.row("cpu: sfego_bands u8 512²", bands)

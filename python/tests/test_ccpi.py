@@ -134,10 +134,10 @@ def test_a_run_stops_the_fourth_time_that_its_change_is_small(op, share, device,
 
     def solve(iterations):
         info = np.zeros(2, np.float32)
-        values = positional(op, {"weight": 0.1, "iterations": iterations, "tolerance": 1e-3}, 2)
+        values = positional(op, {"weight": 0.1, "iterations": iterations, "tolerance": 5e-3}, 2)
         return getattr(ccpi, CALLS[op][0])(IMAGE, *values, infovector=info, device=place), info
 
-    small = (count for count in range(1, 200, 5) if change(count) < 1e-3)
+    small = (count for count in range(1, 200, 5) if change(count) < 5e-3)
     _, _, _, last = (next(small) for _ in range(4))
     result, info = solve(200)
     assert_array_equal(result, iterate(last))

@@ -15,7 +15,7 @@ tests!(on Cpu, Gpu: match_references_with_each_option, solve_channels_and_frames
 tests!(on Cpu, Gpu: match_references_with_each_penalty, match_references_with_strong_second_differences);
 tests!(on Cpu, Gpu: let_nothing_cross_the_border, reach_the_far_end_of_long_images);
 tests!(on Gpu: agree_with_the_cpu_on_many_tiles);
-tests!(on Cpu: agree_with_crops_across_slabs);
+tests!(on Cpu: agree_with_crops_across_slabs, agree_with_crops_across_tiles);
 tests!(on Cpu, RealGpu: converge_to_the_minimiser);
 tests!(on RealGpu: agree_with_a_crop_past_two_billion_samples);
 
@@ -236,6 +236,30 @@ fn agree_with_crops_across_slabs(device: &Device) -> Result<()> {
         &corner(&case.run(device, &corner(&image, 13))?, 10),
         0.0,
     )
+}
+
+/// The CPU cuts each of these along the axis given with it, and does not cut a strip across that.
+/// Of the images, the first marches and the second goes in patches, as the strips of both do.
+fn agree_with_crops_across_tiles(device: &Device) -> Result<()> {
+    let seams: [(&[usize], _, _); _] = [
+        (&[4, 190, 100], 1, 95),
+        (&[4, 30, 300], 2, 150),
+        (&[30, 1200], 1, 600),
+        (&[200, 127], 0, 40),
+    ];
+    for (shape, axis, middle) in seams {
+        let image = noise(shape, 11);
+        let strip = |array: &ArrayD<f32>, middle: usize, half: usize| {
+            array.slice_axis(Axis(axis), Slice::from(middle - half..middle + half)).to_owned()
+        };
+        for case in METHODS.map(|method| Case::new(method, 9)) {
+            let (whole, cropped) =
+                (case.run(device, &image)?, case.run(device, &strip(&image, middle, 30))?);
+            require_close(&strip(&whole, middle, 10), &strip(&cropped, 30, 10), 0.0)
+                .with_context(|| format!("{:?} on {shape:?}", case.method))?;
+        }
+    }
+    Ok(())
 }
 
 fn agree_with_a_crop_past_two_billion_samples(device: &Device) -> Result<()> {

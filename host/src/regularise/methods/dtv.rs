@@ -40,14 +40,18 @@ impl Solver for Directional {
 fn extremes(array: &Source) -> Result<[f32; 2]> {
     let Some(gpu) = array.gpu() else {
         let none = [f32::INFINITY, f32::NEG_INFINITY];
-        let widen = |[least, greatest]: [f32; 2], [low, high]: [f32; 2]| [least.min(low), greatest.max(high)];
-        let parts = array.scan(|_, values| Ok(Some(values.iter().map(|&value| [value; 2]).fold(none, widen))))?;
+        let widen = |[least, greatest]: [f32; 2], [low, high]: [f32; 2]| {
+            [least.min(low), greatest.max(high)]
+        };
+        let parts = array
+            .scan(|_, values| Ok(Some(values.iter().map(|&value| [value; 2]).fold(none, widen))))?;
         return Ok(parts.into_iter().fold(none, widen));
     };
     let (device, values) = (gpu.clone().into(), array.on_gpu::<f32>(gpu)?);
     let extreme = |descending| {
         let (mut value, mut index) = (arr1(&[0.0_f32]), arr1(&[0_i64]));
-        let (keys, out) = (values.as_source(&[array.len()]), vec![(&mut value).into(), (&mut index).into()]);
+        let (keys, out) =
+            (values.as_source(&[array.len()]), vec![(&mut value).into(), (&mut index).into()]);
         TopK::new(1).descending(descending).run_into(&device, keys, out).map(|()| value[0])
     };
     Ok([extreme(false)?, extreme(true)?])

@@ -1,5 +1,16 @@
 //! Each method's own parameters, with their defaults and checks, one method a file.
 
+mod custom;
+mod diffusion4;
+mod dtv;
+mod fgp;
+mod llt;
+mod nonlinear;
+mod pd;
+mod rof;
+mod sb;
+mod tgv;
+
 use super::{
     About, Info, Job, Method, Weight,
     method::{Solver, method},
@@ -10,31 +21,24 @@ use crate::{
 };
 use kernels_gpu::regularise::{schemes, stopping::Rule};
 
-mod custom;
-pub use custom::Custom;
+pub use {
+    custom::*, diffusion4::*, dtv::*, fgp::*, llt::*, nonlinear::*, pd::*, rof::*, sb::*, tgv::*,
+};
 
-macro_rules! list {
-    ($($file:ident::$method:ident),*) => {
-        $(mod $file;
-        pub use $file::*;)*
-
-        pub(super) fn all() -> Vec<Box<dyn Method>> {
-            vec![$(Box::new($method::default())),*]
-        }
-    };
+/// The methods that have a name, each with its defaults.
+pub(super) fn all() -> Vec<Box<dyn Method>> {
+    vec![
+        Box::new(Fgp::default()),
+        Box::new(Pd::default()),
+        Box::new(Sb::default()),
+        Box::new(Rof::default()),
+        Box::new(Directional::default()),
+        Box::new(SecondOrder::default()),
+        Box::new(Llt::default()),
+        Box::new(FourthOrder::default()),
+        Box::new(Diffusion::default()),
+    ]
 }
-
-list!(
-    fgp::Fgp,
-    pd::Pd,
-    sb::Sb,
-    rof::Rof,
-    dtv::Directional,
-    tgv::SecondOrder,
-    llt::Llt,
-    diffusion4::FourthOrder,
-    nonlinear::Diffusion
-);
 
 /// The usual default of a weight or an edge, in standard deviations of the noise.
 const SHARE_OF_NOISE: f32 = 0.6;

@@ -55,7 +55,8 @@ impl Penalty {
     }
 
     fn step_limit(self, weight: f32, edge: f32, axes: usize) -> StepLimit {
-        let slope = if self.with_edge(edge).has_unit() { Clipped::huber(edge).slope() } else { 1.0 };
+        let slope =
+            if self.with_edge(edge).has_unit() { Clipped::huber(edge).slope() } else { 1.0 };
         StepLimit::new((4 * axes) as f64 * f64::from(weight) * f64::from(slope))
     }
 }
@@ -77,7 +78,9 @@ impl Solver for Diffusion {
         let follows_noise = job.weight().is_none() || self.edge.is_none();
         let penalty = self.edge.map_or(self.penalty, |edge| self.penalty.with_edge(edge));
         let [weight, share] = penalty.defaults();
-        job.default_weight(|job| Ok(if penalty.has_unit() { weight * job.noise()? } else { weight }))?;
+        job.default_weight(|job| {
+            Ok(if penalty.has_unit() { weight * job.noise()? } else { weight })
+        })?;
         let edge = match penalty {
             Penalty::Linear => job.note("edge", 0.0),
             _ => job.given_or_noise("edge", self.edge, share)?,
@@ -92,7 +95,9 @@ impl Solver for Diffusion {
             Penalty::PeronaMalik => job.run(Nonlinear::new(step, Damped::perona_malik(edge))),
             Penalty::Tukey => job.run(Nonlinear::new(step, Damped::tukey(edge))),
             Penalty::Threshold => job.run(Nonlinear::new(step, Clipped::threshold(edge))),
-            Penalty::TruncatedHuber => job.run(Nonlinear::new(step, Clipped::truncated_huber(edge))),
+            Penalty::TruncatedHuber => {
+                job.run(Nonlinear::new(step, Clipped::truncated_huber(edge)))
+            }
             Penalty::Linear => job.run(Nonlinear::new(step, Clipped::linear())),
         }
     }
