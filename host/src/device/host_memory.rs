@@ -12,11 +12,16 @@ pub(super) const HUGE_PAGE: usize = 2 << 20;
 ///
 /// Its pages are mapped as they are first written, by whichever threads write them.
 pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    let bytes = len.saturating_mul(size_of::<T>());
-    let mut values = bytemuck::allocation::try_zeroed_vec::<T>(len)
-        .map_err(|()| Error::OutOfMemory { bytes, place: HOST.to_owned(), limit: None })?;
-    prefer_huge_pages(values.as_mut_ptr().cast(), bytes);
+    let mut values = sparsely_zeroed::<T>(len)?;
+    prefer_huge_pages(values.as_mut_ptr().cast(), size_of_val(&*values));
     Ok(values)
+}
+
+/// [`zeroed`] in small pages, for a vector of which little may ever be written.
+pub(crate) fn sparsely_zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    let refusal = |()| Error::OutOfMemory { bytes, place: HOST.to_owned(), limit: None };
+    bytemuck::allocation::try_zeroed_vec(len).map_err(refusal)
 }
 
 /// Faulting in 4 KB pages costs more than most operations do.

@@ -27,6 +27,7 @@ pub use cpu::Cpu;
 pub use error::CudaError;
 pub use event::Event;
 pub use gpu::Gpu;
+pub(crate) use host_memory::sparsely_zeroed;
 pub use host_memory::zeroed;
 pub use launch::Grid;
 pub use progress::Pacer;

@@ -1,6 +1,6 @@
 //! Results against other libraries, the references and known answers.
 
-use super::case::{Case, METHODS, Method, TV_METHODS, configure, noise};
+use super::case::{Case, METHODS, Method, TV_METHODS, configure, in_turn, noise};
 use crate::support::{compare::require_close, golden, random};
 use anyhow::{Context, Result};
 use ndarray::{ArrayD, Axis, Slice};
@@ -54,7 +54,7 @@ fn require_references(
     iterations: impl Fn(u32) -> u32,
 ) -> Result<()> {
     for (seed, shape) in (0..).zip(shapes) {
-        for method in METHODS {
+        for method in in_turn(device, seed as usize) {
             require_reference(
                 device,
                 &Case::new(method, iterations(seed)),
@@ -205,9 +205,10 @@ fn reach_the_far_end_of_long_images(device: &Device) -> Result<()> {
 
 /// On the emulator's few multiprocessors these shapes march in strips, and in slabs.
 fn agree_with_the_cpu_on_many_tiles(device: &Device) -> Result<()> {
-    for (shape, iterations) in [(&[420, 352][..], 13), (&[97, 35, 69], 7), (&[66, 34, 68], 4)] {
+    let runs = [(&[420, 352][..], 13), (&[97, 35, 69], 7), (&[66, 34, 68], 4)];
+    for (turn, (shape, iterations)) in runs.into_iter().enumerate() {
         let image = noise(shape, 8);
-        for method in METHODS {
+        for method in in_turn(device, turn) {
             let case = Case::new(method, iterations);
             require_close(
                 &case.run(device, &image)?,

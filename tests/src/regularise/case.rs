@@ -1,7 +1,7 @@
 //! One set of arguments, for the library and for the reference alike.
 
 use super::reference::{Field, Objective};
-use crate::support::{compare::to_f64, random};
+use crate::support::{compare::to_f64, random, runner::is_emulated};
 use ndarray::ArrayD;
 use oxel::{
     Axes, Device, Operation,
@@ -44,6 +44,15 @@ pub const METHODS: [Method; 9] = {
     use Method::*;
     [Rof, Fgp, Pd, Diffusion4, Sb, Tgv, Nonlinear, Llt, Dtv]
 };
+
+/// The methods to try on shape number `turn` of a long list. The emulator is too slow for all, so
+/// there the last five take turns.
+pub fn in_turn(device: &Device, turn: usize) -> impl Iterator<Item = Method> {
+    let takes_all = !is_emulated(device);
+    let is_due = move |&index: &usize| takes_all || index < 4 || index % 3 == turn % 3;
+    (0..METHODS.len()).filter(is_due).map(|index| METHODS[index])
+}
+
 /// The methods that take a weight map.
 pub const TV_METHODS: [Method; 3] = [Method::Rof, Method::Fgp, Method::Pd];
 

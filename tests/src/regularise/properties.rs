@@ -1,6 +1,6 @@
 //! What holds for any input.
 
-use super::case::{Case, METHODS, Method, TV_METHODS, noise};
+use super::case::{Case, METHODS, Method, TV_METHODS, in_turn, noise};
 use crate::support::{
     compare::{require_close, to_f64},
     seeded,
@@ -22,7 +22,7 @@ tests!(on Gpu: device_arrays_give_the_same_bits);
 fn fusing_changes_no_bit(device: &Device) -> Result<()> {
     let mut generator = seeded(1);
     for (seed, most) in (0..).zip([&[70, 90][..], &[12, 300], &[9, 40, 80]]) {
-        for method in METHODS {
+        for method in in_turn(device, seed as usize) {
             let shape: Vec<_> =
                 most.iter().map(|&side| generator.random_range(side / 2..side)).collect();
             let (image, case) =

@@ -1,7 +1,7 @@
 //! The stopping rule, the record of a run, progress and cancelling.
 
 use super::{
-    case::{Case, METHODS, Method, noise},
+    case::{Case, METHODS, Method, in_turn, noise},
     reference::Field,
 };
 use crate::support::compare::require_close;
@@ -35,11 +35,11 @@ fn require_change(change: Option<f32>, expected: f64) -> Result<()> {
 }
 
 fn stops_where_the_rule_says(device: &Device) -> Result<()> {
-    for (shape, max_fused) in
-        [(&[30, 44][..], u32::MAX), (&[6, 150], 1), (&[5, 7, 12], u32::MAX), (&[4, 35, 9], 2)]
-    {
+    let runs =
+        [(&[30, 44][..], u32::MAX), (&[6, 150], 1), (&[5, 7, 12], u32::MAX), (&[4, 35, 9], 2)];
+    for (turn, (shape, max_fused)) in runs.into_iter().enumerate() {
         let image = noise(shape, 1);
-        for method in METHODS {
+        for method in in_turn(device, turn) {
             let limit = Case { max_fused, ..Case::new(method, 41) };
             let changes = changes(&limit, &image);
             let tolerance = (changes[12 - 2] * changes[24 - 2]).sqrt() as f32;
@@ -68,9 +68,9 @@ fn reports_the_last_change(device: &Device) -> Result<()> {
         (&[4, 6, 8], 16, 1e-9),
         (&[64, 4, 130], 15, 1e-9),
     ];
-    for (shape, iterations, tolerance) in runs {
+    for (turn, (shape, iterations, tolerance)) in runs.into_iter().enumerate() {
         let image = noise(shape, 2);
-        for method in METHODS {
+        for method in in_turn(device, turn) {
             let case = Case { tolerance, ..Case::new(method, iterations) };
             let (result, info) = case.run_with_info(device, &image)?;
             let check = || {

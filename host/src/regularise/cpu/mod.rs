@@ -26,7 +26,7 @@ use stage::{CAPACITY, MARGIN, VECTOR};
 use std::{
     ops::Range,
     sync::{
-        Mutex, PoisonError,
+        Mutex, OnceLock, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -72,13 +72,15 @@ impl Tiling {
         let pitch = read(2).min(width.div_ceil(across) + 2 * halo).next_multiple_of(VECTOR);
         let rows = samples / pitch;
         let down = if read(1) <= rows { 1 } else { height.div_ceil(rows - 2 * halo) };
-        // Each cut repeats about a halo of planes, so it must pay by filling idle threads.
+        // Each cut repeats about a halo of planes, so it must pay by filling idle threads or by
+        // shortening the wait for the slowest, which is about a quarter of a tile.
         let time = |&deep: &usize| {
-            (images * down * across * deep).div_ceil(threads) * (depth.div_ceil(deep) + halo)
+            let turns = (images * down * across * deep).div_ceil(threads);
+            (4 * turns + 1) * (depth.div_ceil(deep) + halo)
         };
         let least = depth.div_ceil(MOST_PLANES);
-        let deep =
-            (least..least + threads).take(depth / (2 * halo)).min_by_key(time).unwrap_or(least);
+        let cuts = (least..).take((4 * threads).min(depth / (2 * halo)));
+        let deep = cuts.min_by_key(time).unwrap_or(least);
         std::array::from_fn(|axis| {
             let cut = Cut::chunks(region[axis].clone(), [deep, down, across][axis], halo);
             (0..cut.count)
@@ -272,12 +274,16 @@ fn march_all<'a, 't: 'a>(
     weight: f32,
 ) -> Result<()> {
     let idle = || workspaces.lock().unwrap_or_else(PoisonError::into_inner);
+    let failure = OnceLock::new();
     cpu.for_each(tiles, |tile| {
         let spare = idle().pop();
         let mut workspace = spare.unwrap_or_else(|| Workspace::new(weight));
-        pass.march(tile, &mut workspace);
+        if let Err(error) = pass.march(tile, &mut workspace) {
+            failure.get_or_init(|| error);
+        }
         idle().push(workspace);
-    })
+    })?;
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// Cuts `tile` along `axis` into `pieces`.

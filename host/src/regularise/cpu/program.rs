@@ -1,6 +1,7 @@
 //! The chain of stages in one pass, and the rings of planes that link them.
 
 use super::stage::{Access, Line, VECTOR};
+use crate::{Result, device::sparsely_zeroed};
 use kernels_gpu::regularise::scheme::{Field, Fields, MAX_FIELDS};
 
 /// The last few planes of some fields: those that a pass loads, or that one stage writes. A stage
@@ -156,11 +157,11 @@ impl Lines {
     const LEN: usize = size_of::<Line>() / size_of::<f32>();
 
     /// At least `count` lines. Pages that no tile reaches are never mapped.
-    pub fn at_least(&mut self, count: usize) -> &mut [Line] {
+    pub fn at_least(&mut self, count: usize) -> Result<&mut [Line]> {
         if self.0.len() < count * Self::LEN + VECTOR {
-            self.0 = vec![0.0; count * Self::LEN + VECTOR];
+            self.0 = sparsely_zeroed(count * Self::LEN + VECTOR)?;
         }
         let padding = self.0.as_ptr().align_offset(VECTOR * size_of::<f32>());
-        self.0[padding..].as_chunks_mut().0
+        Ok(self.0[padding..].as_chunks_mut().0)
     }
 }

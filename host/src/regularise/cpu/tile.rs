@@ -4,7 +4,7 @@ use super::{
     program::{Lines, Link, Place, Program},
     stage::{CAPACITY, Inputs, Line, MARGIN, Stages, VECTOR, first_along, last_along},
 };
-use crate::{regularise::plan::Step, vectorised};
+use crate::{Result, regularise::plan::Step, vectorised};
 use kernels_gpu::regularise::{
     cut::Piece,
     scheme::{Field, MAX_FIELDS},
@@ -103,9 +103,9 @@ struct Desk<'a> {
 
 impl Pass<'_> {
     /// Runs the pass over `tile`.
-    pub fn march(&self, tile: &mut Tile, workspace: &mut Workspace) {
+    pub fn march(&self, tile: &mut Tile, workspace: &mut Workspace) -> Result<()> {
         let (program, planes, depth) = (self.program, tile.pieces[0], self.shape[0] as i32);
-        let desk = &mut self.prepare(tile, workspace);
+        let desk = &mut self.prepare(tile, workspace)?;
         for newest in planes.origin..planes.end + program.lag as i32 {
             if newest < depth {
                 self.load(tile, desk, newest);
@@ -123,6 +123,7 @@ impl Pass<'_> {
                 self.store(tile, desk, finished);
             }
         }
+        Ok(())
     }
 
     fn run(&self, link: &Link, desk: &mut Desk, plane: i32, rows: Range<usize>) {
@@ -156,7 +157,7 @@ impl Pass<'_> {
     }
 
     /// Sizes the rings, and marks the image's borders within the tile.
-    fn prepare<'a>(&self, tile: &Tile, workspace: &'a mut Workspace) -> Desk<'a> {
+    fn prepare<'a>(&self, tile: &Tile, workspace: &'a mut Workspace) -> Result<Desk<'a>> {
         let halo = self.step.momenta.len() * self.reach;
         let [rows, columns] = [1, 2].map(|axis| self.with_halo(tile, axis, halo));
         let is_whole = owned(tile.pieces[2]).len() == self.shape[2];
@@ -176,8 +177,8 @@ impl Pass<'_> {
                 .zip(window.columns.clone())
                 .for_each(|(to, column)| *to = row_flags | flags(2, column));
         }
-        let lines = workspace.rings.at_least(self.program.lines());
-        Desk { lines, weight: &workspace.weight, borders: &workspace.borders, window }
+        let lines = workspace.rings.at_least(self.program.lines())?;
+        Ok(Desk { lines, weight: &workspace.weight, borders: &workspace.borders, window })
     }
 
     fn load(&self, tile: &Tile, Desk { lines, window, .. }: &mut Desk, plane: i32) {
