@@ -114,7 +114,7 @@ impl CudaBuilder {
 
     /// Builds each kernel for the baseline and for the architectures that it lists, each as a
     /// module of its own, so that the driver compiles only those that a program uses. They are
-    /// sorted by name, and then by architecture.
+    /// sorted by name, and then by architecture. One that only repeats an older one is left out.
     pub fn modules(&self) -> Result<Vec<Module>, CudaBuilderError> {
         let build = |arch| self.compile(arch).map(|ptx| modules::split(&ptx, arch));
         let mut all = build(NvvmArch::BASELINE)?;
@@ -123,6 +123,7 @@ impl CudaBuilder {
             all.extend(build(arch)?);
         }
         all.sort_by_key(|module| (module.name.clone(), module.arch));
+        all.dedup_by(|newer, older| newer.repeats(older));
         Ok(all)
     }
 

@@ -35,6 +35,13 @@ pub struct Module {
     pub(crate) variants: Vec<NvvmArch>,
 }
 
+impl Module {
+    /// Whether `other` has the same code, whatever its architecture.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        HEADER.replace_all(&self.ptx, "") == HEADER.replace_all(&other.ptx, "")
+    }
+}
+
 /// Turns the comments that `#[kernel]` leaves in each entry into directives.
 pub(crate) fn apply_launch_bounds(ptx: &str) -> String {
     let finish = |item: &Captures| {
