@@ -85,6 +85,7 @@ impl Field {
     pub const ITERATE: Self = Self(3);
 
     /// A scheme's own field. A vector takes three numbers in a row.
+    #[inline(always)]
     pub const fn own(number: usize) -> Self {
         Self(4 + number)
     }

@@ -24,6 +24,15 @@ const fn primals<const D: usize>() -> Fields {
     Fields::scalar(Field::ITERATE).and(Fields::vector(SLOPE, D))
 }
 
+/// `for $axis in 0..$end`, written out. Nested loops would unroll too late for the CPU's vectoriser.
+macro_rules! each_axis {
+    ($axis:ident in 0..$end:expr => $body:block) => {{ each_axis!($axis, $end, $body, 0 1 2); }};
+    ($axis:ident, $end:expr, $body:block, $($value:literal)*) => {$(
+        let $axis: usize = $value;
+        if $axis < $end $body
+    )*};
+}
+
 /// The constants of TGV.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -42,39 +51,39 @@ impl Tgv {
     #[inline(always)]
     fn ascend<const D: usize>(&self, at: &mut impl Point<D>) {
         let (mut dual, mut entries, mut squares) = ([0.0; D], [[0.0; D]; D], f32::MIN_POSITIVE);
-        for a in 0..D {
+        each_axis!(a in 0..D => {
             let rest = forward(at, Field::ITERATE, a) - at.get(SLOPE.along(a));
             dual[a] = fma(self.step, rest, at.get(DUAL.along(a)));
             entries[a][a] = fma(self.step, forward(at, SLOPE.along(a), a), at.get(tensor(a, a)));
             squares = fma(entries[a][a], entries[a][a], squares);
-            for b in 0..a {
+            each_axis!(b in 0..a => {
                 let shear = forward(at, SLOPE.along(b), a) + forward(at, SLOPE.along(a), b);
                 entries[a][b] = fma(0.5 * self.step, shear, at.get(tensor(a, b)));
                 squares = fma(2.0 * entries[a][b], entries[a][b], squares);
-            }
-        }
+            });
+        });
         let first = shrinkage(self.alpha1, add_squares(f32::MIN_POSITIVE, dual));
         let second = shrinkage(self.alpha0, squares);
-        for a in 0..D {
+        each_axis!(a in 0..D => {
             at.set(DUAL.along(a), dual[a] * first);
-            for b in 0..a + 1 {
+            each_axis!(b in 0..a + 1 => {
                 at.set(tensor(a, b), entries[a][b] * second);
-            }
-        }
+            });
+        });
     }
 
     #[inline(always)]
     fn descend<const D: usize>(&self, at: &mut impl Point<D>) {
         let (iterate, weight) = (at.get(Field::ITERATE), at.get(Field::WEIGHT));
         let mut divergence = -0.0;
-        for a in 0..D {
+        each_axis!(a in 0..D => {
             divergence += closed_outflow(at, DUAL.along(a), a);
             let mut pull = at.get(DUAL.along(a));
-            for b in 0..D {
+            each_axis!(b in 0..D => {
                 pull += closed_outflow(at, tensor(a, b), b);
-            }
+            });
             at.set(SLOPE.along(a), fma(2.0 * self.step, pull, at.get(SLOPE.along(a))));
-        }
+        });
         let residual = fma(weight, divergence, at.get(Field::INPUT) - iterate);
         let rate = 2.0 * self.step * approx_recip(weight + self.step);
         at.set(Field::ITERATE, fma(rate, residual, iterate));
