@@ -7,7 +7,7 @@ use crate::{
     vectorised,
 };
 use derive_setters::Setters;
-use kernels_gpu::regularise::variation::{Period, add_variation, gradient_size};
+use kernels_gpu::regularise::variation::{add_variation, bands, gradient_size};
 
 /// The most samples of a row that the CPU takes at once.
 const RUN: usize = 2048;
@@ -45,8 +45,8 @@ impl TotalVariation {
 
     fn measure(&self, device: &Device, image: &Source) -> Result<f64> {
         let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
-        let (mut shape, samples) = ([1; 3], image.len() as f64);
-        shape[3 - layout.spatial.len()..].copy_from_slice(&layout.spatial);
+        let (mut shape, samples) = ([layout.frames * layout.channels, 1, 1, 1], image.len() as f64);
+        shape[4 - layout.spatial.len()..].copy_from_slice(&layout.spatial);
         let cost = Cost { cpu_seconds: samples * 1e-9, gpu_seconds: samples * 3e-12 };
         let (backend, planar) = (device.backend(image, None, cost)?, image.planar(&layout));
         let sums = with_pixel!(image.dtype(), T => match &backend {
@@ -60,9 +60,9 @@ impl TotalVariation {
         &self,
         cpu: &Cpu,
         values: &[T],
-        shape: [usize; 3],
+        shape: [usize; 4],
     ) -> Result<Vec<f64>> {
-        let ([planes, rows, columns], isotropic) = (shape, self.isotropic);
+        let ([_, planes, rows, columns], isotropic) = (shape, self.isotropic);
         let runs_a_row = columns.div_ceil(RUN);
         let runs = values.len() / columns * runs_a_row;
         let mut sums = vec![0.0; runs.div_ceil(RUNS_A_TASK)];
@@ -98,14 +98,13 @@ impl TotalVariation {
         &self,
         gpu: &Gpu,
         values: &Buffer<T>,
-        shape: [usize; 3],
+        shape: [usize; 4],
     ) -> Result<Vec<f64>> {
-        let (kernel, len) = (add_variation::<T>(), values.len());
-        let blocks = len.div_ceil(kernel.threads as usize).min(MOST_BLOCKS);
-        let axes = Period::of(shape, blocks * kernel.threads as usize);
+        let kernel = add_variation::<T>();
+        let blocks = bands(shape).div_ceil(kernel.threads as usize).min(MOST_BLOCKS);
         let mut sums = gpu.allocate(blocks)?;
-        let arguments = (values.as_ptr(), len, axes, self.isotropic, sums.as_mut_ptr());
-        // SAFETY: the buffer holds images of the shape, and there is a sum for each block.
+        let arguments = (values.as_ptr(), shape, self.isotropic, sums.as_mut_ptr());
+        // SAFETY: the buffer has the shape, and there is a sum for each block.
         unsafe { gpu.launch(kernel, blocks, arguments)? };
         sums.download()
     }

@@ -5,8 +5,8 @@ use crate::{Pixel, block};
 use cuda_std::{kernel, math::sqrt, shared, thread, warp::WARP_SIZE};
 
 const THREADS: usize = 256;
-/// The samples whose loads a thread has under way together.
-const BATCH: usize = 4;
+/// The samples down a column that a thread takes at once.
+const BAND: usize = 8;
 
 /// The size of the gradient at a sample, from the `next` one along each axis.
 #[inline(always)]
@@ -20,70 +20,56 @@ pub fn gradient_size<T: Pixel>(here: T, [a, b, c]: [T; 3], isotropic: bool) -> f
     })
 }
 
-/// One axis of a stack of images, as threads see it that stride through the stack as one long row.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Period {
-    /// From a sample to the next along the axis.
-    step: usize,
-    /// From a sample to the next with the same place on the axis and all later ones.
-    len: usize,
-    /// The threads' stride, less whole periods.
-    stride: usize,
+/// The number of bands in a stack of that many images, planes, rows and columns.
+#[inline(always)]
+pub fn bands([images, planes, rows, columns]: [usize; 4]) -> usize {
+    images * planes * rows.div_ceil(BAND) * columns
 }
 
-impl Period {
-    /// The axes of images of that many planes, rows and columns, for a launch of `threads` in all.
-    pub fn of([planes, rows, columns]: [usize; 3], threads: usize) -> [Self; 3] {
-        [(rows * columns, planes), (columns, rows), (1, columns)].map(|(step, side)| Self {
-            step,
-            len: step * side,
-            stride: threads % (step * side),
-        })
-    }
-}
-
-/// Each block adds up the sizes of some of the gradients, and writes its sum.
+/// Each block adds up the sizes of the gradients in some of the [`bands`], and writes its sum.
 ///
 /// # Safety
-/// The `len` values are whole images, the `axes` are theirs for this launch, and `sums` has a place
-/// for each block.
+/// `values` has the `shape`, and `sums` a place for each block.
 #[kernel(threads = THREADS, shared = size_of::<[f64; THREADS / WARP_SIZE as usize]>(), each(T = [u8, u16, f32]))]
 pub unsafe fn add_variation<T: Pixel>(
     values: *const T,
-    len: usize,
-    axes: [Period; 3],
+    shape: [usize; 4],
     isotropic: bool,
     sums: *mut f64,
 ) {
     let scratch = shared::dynamic_shared_mem();
-    let (mut index, stride) = (thread::index_x(), thread::grid_dim_x() as usize * THREADS);
-    let (mut phases, mut sum) = ([0; 3], 0.0);
-    for axis in 0..3 {
-        phases[axis] = index % axes[axis].len;
-    }
-    while index < len {
-        let (mut here, mut next) = ([T::default(); BATCH], [[T::default(); 3]; BATCH]);
-        for turn in 0..BATCH {
-            if index < len {
-                // SAFETY: the index lies in the stack.
-                here[turn] = unsafe { *values.add(index) };
-            }
-            for axis in 0..3 {
-                let Period { step, len: period, stride } = axes[axis];
-                let step = if phases[axis] < period - step { step } else { 0 };
-                if index < len {
-                    // SAFETY: the step is 0 wherever it would leave the image.
-                    next[turn][axis] = unsafe { *values.add(index + step) };
+    let ([_, planes, rows, columns], mut index, mut sum) = (shape, thread::index_x(), 0.0);
+    while index < bands(shape) {
+        let (line, column) = (index / columns, index % columns);
+        let (plane, row) = (line / rows.div_ceil(BAND), line % rows.div_ceil(BAND) * BAND);
+        let left = (rows - row).min(BAND + 1) as u32;
+        let has_deeper = planes > 1 && plane % planes + 1 < planes;
+        let to_column = usize::from(column + 1 < columns);
+        let mut at = values.wrapping_add((plane * rows + row) * columns + column);
+        let [mut here, mut deeper, mut right] = [[T::default(); BAND + 1]; 3];
+        for turn in 0..BAND + 1 {
+            // SAFETY: each step is taken only where it stays in the image.
+            unsafe {
+                here[turn] = *at;
+                if turn < BAND {
+                    right[turn] = *at.add(to_column);
+                    deeper[turn] = if has_deeper { *at.add(rows * columns) } else { here[turn] };
                 }
-                phases[axis] += stride;
-                phases[axis] -= if phases[axis] < period { 0 } else { period };
+                if turn as u32 + 1 < left {
+                    at = at.add(columns);
+                }
             }
-            index += stride;
         }
-        for turn in 0..BATCH {
-            sum += gradient_size(here[turn], next[turn], isotropic);
+        for turn in 0..BAND {
+            if (turn as u32) < left {
+                sum += gradient_size(
+                    here[turn],
+                    [deeper[turn], here[turn + 1], right[turn]],
+                    isotropic,
+                );
+            }
         }
+        index += thread::grid_dim_x() as usize * THREADS;
     }
     // SAFETY: the whole block is here, and the place is its own.
     unsafe {
