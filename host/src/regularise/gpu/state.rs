@@ -15,7 +15,7 @@ use kernels_gpu::regularise::{
 /// The samples in one sector of the GPU's cache. Writing part of a sector costs a read of the rest.
 pub const SECTOR: usize = 8;
 
-/// The state of all images, in rows padded to whole sectors.
+/// The state of all images, in padded rows.
 pub struct State {
     buffer: Buffer<'static, f32>,
     fields: Fields,
@@ -43,6 +43,10 @@ impl State {
         let result_parity = Self::result_parity(schedule);
         let (strides, margin) = match result_parity {
             Some(_) => (strides(problem, depth, width), 0),
+            // Rows that no tile's edge cuts are written end to end.
+            None if width <= geometry.tiling.lanes * QUAD => {
+                (strides(problem, shuttle.planes(), width.next_multiple_of(QUAD)), 0)
+            }
             None => (
                 strides(problem, shuttle.planes(), width.next_multiple_of(SECTOR)),
                 geometry.column_halo % SECTOR,
