@@ -31,11 +31,18 @@ const CPU_SHAPES: [&[usize]; 2] = [&[2048, 2048], &[160, 160, 160]];
 const CHECKED_SIDE: usize = 130;
 const TOLERANCE: f32 = 2e-5;
 
+/// What a second array of the image's shape is for.
+#[derive(Clone, Copy)]
+enum Second {
+    Reference,
+    Map,
+}
+
 /// A method's reference figures.
 struct Figures {
     name: &'static str,
     reach: usize,
-    has_reference: bool,
+    second: Option<Second>,
     /// The time for an iteration on the last of [`SHAPES`].
     targets: &'static [f64],
     rivals: &'static [(&'static str, f64)],
@@ -50,7 +57,7 @@ impl Figures {
         targets: &'static [f64],
         rivals: &'static [(&'static str, f64)],
     ) -> Self {
-        Self { name, reach, has_reference: false, targets, rivals, volumes: None }
+        Self { name, reach, second: None, targets, rivals, volumes: None }
     }
 
     const fn volumes(self, target: f64, rival: (&'static str, f64)) -> Self {
@@ -61,9 +68,17 @@ impl Figures {
         Workload::new(format!("{} f32 {}, {what}", self.name, label(shape)))
     }
 
-    /// The reference image of that shape, if the method takes one.
-    fn reference(&self, shape: &[usize]) -> Result<Option<ArrayD<f32>>> {
-        self.has_reference.then(|| photo(shape, 1)).transpose()
+    /// `method` with its second array, if it takes one.
+    fn given<'a, M: Method + Clone>(
+        &self,
+        method: &Regulariser<'a, M>,
+        array: Option<Source<'a>>,
+    ) -> Regulariser<'a, M> {
+        match self.second.zip(array) {
+            Some((Second::Reference, array)) => method.clone().reference(array),
+            Some((Second::Map, array)) => method.clone().weight(array),
+            None => method.clone(),
+        }
     }
 }
 
@@ -101,7 +116,7 @@ const LLT: Figures = Figures::new("llt_rof", 2, &[0.06, 0.9], &[("CCPi", 0.494),
 const SB: Figures = Figures::new("sb_tv", 2, &[0.10, 2.2], &[("CCPi", 0.841), ("CCPi", 11.4)]);
 const TGV: Figures = Figures::new("tgv", 1, &[0.20, 6.0], &[("CCPi", 1.82), ("CCPi", 34.8)]);
 const DTV: Figures =
-    Figures { has_reference: true, ..Figures::new("fgp_dtv", 1, &[0.08, 2.0], &[]) };
+    Figures { second: Some(Second::Reference), ..Figures::new("fgp_dtv", 1, &[0.08, 2.0], &[]) };
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     // Long steps make the explicit methods amplify rounding. Short ones cost the same, and let two
@@ -123,6 +138,14 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let workload = NONLINEAR.workload(shape, "Perona-Malik");
         bench.measure(workload, |bench| time_iteration(bench, &smooth, &NONLINEAR, shape));
     }
+    let (mapped, anisotropic) =
+        (Figures { second: Some(Second::Map), ..PD }, pd.clone().isotropic(false));
+    for shape in SHAPES {
+        let [with_map, without] =
+            ["with a weight map", "anisotropic"].map(|what| PD.workload(shape, what));
+        bench.measure(with_map, |bench| time_iteration(bench, &pd, &mapped, shape));
+        bench.measure(without, |bench| time_iteration(bench, &anisotropic, &PD, shape));
+    }
     for shape in THIN_SHAPES {
         bench.measure(PD.workload(shape, "thin"), |bench| time_iteration(bench, &pd, &PD, shape));
     }
@@ -134,7 +157,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             let mut result = ArrayD::zeros(&[0][..]);
             let ms = bench
                 .wall_time(|| method.run(&bench.device, &image).map(|fresh| result = fresh))?;
-            require_corner(&method, PD.reach, (&image, None), &result).map(|()| ms)
+            require_corner(&method, &PD, (&image, None), &result).map(|()| ms)
         });
     }
     for shape in CPU_SHAPES {
@@ -147,8 +170,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                     let ms = bench.wall_time(|| {
                         method.run_into(&Device::cpu(), &image, &mut result).map(drop)
                     })?;
-                    require_corner(&method.max_fused(1), FGP.reach, (&image, None), &result)
-                        .map(|()| ms)
+                    require_corner(&method.max_fused(1), &FGP, (&image, None), &result).map(|()| ms)
                 })
             },
         );
@@ -195,7 +217,7 @@ fn measure_method<M: Method + Clone>(bench: &mut Bench, figures: &Figures, metho
             let gpu = bench.gpu.as_ref().context("a GPU")?;
             let (method, before) = (tested.iterations(24), gpu.memory_in_use()?);
             let mut case = Case::new(bench, figures, SHAPES[2])?;
-            let peak = gpu.peak_memory(|| case.run(bench, &method).map(drop))?;
+            let peak = gpu.peak_memory(|| case.run(bench, &method, figures).map(drop))?;
             case.check(&method, figures)?;
             Ok((peak - before) as f64 / (case.image.len() * size_of::<f32>()) as f64)
         });
@@ -205,18 +227,21 @@ fn measure_method<M: Method + Clone>(bench: &mut Bench, figures: &Figures, metho
 /// A method's arrays, on the host and where the work runs.
 struct Case {
     image: ArrayD<f32>,
-    reference: Option<ArrayD<f32>>,
+    second: Option<ArrayD<f32>>,
     placed: (Resident, Option<Resident>),
     out: Resident,
 }
 
 impl Case {
     fn new(bench: &Bench, figures: &Figures, shape: &[usize]) -> Result<Self> {
-        let (image, reference) = (photo::<f32>(shape, 0)?, figures.reference(shape)?);
+        let image = photo::<f32>(shape, 0)?;
+        let second = figures.second.map(|_| photo::<f32>(shape, 1)).transpose()?;
+        // Noise takes a few samples below zero, which is no weight.
+        let second = second.map(|array| array.mapv_into(f32::abs));
         let placed =
-            (bench.place(&image)?, reference.as_ref().map(|array| bench.place(array)).transpose()?);
+            (bench.place(&image)?, second.as_ref().map(|array| bench.place(array)).transpose()?);
         let out = bench.allocate(&Spec { dtype: DType::F32, shape: shape.to_vec() })?;
-        Ok(Self { image, reference, placed, out })
+        Ok(Self { image, second, placed, out })
     }
 
     /// Gives the number of iterations that ran.
@@ -224,15 +249,16 @@ impl Case {
         &mut self,
         bench: &Bench,
         method: &Regulariser<M>,
+        figures: &Figures,
     ) -> oxel::Result<u32> {
-        let ((image, reference), mut method) = (&self.placed, method.clone());
-        method.reference = reference.as_ref().map(Resident::source);
+        let (image, second) = &self.placed;
+        let method = figures.given(method, second.as_ref().map(Resident::source));
         Ok(method.run_into(&bench.device, image.source(), self.out.target())?.iterations)
     }
 
     fn check<M: Method + Clone>(&self, method: &Regulariser<M>, figures: &Figures) -> Result<()> {
-        let given = (&self.image, self.reference.as_ref());
-        require_corner(method, figures.reach, given, &self.out.source().to_array()?)
+        let given = (&self.image, self.second.as_ref());
+        require_corner(method, figures, given, &self.out.source().to_array()?)
     }
 }
 
@@ -257,7 +283,7 @@ fn time_iteration<M: Method + Clone>(
     let is_quick = shape.len() == 2 && shape[0] <= SHAPES[1][0];
     per_iteration(if is_quick { [60, 300] } else { [12, 48] }, |iterations| {
         let (method, mut ran) = (method.clone().iterations(iterations), 0);
-        let ms = bench.wall_time(|| case.run(bench, &method).map(|count| ran = count))?;
+        let ms = bench.wall_time(|| case.run(bench, &method, figures).map(|count| ran = count))?;
         ensure!(ran == iterations, "it stopped after {ran} of {iterations} iterations");
         case.check(&method, figures).map(|()| ms)
     })
@@ -275,12 +301,12 @@ fn corner(array: ArrayViewD<'_, f32>, side: usize) -> ArrayViewD<'_, f32> {
 /// Checks a corner of `result` against the CPU's result for all of `image` that can reach it.
 fn require_corner<M: Method + Clone>(
     method: &Regulariser<M>,
-    reach: usize,
-    (image, reference): (&ArrayD<f32>, Option<&ArrayD<f32>>),
+    figures: &Figures,
+    (image, second): (&ArrayD<f32>, Option<&ArrayD<f32>>),
     result: &ArrayD<f32>,
 ) -> Result<()> {
-    let (side, mut method) = (CHECKED_SIDE + reach * method.iterations as usize, method.clone());
-    method.reference = reference.map(|reference| corner(reference.view(), side).into());
+    let side = CHECKED_SIDE + figures.reach * method.iterations as usize;
+    let method = figures.given(method, second.map(|array| corner(array.view(), side).into()));
     let expected = method.run(&Device::cpu(), corner(image.view(), side))?;
     require_close(
         Source::from(corner(result.view(), CHECKED_SIDE)),
