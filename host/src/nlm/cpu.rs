@@ -7,10 +7,10 @@ use super::job::Job;
 use crate::{Result, device::Cpu, vectorised};
 use cuda_std::math::fma;
 use kernels_gpu::nlm::{
-    brick::Brick,
+    brick::{Brick, Image},
     formula::{Weighting, add_pulls, add_square},
 };
-use std::sync::{Mutex, PoisonError};
+use ndarray::{ArrayViewMut4, Axis, ShapeBuilder};
 
 /// The padded samples in a brick of an image, and of a volume.
 const BRICK_SAMPLES: [usize; 2] = [24_000, 160_000];
@@ -26,16 +26,32 @@ pub fn denoise(
     weighting: Weighting,
 ) -> Result<()> {
     let budget = BRICK_SAMPLES[job.dimensions - 2] * job.image.channels.min(3);
-    let (bricks, out) = (job.bricks(job.reach(), job.reach(), budget), Mutex::new(out));
-    cpu.for_each_with(0..job.frames * bricks.len(), Scratch::default, |scratch, task| {
-        let (first, brick) = (task / bricks.len() * job.frame_len(), &bricks[task % bricks.len()]);
-        let image = &image[first..];
+    let bricks = job.bricks(job.reach(), job.reach(), budget);
+    let frames = image.chunks(job.frame_len()).zip(out.chunks_mut(job.frame_len()));
+    let tasks: Vec<_> = frames
+        .flat_map(|(image, out)| {
+            bricks.iter().zip(cut(out, &bricks[0])).map(move |task| (image, task))
+        })
+        .collect();
+    cpu.for_each_with(tasks.into_iter(), Scratch::default, |scratch, (image, (brick, out))| {
         scratch.start(image, brick, weighting);
         for offset in job.offsets() {
             vectorised!(|_| scratch.add_pairs(job, brick, offset, weighting));
         }
-        scratch.finish(image, brick, weighting);
-        scratch.copy_out(&mut out.lock().unwrap_or_else(PoisonError::into_inner)[first..], brick);
+        vectorised!(|_| scratch.finish(image, brick, weighting, out));
+    })
+}
+
+/// A frame of the result as bricks like `first`, in their order, each by channel, z, y and x.
+fn cut<'a>(frame: &'a mut [f32], first: &Brick) -> Vec<ArrayViewMut4<'a, f32>> {
+    let Image { extent: [z, y, x], strides: [dz, dy, dx], channels, channel_stride } = first.image;
+    let shape = (channels, z, y, x).strides((channel_stride, dz, dy, dx));
+    let whole = ArrayViewMut4::from_shape(shape, frame).expect("a frame has its image's layout");
+    (0..3).fold(vec![whole], |views, axis| {
+        let chunks = |view: ArrayViewMut4<'a, f32>| {
+            view.into_axis_chunks_iter_mut(Axis(1 + axis), first.size[axis])
+        };
+        views.into_iter().flat_map(chunks).collect()
     })
 }
 
@@ -55,14 +71,6 @@ struct Scratch {
 /// The distance from a plane's first pixel to just past its last, in rows as long as padded ones.
 fn span(brick: &Brick) -> usize {
     (brick.size[1] - 1) * brick.padded[2] + brick.size[2]
-}
-
-/// Each row of each channel: where it starts among one channel's totals, and in the image.
-fn rows(brick: &Brick) -> impl Iterator<Item = (usize, usize, usize)> {
-    let [planes, rows, _] = brick.size;
-    ndarray::indices((brick.image.channels, planes, rows)).into_iter().map(|(channel, z, y)| {
-        (channel, z * span(brick) + y * brick.padded[2], brick.image_index([z, y, 0], channel))
-    })
 }
 
 impl Scratch {
@@ -142,24 +150,24 @@ impl Scratch {
         }
     }
 
-    /// Replaces the moments with the result.
-    fn finish(&mut self, image: &[f32], brick: &Brick, weighting: Weighting) {
-        let (weight_sums, moments) = self.totals.split_at_mut(brick.size[0] * span(brick));
-        for (channel, at, in_image) in rows(brick) {
-            let moments = &mut moments[channel * weight_sums.len() + at..][..brick.size[2]];
-            for ((moment, &weight), &sample) in
-                moments.iter_mut().zip(&weight_sums[at..]).zip(&image[in_image..])
-            {
-                *moment = weighting.denoised(sample, weight, *moment);
+    #[inline(always)]
+    fn finish(
+        &self,
+        image: &[f32],
+        brick: &Brick,
+        weighting: Weighting,
+        mut out: ArrayViewMut4<f32>,
+    ) {
+        let (weight_sums, moments) = self.totals.split_at(brick.size[0] * span(brick));
+        let rows = ndarray::indices((brick.image.channels, brick.size[0], brick.size[1]));
+        for ((channel, z, y), row) in rows.into_iter().zip(out.rows_mut()) {
+            let at = z * span(brick) + y * brick.padded[2];
+            let totals = weight_sums[at..].iter().zip(&moments[channel * weight_sums.len() + at..]);
+            let samples = &image[brick.image_index([z, y, 0], channel)..];
+            let row = row.into_slice().expect("rows are dense");
+            for ((out, &sample), (&weight, &moment)) in row.iter_mut().zip(samples).zip(totals) {
+                *out = weighting.denoised(sample, weight, moment);
             }
-        }
-    }
-
-    fn copy_out(&self, out: &mut [f32], brick: &Brick) {
-        let (channel_len, columns) = (brick.size[0] * span(brick), brick.size[2]);
-        for (channel, at, in_image) in rows(brick) {
-            out[in_image..][..columns]
-                .copy_from_slice(&self.totals[(channel + 1) * channel_len + at..][..columns]);
         }
     }
 }
