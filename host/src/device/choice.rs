@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Starting the driver, making a context and loading a first kernel.
 const START_UP_SECONDS: f64 = 0.4;
 /// A launch, two small copies and a wait.
-const ROUND_TRIP_SECONDS: f64 = 50e-6;
+const ROUND_TRIP_SECONDS: f64 = 40e-6;
 const LINK_BYTES_A_SECOND: f64 = 12e9;
-/// Below this, waking other threads costs more than they save.
-const LEAST_PARALLEL_SECONDS: f64 = 100e-6;
+/// Waking the other threads and waiting for the last. Less work than this stays on one.
+const WAKE_SECONDS: f64 = 250e-6;
 
 /// The time that a started GPU would have saved so far, in microseconds.
 static FORGONE_MICROS: AtomicU64 = AtomicU64::new(0);
@@ -97,13 +97,13 @@ impl Device {
             }
             (_, Some(holder)) => Some(holder),
             (Choice::Cuda(named), None) => Some(named.clone()),
-            (Choice::Auto, None) => faster_gpu(cost, arrays().map(Strided::bytes).sum()),
+            (Choice::Auto, None) => faster_gpu(cost, input.strided().bytes()),
         };
         let (progress, limit) = (self.progress.clone(), self.limit.clone());
         Ok(match gpu {
             Some(gpu) => Backend::Gpu(Gpu { progress, limit, ..gpu }),
             None => {
-                let serial = cost.cpu_seconds < LEAST_PARALLEL_SECONDS;
+                let serial = cost.cpu_seconds < WAKE_SECONDS;
                 Backend::Cpu(Cpu { progress, serial, limit: limit.map(|limit| limit.bytes) })
             }
         })
@@ -115,13 +115,20 @@ fn least_bytes(array: &Strided) -> usize {
     array.bytes() / array.dtype.size() * array.dtype.size().min(size_of::<f32>())
 }
 
-/// The first GPU, if it beats the CPU on host data.
+/// The first GPU, if it beats the CPU on an input of `bytes` on the host. The result's way back is
+/// not counted: it overlaps the first touch of its pages, which the CPU pays for too.
 ///
 /// Start-up is paid once, so it counts against all that a GPU would have saved so far: one short
 /// call never starts it, and a loop of them soon does.
 fn faster_gpu(cost: Cost, bytes: usize) -> Option<Gpu> {
     let on_gpu = ROUND_TRIP_SECONDS + bytes as f64 / LINK_BYTES_A_SECOND + cost.gpu_seconds;
-    let saving = cost.cpu_seconds / Cpu::default().threads() as f64 - on_gpu;
+    // Asking for the number of threads starts them, which a short call should not pay for.
+    let on_cpu = if cost.cpu_seconds < WAKE_SECONDS {
+        cost.cpu_seconds
+    } else {
+        WAKE_SECONDS + cost.cpu_seconds / Cpu::default().threads() as f64
+    };
+    let saving = on_cpu - on_gpu;
     if saving <= 0.0 {
         return None;
     }

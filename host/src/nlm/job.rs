@@ -89,8 +89,9 @@ impl Job {
     }
 
     pub fn cost(&self) -> Cost {
-        let pairs = (self.frames * self.frame_len()) as f64 * self.offset_count() as f64;
-        Cost { cpu_seconds: pairs * 1e-9, gpu_seconds: pairs * 2e-12 }
+        let samples = (self.frames * self.frame_len()) as f64;
+        let pairs = samples * self.offset_count() as f64;
+        Cost { cpu_seconds: samples * 4e-9 + pairs * 1e-9, gpu_seconds: pairs * 2e-12 }
     }
 
     /// The sum of the taps.

@@ -60,7 +60,7 @@ impl EstimateNoise {
 
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
         let sampling = sampling(&self.axes.resolve("image", image.shape(), 2..=3)?);
-        let cost = Cost { cpu_seconds: sampling.count as f64 * 1e-8, gpu_seconds: 1e-4 };
+        let cost = Cost { cpu_seconds: sampling.count as f64 * 3e-8, gpu_seconds: 1e-4 };
         let median = with_pixel!(image.dtype(), T => match device.backend(image, None, cost)? {
             // A sample is not worth a dense copy of the whole.
             Backend::Cpu(on) if image.gpu().is_none() && !image.strided().is_ready(T::DTYPE, None) => {
