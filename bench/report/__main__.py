@@ -20,6 +20,7 @@ FAMILIES = {
     "Matching and red eyes": ("match", "find", "red_eye", "remove_red_eye"),
     "Sorting": ("sort", "argsort", "top_k"),
     "Geometry": ("resize", "downsample", "pyramid", "warp", "align"),
+    "Untuned shapes": ("untuned",),
 }
 
 Row = dict[str, Any]
@@ -64,7 +65,7 @@ def main() -> None:
     (DOCS / "performance.md").write_text(page, "utf-8")
     raced = [row for row in rows if row["kind"] == "rust" and row["speed_up"]]
     speed_ups = {name: [r["speed_up"] for r in raced if r["family"] == name] for name in FAMILIES}
-    draw(speed_ups, DOCS / "performance.svg")
+    draw({name: values for name, values in speed_ups.items() if values}, DOCS / "performance.svg")
 
 
 main()

@@ -12,6 +12,7 @@ mod regularise;
 mod sfego;
 mod slabs;
 mod sort;
+mod sweep;
 
 use clap::Parser;
 use harness::Bench;
@@ -47,6 +48,7 @@ fn main() -> anyhow::Result<()> {
         geometry::run,
         noise::run,
         slabs::run,
+        sweep::run,
     ] {
         family(&mut bench)?;
     }
