@@ -75,8 +75,12 @@ def correlate(dtype: str) -> Row:
     return race(partial(oxel.match_template, image, template, **CPU), {"OpenCV": theirs}, 1e-3)
 
 
-def argsort() -> Row:
-    keys = np.random.default_rng(0).standard_normal(1 << 22, np.float32)
+def argsort(dtype: str) -> Row:
+    generator, count = np.random.default_rng(0), 1 << 22
+    if np.issubdtype(dtype, np.integer):
+        keys = generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, count, dtype)
+    else:
+        keys = generator.standard_normal(count, dtype)
     return race(
         partial(oxel.argsort, keys, **CPU), {"NumPy": partial(np.argsort, keys, kind="stable")}, 0
     )
@@ -117,7 +121,8 @@ def run(table: Table) -> None:
     table.row("cpu: sfego_bands u8 512²", bands)
     for dtype in "uint8", "float32":
         table.row(f"cpu: match_template {dtype} 2048², 33²", partial(correlate, dtype))
-    table.row("cpu: argsort f32 2^22", argsort)
+    for dtype in "uint8", "uint16", "int32", "int64", "float32", "float64":
+        table.row(f"cpu: argsort {dtype} 2^22", partial(argsort, dtype))
     for name in "linear", "lanczos":
         table.row(f"cpu: resize RGB 4096² to 1365², {name}", partial(resize, name))
     table.row("cpu: warp_affine grey 4096², 30°", turn)
