@@ -158,6 +158,13 @@ unsafe fn on_host(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
         walk.from_strides.rotate_left(1);
         walk.to_strides.rotate_left(1);
     }
+    // In a transposed source, let each run use the cache lines that the last one fetched.
+    let longer = (0..MAX_AXES).filter(|&axis| walk.sides[axis] > 1);
+    if let Some(nearest @ 2..) = longer.min_by_key(|&axis| walk.from_strides[axis].unsigned_abs()) {
+        walk.sides.swap(1, nearest);
+        walk.from_strides.swap(1, nearest);
+        walk.to_strides.swap(1, nearest);
+    }
     cpu.for_each((0..walk.len).step_by(ELEMENTS_A_TASK), |mut index| {
         let end = walk.len.min(index + ELEMENTS_A_TASK);
         while index < end {
