@@ -15,8 +15,8 @@ use crate::Device;
 use crate::device::Cpu;
 use crate::io::FileError;
 
-/// The bytes of input files in hand at once. A larger file is worked on alone.
-const BYTES_IN_FLIGHT: u64 = 256 << 20;
+/// The memory to allow a job, as a multiple of its file's length.
+const MEMORY_OVER_FILE: u64 = 16;
 const BAR_STEPS_A_JOB: u64 = 1000;
 
 /// The device and the progress bar of one run of the command.
@@ -101,7 +101,9 @@ impl Session {
         finished: &AtomicUsize,
     ) -> Result<()> {
         let largest = jobs.iter().map(Job::bytes).max().unwrap_or(0).max(1);
-        let workers = ((BYTES_IN_FLIGHT / largest) as usize).clamp(1, Cpu::default().threads() + 1);
+        let cpu = Cpu::default();
+        let fitting = cpu.room() as u64 / MEMORY_OVER_FILE / largest;
+        let workers = (fitting as usize).clamp(1, cpu.threads() + 1);
         let queue = Mutex::new(jobs.iter().enumerate());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let (sender, outcomes) = mpsc::channel();
