@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from command import COPY, ENVIRONMENT, arguments, run
 
+import oxel
+
 tifffile = pytest.importorskip("tifffile")
 Image = pytest.importorskip("PIL.Image")
 
@@ -138,6 +140,17 @@ def test_a_volume_larger_than_memory_goes_through(tmp_path, volume, stored_as):
         line, read = "in.tif out.npy", np.load
     run(tmp_path, f"{COPY} {line}", memory=MEMORY, OXEL_SCRATCH=".").succeeded()
     assert np.array_equal(read(tmp_path / line.split()[-1]), volume)
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.tif"])
+def test_channels_larger_than_memory_are_denoised_in_their_places(tmp_path, volume, name):
+    stains = volume.reshape(64, 2, 512, 512)
+    np.save(tmp_path / "in.npy", stains)
+    line = f"denoise in.npy {name} --channel-axis 1 --weight 0.1 --iterations 2 --device cpu"
+    run(tmp_path, line, memory=MEMORY, OXEL_SCRATCH=".").succeeded()
+    result = np.load(tmp_path / name) if name == "out.npy" else tifffile.memmap(tmp_path / name)
+    expected = oxel.fgp_tv(stains, 0.1, iterations=2, channel_axis=1, device="cpu")
+    assert np.array_equal(result, expected)
 
 
 @pytest.mark.parametrize("fault", ["interrupt", "full disk", "NaN"])
