@@ -1,6 +1,7 @@
 """`oxel.dask` against the same calls on one machine."""
 
 import os
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import oxel
 
 da = pytest.importorskip("dask.array")
+Callback = pytest.importorskip("dask.callbacks").Callback
 distributed = pytest.importorskip("distributed")
 lazy = pytest.importorskip("oxel.dask")
 
@@ -99,6 +101,22 @@ def test_matching_has_no_seams(mode, shape, template, axes, rng):
     expected = oxel.match_template(image, template, mode=mode, **axes)
     assert scores.shape == expected.shape
     np.testing.assert_allclose(scores.compute(), expected, atol=1e-5, rtol=0, strict=True)
+
+
+def test_tasks_run_once_and_hold_no_more_than_a_chunk_with_its_margins(monkeypatch):
+    held, advance = [], Mock(wraps=oxel._native.advance)
+    monkeypatch.setattr(oxel._native, "advance", advance)
+
+    def note(key, result, *_):
+        parts = result if isinstance(result, tuple) else [result]
+        held.append(sum(getattr(part, "nbytes", 0) for part in parts))
+
+    image = da.random.default_rng(0).random((200, 200), chunks=40, dtype=np.float32)
+    clean = lazy.fgp_tv(image, 0.1, iterations=24, tolerance=1e-9, device="cpu")
+    with Callback(posttask=note):
+        clean.sum().compute(scheduler="synchronous")
+    assert advance.call_count == 2 * image.npartitions
+    assert max(held) <= 5 * 4 * (40 + 2 * 16) ** 2
 
 
 def test_nothing_is_read_until_asked_for():

@@ -91,6 +91,11 @@ impl<'a> Source<'a> {
         Self { strided: self.strided.slice(region), ..*self }
     }
 
+    /// The entries within `range` along the first axis.
+    pub(crate) fn layers(&self, range: Range<usize>) -> Self {
+        self.slice(&[range])
+    }
+
     /// The same array with these `axes`. `None` is a new one, and those left out have length 1.
     pub(crate) fn with_axes(&self, axes: &[Option<usize>]) -> Self {
         Self { strided: self.strided.with_axes(axes), ..*self }

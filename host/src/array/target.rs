@@ -34,6 +34,11 @@ impl Target<'_> {
         Target { strided: self.strided.slice(region), borrow: PhantomData }
     }
 
+    /// The entries within `range` along the first axis.
+    pub(crate) fn layers(&mut self, range: Range<usize>) -> Target<'_> {
+        self.slice(&[range])
+    }
+
     /// The same array with these `axes`. `None` is a new one, and those left out have length 1.
     pub(crate) fn with_axes(self, axes: &[Option<usize>]) -> Self {
         Self { strided: self.strided.with_axes(axes), ..self }

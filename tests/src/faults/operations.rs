@@ -71,6 +71,7 @@ pub const OPERATIONS: &[(&str, Call)] = &[
     ("fgp_tv, volume", |on, x| one(FgpTv::new(0.1).iterations(2).run(on, &x.volume))),
     ("fgp_tv, map", |on, x| one(FgpTv::new(Source::from(&x.image)).iterations(2).run(on, &x.bytes))),
     ("fgp_tv, warm", warm),
+    ("fgp_tv, in slabs", in_slabs),
     ("pd_tv", |on, x| regularise("pd_tv", on, x)),
     ("rof_tv", |on, x| regularise("rof_tv", on, x)),
     ("diffusion4", |on, x| regularise("diffusion4", on, x)),
@@ -115,6 +116,11 @@ fn regularise(name: &str, device: &Device, inputs: &Inputs) -> Result<Vec<AnyArr
     regulariser.reference =
         regulariser.method.about().needs_reference.then(|| (&inputs.bytes).into());
     one(regulariser.run(device, &inputs.image))
+}
+
+fn in_slabs(device: &Device, _: &Inputs) -> Result<Vec<AnyArray>> {
+    let limited = device.clone().with_memory_limit(10_000);
+    one(FgpTv::new(0.1).iterations(2).run(&limited, &random::<f32>(&[2, 300], 8)))
 }
 
 fn warm(device: &Device, inputs: &Inputs) -> Result<Vec<AnyArray>> {

@@ -5,6 +5,7 @@ use crate::support::{
     compare::{require_close, require_error},
     random,
     runner::is_emulated,
+    seeded,
 };
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{ArrayD, Axis, IxDyn, Slice};
@@ -13,6 +14,7 @@ use oxel::{
     array::Source,
     regularise::{AnyRegulariser, FgpTv, Info, PdTv},
 };
+use rand::Rng;
 use std::{
     ops::ControlFlow,
     sync::{Arc, Mutex},
@@ -22,7 +24,7 @@ tests!(on Cpu, Gpu:
     every_method_keeps_its_bits, runs_stop_at_the_same_iteration, maps_and_other_types_go_too,
     images_go_in_groups_and_alone, warm_starts_resume, bad_values_are_found_first,
     slabs_report_and_cancel);
-tests!(on Cpu, RealGpu: a_quarter_of_the_need_leaves_no_seams);
+tests!(on Cpu, RealGpu: a_quarter_of_the_need_leaves_no_seams, any_plan_keeps_the_bits);
 tests!(on RealGpu: the_limit_bounds_the_card, long_visits_keep_their_bits,
     two_billion_samples_agree_with_a_crop, more_than_the_card_holds_needs_no_limit);
 
@@ -191,6 +193,21 @@ fn a_quarter_of_the_need_leaves_no_seams(device: &Device) -> Result<()> {
     let (image, method) = (uneven(&[96; 3], 1), FgpTv::new(0.1).tolerance(3e-3));
     let need = 14 * image.len() * size_of::<f32>();
     ensure!(require_same(device, &method, &image, &[need / 4])?.converged);
+    Ok(())
+}
+
+fn any_plan_keeps_the_bits(device: &Device) -> Result<()> {
+    let mut dice = seeded(8);
+    for seed in 0..60 {
+        let most: &[usize] = [&[400, 90][..], &[9, 700], &[120, 12, 14], &[6, 70, 70]][seed % 4];
+        let shape: Vec<_> = most.iter().map(|&most| dice.random_range(1..=most)).collect();
+        let (image, reference) = (uneven(&shape, seed as u64), uneven(&shape, 99));
+        let mut all = methods(&reference, dice.random_range(1..40));
+        let mut method = all.swap_remove(seed % all.len()).max_fused(dice.random_range(1..9));
+        (method.ccpi, method.tolerance) = (dice.random(), [0.0, 0.03][dice.random_range(0..2)]);
+        let limit = least(device, &method, &image)? * dice.random_range(10..30) / 10;
+        require_same(device, &method, &image, &[limit]).with_context(|| format!("case {seed}"))?;
+    }
     Ok(())
 }
 

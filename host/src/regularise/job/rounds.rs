@@ -156,8 +156,8 @@ impl Round<'_> {
         let (outline, stacked) = (&parts.outline(), [&[Some(0)], &axes[..]].concat());
         let schedule = Schedule { problem, outline, fused: parts.fused() as u32 };
         let steps: Vec<_> = schedule.steps_after(self.iterations.start).collect();
-        let (given, state) = (job.inputs(engines), [1..1 + outline.state.count()]);
-        let before = self.before.as_ref().map(|stack| stack.slice(&state).with_axes(&stacked));
+        let (given, state) = (job.inputs(engines), 1..1 + outline.state.count());
+        let before = self.before.as_ref().map(|stack| stack.layers(state).with_axes(&stacked));
         let inputs = slabs::inputs((problem, outline.state), &given, before, None);
         let owned =
             axes.map(|axis| axis.map_or(0..1, |axis| self.owned[axis - 1].clone())).to_vec();

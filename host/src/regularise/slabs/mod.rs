@@ -48,7 +48,7 @@ pub fn inputs<'a>(
     dual: Option<Source<'a>>,
 ) -> Inputs<'a> {
     let layer =
-        |stack: &Source<'a>, index, axes: &[_]| stack.slice(&[index..index + 1]).with_axes(axes);
+        |stack: &Source<'a>, index, axes: &[_]| stack.layers(index..index + 1).with_axes(axes);
     let source = |field| match (&state, problem.start(field)) {
         (Some(state), _) => Some(layer(state, fields.rank(field), &[1, 2, 3].map(Some))),
         (None, Start::Zero) => None,
@@ -114,7 +114,7 @@ pub fn solve(
     if let (Some(mut dual), Some(state)) = (dual, old) {
         for (field, source) in inputs(scheme, &Vec::new(), Some(state.source()), None) {
             for (_, index) in problem.saved_fields().filter(|&(saved, _)| saved == field) {
-                dual.slice(&[index..index + 1])
+                dual.layers(index..index + 1)
                     .with_axes(&solved_axes(problem, 1))
                     .assign(&source)?;
             }

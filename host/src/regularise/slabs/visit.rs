@@ -169,7 +169,7 @@ impl Stream<'_, '_> {
         let planes = self.tape.lanes.reached(turn, 0);
         for input in 0..self.inputs.len() {
             let (group, index) = self.lane(input);
-            let slab = self.inputs[input].1.slice(std::slice::from_ref(&planes));
+            let slab = self.inputs[input].1.layers(planes.clone());
             // SAFETY: the windows reach one slab past the running turn, whose passes stop before it.
             unsafe { self.tape.view(group, index, planes.clone()) }.assign(&slab)?;
         }
@@ -192,7 +192,7 @@ impl Stream<'_, '_> {
         };
         if let Some(state) = &mut self.outputs.state {
             for index in 0..state.shape()[0] {
-                let field = state.slice(&[index..index + 1]).with_axes(&[1, 2, 3].map(Some));
+                let field = state.layers(index..index + 1).with_axes(&[1, 2, 3].map(Some));
                 copy(Group::after(passes), index, field)?;
             }
         }
