@@ -28,9 +28,10 @@ impl Gpu {
     /// A buffer of `len` values, which hold whatever the memory last held.
     pub fn allocate<T: Copy>(&self, len: usize) -> Result<Buffer<'static, T>> {
         let bytes = allocated_bytes::<T>(len);
-        self.charge(bytes)?;
-        let address = self.take_from_pool(bytes).inspect_err(|_| self.refund(bytes))?;
-        Ok(Buffer { gpu: self.clone(), address, len, is_owned: true, values: PhantomData })
+        self.within_limit(bytes, || {
+            let address = self.take_from_pool(bytes)?;
+            Ok(Buffer { gpu: self.clone(), address, len, is_owned: true, values: PhantomData })
+        })
     }
 
     fn take_from_pool(&self, bytes: usize) -> Result<usize> {

@@ -102,6 +102,10 @@ impl Gpu {
     /// Gives back the memory that oxel keeps between calls, for other libraries to use.
     pub fn release_memory(&self) -> Result<()> {
         self.clear_cache()?;
+        self.trim_pool()
+    }
+
+    pub(super) fn trim_pool(&self) -> Result<()> {
         self.synchronize_all()?;
         // SAFETY: the pool is valid, and only its unused memory goes.
         Ok(unsafe { call_on!(self.card, cuMemPoolTrimTo(self.card.pool, 0)) }?)

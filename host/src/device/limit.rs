@@ -27,11 +27,32 @@ impl Limit {
 }
 
 impl Gpu {
-    /// Counts `bytes` more against the cap, or fails if they would pass it.
-    pub(super) fn charge(&self, bytes: usize) -> Result<()> {
-        let Some(limit) = self.limit.as_ref().filter(|limit| !limit.take(bytes)) else {
+    /// Calls `allocate` for `bytes` more, unless they would pass the cap.
+    pub(super) fn within_limit<T>(
+        &self,
+        bytes: usize,
+        allocate: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Some(limit) = &self.limit else { return allocate() };
+        let pooled = self.pooled()?;
+        self.charge(limit, bytes)?;
+        let buffer = allocate().inspect_err(|_| self.refund(bytes))?;
+        // A pool that grows although it has free memory in other sizes must give that back.
+        let idle = self.pooled()?.saturating_sub(self.memory_in_use()?);
+        if self.pooled()? > pooled && idle + limit.held.load(Relaxed) > limit.bytes {
+            self.trim_pool()?;
+        }
+        Ok(buffer)
+    }
+
+    fn pooled(&self) -> Result<usize> {
+        self.pool_counter(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+    }
+
+    fn charge(&self, limit: &Limit, bytes: usize) -> Result<()> {
+        if limit.take(bytes) {
             return Ok(());
-        };
+        }
         if bytes <= limit.bytes {
             // Tables that earlier calls left may be all that is in the way.
             self.clear_cache()?;
@@ -43,7 +64,7 @@ impl Gpu {
         Err(Error::OutOfMemory { bytes, place: self.to_string(), limit: Some(limit.bytes) })
     }
 
-    /// Undoes a [`charge`](Self::charge).
+    /// Takes freed `bytes` off the count.
     pub(super) fn refund(&self, bytes: usize) {
         if let Some(limit) = &self.limit {
             limit.held.fetch_sub(bytes, Relaxed);
@@ -55,8 +76,7 @@ impl Gpu {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the driver writes two sizes.
         unsafe { call_on!(self.card, cuMemGetInfo_v2(&mut free, &mut total)) }?;
-        let pooled = self.pool_counter(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
-        let free = (free + pooled).saturating_sub(self.memory_in_use()?);
+        let free = (free + self.pooled()?).saturating_sub(self.memory_in_use()?);
         let unspent = |limit: &Limit| limit.bytes - limit.held.load(Relaxed);
         let allowed = self.limit.as_deref().map_or(usize::MAX, unspent);
         Ok(allowed.min(free - free / PARTS_OF_FREE_MEMORY))

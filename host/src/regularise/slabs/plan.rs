@@ -6,6 +6,8 @@ use std::{iter::successors, ops::RangeInclusive};
 
 /// What it costs to move a field to or from the host, in passes over that field.
 const TRANSFER_COST: f64 = 30.0;
+/// The same for a column, which the host must first gather or scatter.
+const COLUMN_TRANSFER_COST: f64 = 100.0;
 /// What it costs to start a pass or a copy, in samples of one field's pass.
 const START_COST: f64 = 2e6;
 /// Narrower columns would be nearly all halo.
@@ -96,7 +98,8 @@ impl Need {
         let copies = (visits * lanes.given + 2 * (visits - 1) * fields) as f64;
         let (passes, turns) = (self.passes as f64, lanes.turns() as f64);
         let marched = lanes.depth as f64 + turns * (2 * lanes.skew) as f64;
-        let planes = copies * TRANSFER_COST * lanes.depth as f64 + passes * fields as f64 * marched;
+        let transfer = if columns > 1 { COLUMN_TRANSFER_COST } else { TRANSFER_COST };
+        let planes = copies * transfer * lanes.depth as f64 + passes * fields as f64 * marched;
         columns as f64 * (planes * *plane_len as f64 + turns * (passes + copies) * START_COST)
     }
 }
