@@ -272,7 +272,8 @@ fn require_pair<'a>(out: Vec<Target<'a>>, specs: &[Spec]) -> Result<[Target<'a>;
 fn cost(keys: &Source, sorted: usize) -> Cost {
     let (read, sorted) = (keys.len() as f64, sorted as f64);
     Cost {
-        cpu_seconds: read * 0.5e-9 + sorted * 20e-9,
+        // Each key found has its run of keys read again.
+        cpu_seconds: read * 0.5e-9 + read.min(64.0 * sorted) * 4e-9 + sorted * 20e-9,
         gpu_seconds: 20e-6 + read * 2e-12 + sorted * 30e-12,
     }
 }

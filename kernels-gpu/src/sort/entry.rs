@@ -4,6 +4,7 @@ use super::order::KeyWord;
 
 /// A key's ordinal and index.
 #[derive(Clone, Copy)]
+#[repr(C, align(8))]
 pub(super) struct Entry<K> {
     pub ordinal: K,
     pub index: u32,

@@ -9,7 +9,7 @@ use super::{
     increment,
     order::KeyWord,
 };
-use crate::block::{reduce, warp::reduce_runs};
+use crate::block::reduce;
 use cuda_std::{
     kernel,
     shared::dynamic_shared_mem,
@@ -20,7 +20,7 @@ use cuda_std::{
 pub const SHORT: usize = 1 << 14;
 
 /// The threads in a block, the most blocks, and the most keys that a block ranks at once.
-pub const SHORT_THREADS: usize = 512;
+pub const SHORT_THREADS: usize = 1024;
 
 /// The keys that a thread has in flight.
 const BATCH: usize = 8;
@@ -28,13 +28,15 @@ const BATCH: usize = 8;
 #[repr(C)]
 struct Shared<K> {
     listed: [Entry<K>; SHORT_THREADS],
+    /// The same entries, with each warp's in order.
+    sorted: [Entry<K>; SHORT_THREADS],
     ordinals: [K; LANES],
     indices: [u32; LANES],
     sums: [u32; LANES],
     count: u32,
 }
 
-/// The entries from `low` up to, but without, `high`. A span that is listed holds at least one.
+/// The entries from `low` up to, but without, `high`.
 #[derive(Clone, Copy)]
 struct Span<K> {
     low: Entry<K>,
@@ -114,12 +116,49 @@ impl<K: KeyWord> Span<K> {
     }
 }
 
+/// How many of the `count` listed entries precede `entry`. Each warp sorts its own, and every thread
+/// then searches all those runs.
+///
+/// # Safety
+/// Every thread makes the call, with its listed entry or else one that follows them all.
+#[inline(always)]
+unsafe fn rank<K: KeyWord>(entry: Entry<K>, count: usize, shared: *mut Shared<K>) -> u32 {
+    /// The runs that are searched side by side.
+    const RUNS: usize = 4;
+    let (thread, mut ahead) = (thread_idx_x() as usize, 0);
+    // SAFETY: entries differ, so each place has one writer, and a barrier follows the writes.
+    unsafe {
+        let listed = (&raw const (*shared).listed).cast::<Entry<K>>();
+        let (sorted, first) =
+            ((&raw mut (*shared).sorted).cast::<Entry<K>>(), thread / LANES * LANES);
+        let mut place = thread;
+        if thread < count {
+            let precedes = |rival| (rival < count) & (*listed.add(rival)).precedes(entry);
+            place =
+                (0..LANES).fold(first, |place, lane| place + usize::from(precedes(first + lane)));
+        }
+        *sorted.add(place) = entry;
+        sync_threads();
+        for group in 0..if thread < count { count.div_ceil(RUNS * LANES) } else { 0 } {
+            for run in 0..RUNS {
+                let (run, mut before) = (sorted.add((group * RUNS + run) * LANES), 0);
+                for turn in 1..LANES.ilog2() + 2 {
+                    let step = (LANES >> turn).max(1);
+                    before += if (*run.add(before + step - 1)).precedes(entry) { step } else { 0 };
+                }
+                ahead += before as u32;
+            }
+        }
+    }
+    ahead
+}
+
 /// Writes the first `wanted` keys in order, with their `values`.
 ///
 /// # Safety
 /// There are at most [`SHORT`] keys, and at most [`SHORT_THREADS`] blocks or as many as keys. `values`
 /// has one for each key. `out` has room for `wanted` pairs, or [`Column::INDICES`] for no values.
-#[kernel(threads = SHORT_THREADS, blocks = 2, shared = size_of::<Shared<K>>(), each(K = [u32, u64]))]
+#[kernel(threads = SHORT_THREADS, blocks = 1, shared = size_of::<Shared<K>>(), each(K = [u32, u64]))]
 pub unsafe fn sort_short<K: KeyWord>(keys: Keys, values: Column, wanted: u32, out: Pairs) {
     let (thread, shared) = (thread_idx_x() as usize, dynamic_shared_mem::<Shared<K>>());
     // SAFETY: all threads see the same spans and counts. The spans of the blocks do not overlap and
@@ -137,21 +176,9 @@ pub unsafe fn sort_short<K: KeyWord>(keys: Keys, values: Column, wanted: u32, ou
                 let (one, other) = (*listed, *listed.add(SHORT_THREADS - 1));
                 span.high = if one.precedes(other) { other } else { one };
             } else {
-                // The fewer the entries, the more lanes share the comparisons of each.
-                let team = (SHORT_THREADS / count.next_power_of_two()).min(LANES) as u32;
-                let (own, member) = (thread >> team.ilog2(), thread as u32 & (team - 1));
-                let entry = *listed.add(own.min(count - 1));
-                let rivals = if own < count { count as u32 } else { 0 };
-                let (mut rival, mut ahead) = (member, 0);
-                while rival < rivals {
-                    for _ in 0..BATCH {
-                        let other = *listed.add(rival.min(rivals - 1) as usize);
-                        ahead += u32::from((rival < rivals) & other.precedes(entry));
-                        rival += team;
-                    }
-                }
-                let rank = before + reduce_runs(ahead, team, u32::wrapping_add);
-                if own < count && member == 0 && rank < wanted {
+                let entry = if thread < count { *listed.add(thread) } else { span.high };
+                let rank = before + rank(entry, count, shared);
+                if thread < count && rank < wanted {
                     put::<K>(keys.column, values, entry.index as usize, out, rank as usize);
                 }
                 span = Span { low: span.high, high: whole.high };

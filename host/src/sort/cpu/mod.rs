@@ -1,7 +1,8 @@
 //! Sorting on the CPU. Arrays arrive as unsigned integers that hold the elements' bits.
 
 mod counting;
-mod entries;
+mod packed;
+mod select;
 
 use crate::{
     Element, Result,
@@ -83,10 +84,12 @@ pub fn top_k(
 fn first_indices(cpu: &Cpu, keys: &Source, order: Order, out: &mut [u64]) -> Result<()> {
     with_bits!(keys.dtype(), K => {
         let keys = keys.on_cpu::<K>(cpu)?;
-        if counting::suits(&keys) && !entries::sieves(keys.len(), out.len()) {
+        if counting::suits(&keys) && out.len() >= keys.len() / 8 {
             counting::first_indices(cpu, &keys, order, out)
+        } else if out.len() == keys.len() && u32::try_from(keys.len()).is_ok() {
+            packed::argsort(cpu, &keys, order, out)
         } else {
-            entries::first_indices(cpu, &keys, order, out)
+            select::first_indices(cpu, &keys, order, out)
         }
     })
 }

@@ -1,0 +1,152 @@
+//! Finds the first few keys without sorting the rest.
+//!
+//! A sample gives a limit that slightly more keys precede than are wanted. Those become *entries*, an
+//! ordinal and an index in one integer. Entries differ, so any sort of them is stable.
+
+use super::{Key, TASK, map, sort_integers};
+use crate::{
+    Result,
+    device::{Cpu, zeroed},
+    vectorised,
+};
+use bytemuck::Pod;
+use kernels_gpu::sort::{KeyWord, Order, Word};
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+use rdst::RadixKey;
+
+/// The keys that share a count. Runs without a key that passes are read only once.
+const RUN: usize = 64;
+
+/// An ordinal in the high half, and an index in the low half.
+trait Entry: Pod + RadixKey + Ord + Send + Sync {
+    fn new(ordinal: impl Word, index: usize) -> Self;
+    fn index(self) -> u64;
+}
+
+macro_rules! entries {
+    ($($entry:ty: $half:ty),*) => {$(
+        impl Entry for $entry {
+            #[inline(always)]
+            fn new(ordinal: impl Word, index: usize) -> Self {
+                Self::from(ordinal.widen()) << <$half>::BITS | index as Self
+            }
+
+            #[inline(always)]
+            fn index(self) -> u64 {
+                self as $half as u64
+            }
+        }
+    )*};
+}
+entries!(u64: u32, u128: u64);
+
+/// A place in the order: an ordinal, and the run up to which keys that have it still pass.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Limit<W> {
+    ordinal: W,
+    run: usize,
+}
+
+impl<W: KeyWord> Limit<W> {
+    /// The greatest ordinal that passes in `run`, if any does.
+    #[inline(always)]
+    fn greatest(self, run: usize) -> Option<W> {
+        self.ordinal.widen().checked_sub((run > self.run).into()).map(W::truncate)
+    }
+}
+
+/// Fills `out` with the indices of the first keys, in order.
+pub fn first_indices<K: Key>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [u64]) -> Result<()> {
+    match size_of::<K>() <= 4 && u32::try_from(keys.len()).is_ok() {
+        true => select::<K, u64>(cpu, keys, order, out),
+        false => select::<K, u128>(cpu, keys, order, out),
+    }
+}
+
+fn select<K: Key, E: Entry>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [u64]) -> Result<()> {
+    let (mut sample, mut counts) = (sample(keys, order), zeroed(keys.len().div_ceil(RUN))?);
+    let expected = out.len() / (keys.len() / sample.len());
+    // Three standard deviations to spare. Where that is too few, the limit rises until all pass.
+    let mut rank = expected + 3 * expected.isqrt() + 2;
+    let mut entries = loop {
+        let limit = match rank < sample.len() {
+            true => *sample.select_nth_unstable(rank).1,
+            false => Limit { ordinal: K::Word::MAX, run: usize::MAX },
+        };
+        count(cpu, keys, order, limit, &mut counts)?;
+        if total(&counts) >= out.len() {
+            break collect::<K, E>(&cpu.unwatched(), keys, order, limit, &counts)?;
+        }
+        rank *= 2;
+    };
+    sort_integers(cpu, &mut entries);
+    map(&cpu.unwatched(), &entries, out, |_, entry| entry.index())
+}
+
+/// The places of some keys. They affect only the time taken.
+fn sample<K: Key>(keys: &[K], order: Order) -> Vec<Limit<K::Word>> {
+    const MOST: usize = 1 << 14;
+    let mut generator = SmallRng::seed_from_u64(0);
+    let draw = |_| {
+        let index = generator.random_range(0..keys.len());
+        Limit { ordinal: keys[index].ordinal(order), run: index / RUN }
+    };
+    (0..(4 * keys.len().isqrt()).min(keys.len()).min(MOST)).map(draw).collect()
+}
+
+fn total(counts: &[u8]) -> usize {
+    counts.iter().map(|&count| usize::from(count)).sum()
+}
+
+/// Counts the keys of each run that pass `limit`.
+fn count<K: Key>(
+    cpu: &Cpu,
+    keys: &[K],
+    order: Order,
+    limit: Limit<K::Word>,
+    counts: &mut [u8],
+) -> Result<()> {
+    let tasks = keys.chunks(TASK).zip(counts.chunks_mut(TASK / RUN)).enumerate();
+    cpu.for_each(tasks, |(task, (keys, counts))| {
+        vectorised!(|_| {
+            for (run, (keys, count)) in keys.chunks(RUN).zip(counts).enumerate() {
+                let mut passed = 0_u32;
+                if let Some(greatest) = limit.greatest(task * (TASK / RUN) + run) {
+                    for key in keys {
+                        passed += u32::from(key.ordinal(order) <= greatest);
+                    }
+                }
+                *count = passed as u8;
+            }
+        });
+    })
+}
+
+/// The entries of the keys that pass `limit`, given their `counts`.
+fn collect<K: Key, E: Entry>(
+    cpu: &Cpu,
+    keys: &[K],
+    order: Order,
+    limit: Limit<K::Word>,
+    counts: &[u8],
+) -> Result<Vec<E>> {
+    let mut entries = zeroed(total(counts))?;
+    let mut rest = &mut entries[..];
+    let tasks = counts.chunks(TASK / RUN).enumerate();
+    let tasks = tasks
+        .map_while(|(task, counts)| Some((task, counts, rest.split_off_mut(..total(counts))?)));
+    cpu.for_each(tasks, |(task, counts, entries)| {
+        let mut next = 0;
+        for (run, _) in (task * (TASK / RUN)..).zip(counts).filter(|(_, count)| **count > 0) {
+            let greatest = limit.greatest(run);
+            for (index, key) in (run * RUN..).zip(keys[run * RUN..].iter().take(RUN)) {
+                // The next entry overwrites one that does not pass, which spares a branch.
+                if let Some(entry) = entries.get_mut(next) {
+                    *entry = E::new(key.ordinal(order), index);
+                }
+                next += usize::from(Some(key.ordinal(order)) <= greatest);
+            }
+        }
+    })?;
+    Ok(entries)
+}
