@@ -72,7 +72,7 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize, const BANDS: 
     let (tile, place) = (Tile::<T>::new(layout), layout.place());
 
     // SAFETY: the caller vouches for the sizes. Only whole warps leave or take branches round the
-    // collectives, and only whole blocks leave before the last barrier, in `load`.
+    // collectives, and only whole blocks leave before the last barrier, in `load_levels`.
     unsafe {
         if !T::IS_INTEGER {
             let is_lost = thread::thread_idx_x() == 0
@@ -101,7 +101,7 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize, const BANDS: 
             let mut sums = WindowSums::resume(&tile, row);
             let (summary, mut unsettled) = (summary.read(), 0);
             // After this many rows the products move up in their registers. More would cost code.
-            let turns = if ROWS == SHORT_ROWS { 1 } else { 2 };
+            let turns = if ROWS == SHORT_ROWS || cuda_std::ARCH < 80 { 1 } else { 2 };
             let mut left = opaque(ROWS as u32);
             while left > 0 && outlet.has_rows() {
                 unrolled(

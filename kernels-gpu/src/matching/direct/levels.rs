@@ -5,7 +5,7 @@ use crate::Pixel;
 use crate::matching::{moments::FLAT, range::Range, term::Term};
 use core::ops::{Add, Sub};
 use cuda_std::{
-    bits::mad_wide,
+    bits::{byte_perm, mad_wide},
     math::{fma, fma_f64},
     warp::WarpShuffleValue,
 };
@@ -102,6 +102,17 @@ impl Levels for f32 {
     fn level(self, scale: &Scale) -> u32 {
         rounded(self.into(), scale.gain).wrapping_sub(scale.origin) as u32
     }
+}
+
+/// Each byte of four words, as the bytes of one word.
+#[inline(always)]
+pub(super) fn transpose([a, b, c, d]: [u32; 4]) -> [u32; 4] {
+    let halves = |pairs: u32| {
+        let (left, right) = (byte_perm(a, b, pairs), byte_perm(c, d, pairs));
+        (byte_perm(left, right, 0x5410), byte_perm(left, right, 0x7632))
+    };
+    let (low, high) = (halves(0x5140), halves(0x7362));
+    [low.0, low.1, high.0, high.1]
 }
 
 /// `value * gain` rounded to an integer, which must be below 2^51 in size.

@@ -3,16 +3,13 @@
 use super::{
     Layout, Levels, Report,
     layout::{Place, SQUARED_PLANES, THREADS, Tile, WARPS},
-    levels::Scale,
+    levels::{Scale, transpose},
 };
 use crate::{
     block::reduce,
     matching::{range::Range, search::Search},
 };
-use cuda_std::{
-    atomic::atomic_fetch_add_relaxed_u64_device, bits::byte_perm, math::fma, memory::load_wide,
-    thread,
-};
+use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, math::fma, memory::load_wide, thread};
 
 /// The rows that a thread has in flight, where it has registers for `most`. Old cards get less code.
 pub const fn in_flight(most: usize) -> usize {
@@ -141,14 +138,6 @@ impl<'a, T: Levels> Source<'a, T> {
     }
 }
 
-/// Each digit of four levels, as the bytes of a word.
-#[inline(always)]
-fn digits([a, b, c, d]: [u32; 4]) -> [u32; 3] {
-    let [left, right] = [byte_perm(a, b, 0x5140), byte_perm(c, d, 0x5140)];
-    let top = byte_perm(byte_perm(a, b, 0x62), byte_perm(c, d, 0x62), 0x5410);
-    [byte_perm(left, right, 0x5410), byte_perm(left, right, 0x7632), top]
-}
-
 /// Fills `planes` planes with the `words` of each four pixels, and waits for the block.
 ///
 /// # Safety
@@ -159,7 +148,7 @@ unsafe fn fill<T: Levels, const BATCH: usize>(
     source: &Source<T>,
     tile: &Tile<T>,
     planes: usize,
-    words: impl Fn([T; 4]) -> [u32; 3],
+    words: impl Fn([T; 4]) -> [u32; 4],
 ) {
     // SAFETY: the caller's conditions; each word of a plane has one writer.
     unsafe {
@@ -189,7 +178,7 @@ pub unsafe fn load_levels<T: Levels>(
     unsafe {
         let scale = if T::IS_INTEGER { Scale::default() } else { source.scale(tile, report) };
         fill::<T, LEVEL_ROWS>(source, tile, T::DIGITS, |pixels| {
-            digits(pixels.map(|pixel| pixel.level(&scale)))
+            transpose(pixels.map(|pixel| pixel.level(&scale)))
         });
         scale
     }
@@ -202,8 +191,8 @@ pub unsafe fn load_levels<T: Levels>(
 #[inline(always)]
 pub unsafe fn load_squares<const BATCH: usize>(source: &Source<u8>, tile: &Tile<u8>) {
     let words = |pixels: [u8; 4]| {
-        let [low, high, _] = digits(pixels.map(|pixel| u32::from(pixel).pow(2)));
-        [u32::from_le_bytes(pixels), low, high]
+        let [low, high, ..] = transpose(pixels.map(|pixel| u32::from(pixel).pow(2)));
+        [u32::from_le_bytes(pixels), low, high, 0]
     };
     // SAFETY: the caller's conditions.
     unsafe { fill::<u8, BATCH>(source, tile, SQUARED_PLANES, words) }

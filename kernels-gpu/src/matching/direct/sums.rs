@@ -6,10 +6,11 @@
 use super::{
     Levels, Sum,
     layout::{SPACING, TILE_WIDTH, Tile, WARPS, lane_column},
+    levels::transpose,
 };
 use crate::block::warp::{inclusive_sum, sync};
 use cuda_std::{
-    bits::byte_perm,
+    bits::{byte_perm, dp4a, opaque},
     memory::{load_wide, store_wide},
     thread,
     warp::{self, WARP_SIZE},
@@ -49,13 +50,16 @@ impl<'a, T: Levels> WindowSums<'a, T> {
     /// The tile is loaded.
     #[inline(always)]
     pub unsafe fn start(tile: &'a Tile<T>) -> Self {
-        let first = tile.first_row;
+        let (first, rows) = (tile.first_row, tile.layout.template[0] - 1);
         let mut sums =
             Self { tile, sums: [0; LANE_COLUMNS], squares: Default::default(), row: first };
         // SAFETY: the rows are the tile's, and the entry is this warp's.
         unsafe {
-            for row in first..first + tile.layout.template[0] - 1 {
-                sums.apply(row, 1);
+            sums.set_fours(first, rows / 4);
+            let mut row = rows / 4 * 4;
+            while opaque(row) < rows {
+                sums.apply(first + row, 1);
+                row += 1;
             }
             if warp::lane_id() == 0 {
                 store_wide(sums.entry(0), Default::default());
@@ -94,23 +98,77 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         sums
     }
 
-    /// Adds a row of the tile with a `sign`, 1 or -1.
+    /// This lane's columns of a row, for each digit.
     ///
     /// # Safety
     /// The tile is loaded, and has that row.
     #[inline(always)]
-    unsafe fn apply(&mut self, row: u32, sign: i32) {
+    unsafe fn read(&self, row: u32) -> [[u32; 2]; 3] {
         // Lanes past the tile repeat its last columns, which no window reaches.
         let offset = (LANE_COLUMNS as u32 * warp::lane_id())
             .min(self.tile.layout.pitch - LANE_COLUMNS as u32) as usize;
-        let [low, middle, high]: [[u32; 2]; 3] = core::array::from_fn(|digit| {
+        core::array::from_fn(|digit| {
             if digit < T::DIGITS {
                 // SAFETY: the caller vouches for the row, and planes are aligned.
                 unsafe { load_wide(self.tile.row(digit, row).add(offset).cast()) }
             } else {
                 [0; 2]
             }
-        });
+        })
+    }
+
+    /// Sets the sums to those of `fours` times four rows from `first` on. A dot product takes four
+    /// rows of a column at once, for one pair of digits.
+    ///
+    /// # Safety
+    /// The tile is loaded, and has those rows.
+    #[inline(always)]
+    unsafe fn set_fours(&mut self, first: u32, fours: u32) {
+        const PAIRS: [[usize; 2]; 6] = [[0, 0], [0, 1], [1, 1], [0, 2], [1, 2], [2, 2]];
+        let pairs = T::DIGITS * (T::DIGITS + 1) / 2;
+        let (mut sums, mut products) = ([[0; 3]; LANE_COLUMNS], [[0; PAIRS.len()]; LANE_COLUMNS]);
+        let mut four = 0;
+        while opaque(four) < fours {
+            // SAFETY: the caller's conditions.
+            let rows: [_; 4] =
+                core::array::from_fn(|k| unsafe { self.read(first + 4 * four + k as u32) });
+            for word in 0..2 {
+                let digits: [_; 3] = core::array::from_fn(|digit| {
+                    transpose(core::array::from_fn(|k| rows[k][digit][word]))
+                });
+                for byte in 0..4 {
+                    let (sums, products) =
+                        (&mut sums[4 * word + byte], &mut products[4 * word + byte]);
+                    for digit in 0..T::DIGITS {
+                        sums[digit] = dp4a(digits[digit][byte], 0x0101_0101, sums[digit]);
+                    }
+                    for pair in 0..pairs {
+                        let [a, b] = PAIRS[pair];
+                        products[pair] = dp4a(digits[a][byte], digits[b][byte], products[pair]);
+                    }
+                }
+            }
+            four += 1;
+        }
+        for column in 0..LANE_COLUMNS {
+            let squares = (0..pairs).map(|pair| {
+                let [a, b] = PAIRS[pair];
+                u64::from(products[column][pair]) << (8 * (a + b) + usize::from(a != b))
+            });
+            self.sums[column] =
+                (0..T::DIGITS).map(|digit| sums[column][digit] << (8 * digit)).sum();
+            self.squares[column] = T::Sum::narrow(squares.sum());
+        }
+    }
+
+    /// Adds a row of the tile with a `sign`, 1 or -1.
+    ///
+    /// # Safety
+    /// The tile is loaded, and has that row.
+    #[inline(always)]
+    unsafe fn apply(&mut self, row: u32, sign: i32) {
+        // SAFETY: the caller's conditions.
+        let [low, middle, high] = unsafe { self.read(row) };
         for column in 0..LANE_COLUMNS {
             let (word, byte) = (column / 4, column as u32 % 4);
             // Two columns share these: their low digits side by side, and their high ones between zeros.
