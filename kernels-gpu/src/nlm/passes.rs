@@ -103,6 +103,7 @@ fn weight(distance: f32, weighting: &Weighting) -> f32 {
 /// for each offset. `padded` can be read a patch's rows and a step past the last band, in each
 /// channel, and `layers` and `steps` have an entry for each offset.
 #[kernel(threads = COLUMNS as u32, blocks = 3, shared = RUN * PITCH * size_of::<f32>())]
+#[allow(clippy::too_many_arguments)]
 pub unsafe fn nlm_compare(
     padded: *const f32,
     layers: *mut f32,
