@@ -90,6 +90,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         rival::run(bench, &kind);
     }
     turned_volume(bench);
+    with_alpha(bench);
+    volumes(bench);
     small_resizes(bench);
     Ok(())
 }
@@ -119,10 +121,10 @@ fn resizes(bench: &mut Bench, kind: &Kind) {
             kind.measure(bench, &name, &resize, [from, from - less], shape[0] * shape[1], figures);
         }
     }
-    for (factor, width) in [(2, SIDE - 1), (4, SIDE)] {
+    for (factor, width) in [(2, SIDE - 1), (3, SIDE), (4, SIDE)] {
         let (downsample, name) =
             (Downsample::new(factor).axes(kind.axes()), format!("downsample by {factor}"));
-        kind.measure(bench, &name, &downsample, [SIDE, width], (SIDE / factor).pow(2), None);
+        kind.measure(bench, &name, &downsample, [SIDE, width], SIDE.div_ceil(factor).pow(2), None);
     }
 }
 
@@ -167,6 +169,67 @@ fn warps(bench: &mut Bench, kind: &Kind) {
         [1080, 1920],
         256 * 128 * 128,
         Some(figures),
+    );
+}
+
+/// Times `operation` on the bytes that `image` makes.
+fn measure_bytes(
+    bench: &mut Bench,
+    name: &str,
+    operation: &impl Operation,
+    image: impl FnOnce() -> Result<ArrayD<u8>>,
+    samples: [usize; 2],
+) {
+    let workload = Workload::new(name).floor_bytes(samples[0] + samples[1]);
+    bench.measure(workload, |bench| bench.time_against_cpu(operation, &image()?, 1.0));
+}
+
+fn with_alpha(bench: &mut Bench) {
+    let image =
+        || Ok(photo::<u8>(&[SIDE, SIDE * 4], 0)?.into_shape_with_order(vec![SIDE, SIDE, 4])?);
+    let (axes, samples) = (Axes::CHANNELS_LAST, |side: usize| [4 * SIDE * SIDE, 4 * side * side]);
+    let resize = Resize::new([1365; 2]).alpha(true).axes(axes);
+    measure_bytes(
+        bench,
+        "resize u8 RGBA 4096x4096 to 1365 with alpha",
+        &resize,
+        image,
+        samples(1365),
+    );
+    let halve = Downsample::new(2).alpha(true).axes(axes);
+    measure_bytes(
+        bench,
+        "downsample u8 RGBA 4096x4096 by 2 with alpha",
+        &halve,
+        image,
+        samples(2048),
+    );
+    let turn =
+        WarpAffine::new(Affine::rotation(30.0).about_centre(&[SIDE; 2])).alpha(true).axes(axes);
+    measure_bytes(
+        bench,
+        "warp_affine u8 RGBA 4096x4096 30 degrees with alpha",
+        &turn,
+        image,
+        samples(SIDE),
+    );
+}
+
+fn volumes(bench: &mut Bench) {
+    let (volume, samples) = (|| photo::<u8>(&[256; 3], 0), |side: usize| [1 << 24, side.pow(3)]);
+    measure_bytes(
+        bench,
+        "resize u8 256x256x256 to 100",
+        &Resize::new([100; 3]),
+        volume,
+        samples(100),
+    );
+    measure_bytes(
+        bench,
+        "downsample u8 256x256x256 by 2",
+        &Downsample::new(2),
+        volume,
+        samples(128),
     );
 }
 

@@ -2,16 +2,16 @@
 
 use super::{
     alpha, downsample,
-    resize::{self, Pass, Scaling},
+    resize::{self, AxisPass, Pass},
     shapes::Shapes,
     warp::{self, Run},
 };
 use crate::{
-    Device, Element, Result,
+    Device, Element, Error, Result,
     array::{Source, Target},
     device::{Backend, Buffer, Cost, Cpu, Gpu, zeroed},
 };
-use kernels_gpu::geometry::{alpha::Channels, downsample::Blocks, resize::axis::Axis, sample};
+use kernels_gpu::geometry::{Teams, alpha::Channels, downsample::Blocks, sample};
 
 /// `u8`, `u16` or `f32`.
 pub trait Sample: sample::Sample + Element {}
@@ -19,7 +19,7 @@ pub trait Sample: sample::Sample + Element {}
 impl<T: sample::Sample + Element> Sample for T {}
 
 macro_rules! engines {
-    ($($doc:literal $step:ident($from:ty => $to:ty, $what:ty) = $module:ident;)*) => {
+    ($($doc:literal $step:ident($from:ty => $to:ty, $what:ty) = $module:ident::$function:ident;)*) => {
         /// A back end. Each step's arrays have the sizes that its last argument describes.
         pub trait Engine: Sized {
             /// A dense run of samples.
@@ -47,7 +47,7 @@ macro_rules! engines {
                 self.stage(index, count)
             }
             $(fn $step<T: Sample>(&self, from: &[$from], to: &mut [$to], what: $what) -> Result<()> {
-                $module::cpu::$step(self, from, to, what)
+                $module::cpu::$function(self, from, to, what)
             })*
         }
 
@@ -62,24 +62,40 @@ macro_rules! engines {
                 self.stage(index, count)
             }
             $(fn $step<T: Sample>(&self, from: &Buffer<$from>, to: &mut Buffer<$to>, what: $what) -> Result<()> {
-                $module::gpu::$step(self, from, to, what)
+                $module::gpu::$function(self, from, to, what)
             })*
         }
     };
 }
 
 engines! {
-    "Converts to premultiplied `f32`." widen(T => f32, Channels) = alpha;
-    "Converts from premultiplied `f32`." narrow(f32 => T, Channels) = alpha;
-    "Writes the mean of each block." downsample(T => T, &Blocks) = downsample;
-    "Resizes one axis, or two at once." resize(T => T, &Pass) = resize;
-    "Resizes one axis into `f32`." resize_axis(T => f32, (Axis, Scaling)) = resize;
-    "Warps some of the images of a stack." warp(T => T, &Run) = warp;
+    "Converts to premultiplied `f32`." widen(T => f32, Channels) = alpha::widen;
+    "Converts from premultiplied `f32`." narrow(f32 => T, Channels) = alpha::narrow;
+    "Writes the mean of each block." downsample(T => T, &Blocks) = downsample::downsample;
+    "Resizes one axis, or two at once." resize(T => T, &Pass) = resize::resize;
+    "Resizes one axis into `f32`." first_axis(T => f32, &AxisPass) = resize::resize_axis;
+    "Resizes one axis from `f32`." last_axis(f32 => T, &AxisPass) = resize::resize_axis;
+    "Warps some of the images of a stack." warp(T => T, &Run) = warp::warp;
 }
 
 /// With fewer blocks than this, smaller tiles are worth their overlap.
 pub fn enough_blocks(gpu: &Gpu) -> usize {
     4 * gpu.properties().multiprocessors
+}
+
+/// The power of two from `least` to `most` that wastes the fewest threads, as the size of teams of
+/// which a row then needs `across`. Each tile's set-up counts as a few threads.
+pub fn team_size(least: usize, most: usize, across: impl Fn(usize) -> usize) -> usize {
+    let sizes = (least.next_power_of_two().ilog2()..=most.ilog2()).rev().map(|bits| 1 << bits);
+    sizes.min_by_key(|&size| across(size) * (size + 16)).unwrap_or(most)
+}
+
+/// Teams of `size` threads for `slices` of so many `tiles` down and across.
+pub fn teams(size: usize, slices: usize, tiles: [usize; 2]) -> Result<Teams> {
+    Teams::new(size, slices, tiles).ok_or_else(|| {
+        let count = format!("{slices} slices of {} tiles", tiles[0] * tiles[1]);
+        Error::argument("image", count, "at most 2^31 tiles on a GPU")
+    })
 }
 
 /// An operation whose arguments are checked and whose steps are chosen.
@@ -105,7 +121,7 @@ pub fn execute(
     out: Target,
 ) -> Result<()> {
     let cost =
-        Cost { cpu_seconds: plan.operations() * 5e-11, gpu_seconds: plan.operations() * 2e-13 };
+        Cost { cpu_seconds: plan.operations() * 2e-10, gpu_seconds: plan.operations() * 2e-13 };
     let (image, out) = match shapes.input.channel_axis {
         Some(_) if !shapes.is_planar() => {
             (image.interleaved(&shapes.input), out.interleaved(&shapes.output))

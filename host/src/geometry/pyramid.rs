@@ -89,28 +89,33 @@ impl Pyramid {
     }
 }
 
-/// Makes each level as an `A` before copying it out, since a target may have another type or place.
+/// Makes each level in its target, or first as an `A` if that has another type or place.
 fn fill<A: Allocate>(
     step: &Downsample,
     device: &Device,
     image: Source,
-    levels: Vec<Target>,
+    mut levels: Vec<Target>,
     specs: &[Spec],
 ) -> Result<()>
 where
     for<'a> &'a A: Into<Source<'a>>,
 {
-    let mut above: Option<A> = None;
-    for (index, (out, spec)) in levels.into_iter().zip(specs).enumerate() {
-        let source = above.as_ref().map_or(image.clone(), Into::into);
-        if index == 0 {
-            out.assign(&source)?;
-            continue;
-        }
-        let mut level = A::allocate(&source, spec)?;
-        step.run_into(&device.stage(index, specs.len()), source, level.as_target())?;
-        out.assign(&(&level).into())?;
-        above = Some(level);
+    levels[0].reborrow().assign(&image)?;
+    let mut copy: Option<A> = None;
+    for (index, spec) in specs.iter().enumerate().skip(1) {
+        let (done, rest) = levels.split_at_mut(index);
+        let (out, device) = (rest[0].reborrow(), device.stage(index, specs.len()));
+        let above = if index == 1 { image.clone() } else { done[index - 1].as_source() };
+        let source = copy.as_ref().map_or(above, Into::into);
+        copy = if out.dtype() == spec.dtype
+            && out.as_source().gpu().is_some() == image.gpu().is_some()
+        {
+            step.run_into(&device, source, out).map(|()| None)?
+        } else {
+            let mut level = A::allocate(&source, spec)?;
+            step.run_into(&device, source, level.as_target())?;
+            out.assign(&(&level).into()).map(|()| Some(level))?
+        };
     }
     Ok(())
 }

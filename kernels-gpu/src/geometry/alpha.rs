@@ -1,7 +1,7 @@
-//! Conversion to and from the premultiplied `f32` in which work of several passes is done.
+//! Weighting colours by alpha, and the premultiplied `f32` for work that cannot do so as it goes.
 
 use super::{Layout, sample::Sample};
-use cuda_std::{kernel, thread};
+use cuda_std::{kernel, math::approx_recip, thread};
 
 /// The threads in a block of either kernel.
 pub const THREADS: usize = 256;
@@ -12,17 +12,16 @@ pub const THREADS: usize = 256;
 pub struct Channels {
     /// The number of pixels in all.
     pub pixels: usize,
-    /// The number of channels, of which the last is alpha unless it is the only one.
+    /// The number of channels, of which the last is alpha.
     pub channels: usize,
     /// The samples from one channel of a pixel to the next.
     pub inner: usize,
 }
 
 impl Channels {
-    /// The channels of `layout`. Without `alpha`, each sample counts as a pixel.
-    pub fn of(layout: &Layout, alpha: bool) -> Self {
-        let (channels, inner) =
-            if alpha { (layout.channels(), layout.channel_stride()) } else { (1, 1) };
+    /// The channels of `layout`.
+    pub fn of(layout: &Layout) -> Self {
+        let (channels, inner) = (layout.channels(), layout.channel_stride());
         Self { pixels: layout.samples() / channels, channels, inner }
     }
 
@@ -49,6 +48,27 @@ pub fn premultiply<T: Sample>(sample: T, alpha: Option<T>) -> f32 {
 #[inline(always)]
 pub fn unpremultiply<T: Sample>(value: f32, alpha: Option<f32>) -> T {
     T::from_f32(alpha.map_or(value, |alpha| if alpha <= 0.0 { 0.0 } else { value / alpha }))
+}
+
+/// The interleaved channels of the pixels that kernels weight by alpha as they go.
+pub const RGBA: usize = 4;
+
+/// [`premultiply`] for a pixel of [raw](Sample::raw) samples, which stay raw.
+#[inline(always)]
+pub fn premultiply_raw<T: Sample>([red, green, blue, alpha]: [f32; RGBA]) -> [f32; RGBA] {
+    let factor = T::from_raw(alpha).to_f32();
+    [red * factor, green * factor, blue * factor, alpha]
+}
+
+/// [`unpremultiply`] for a pixel, as sums for [`Sample::truncate`].
+#[inline(always)]
+pub fn unpremultiply_pixel<T: Sample>([red, green, blue, alpha]: [f32; RGBA]) -> [f32; RGBA] {
+    // A float's alpha may be too small to have a reciprocal.
+    let over_alpha = |colour: f32| match T::IS_INTEGER {
+        true => colour * if alpha <= 0.0 { 0.0 } else { approx_recip(alpha) },
+        false => unpremultiply(colour, Some(alpha)),
+    };
+    [over_alpha(red), over_alpha(green), over_alpha(blue), alpha].map(|value| value + T::BIAS)
 }
 
 /// [`premultiply`] for a whole array.

@@ -50,7 +50,12 @@ impl Border {
     fn fold(self, index: i32, side: i32) -> i32 {
         let Some(period) = self.period(side) else { return index.max(0).min(side - 1) };
         // Negative indices count back from the end of a period.
-        let remainder = (index.max(!index) as u32 % (period as u32).max(1)) as i32;
+        let (distance, length) = (index.max(!index) as u32, (period as u32).max(1));
+        // Most indices are within two periods, and need no division.
+        let remainder = match distance / 2 < length {
+            true => distance.min(distance.wrapping_sub(length)),
+            false => distance % length,
+        } as i32;
         let phase = if index < 0 { period - 1 - remainder } else { remainder };
         if phase < side { phase } else { period - phase - i32::from(self == Self::Reflect) }
     }

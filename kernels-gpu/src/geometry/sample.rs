@@ -1,12 +1,10 @@
-//! Loading, summing and storing samples.
+//! Samples as kernels carry and filter them.
 
+use super::Sum;
 use crate::Pixel;
-use core::ops::{Add, Mul};
 use cuda_std::{
     bits::byte_perm,
     math::{fma, saturate_u8, saturate_u8x4, saturate_u16},
-    memory::{load_wide, store_wide},
-    warp::WarpShuffleValue,
 };
 
 /// A [`Pixel`] that can travel in words, be filtered without a conversion, and be summed exactly.
@@ -25,28 +23,32 @@ pub trait Sample: Pixel {
     /// What a last sum starts from, so that [`truncate`](Self::truncate) rounds it to nearest.
     const BIAS: f32 = if Self::IS_INTEGER { 0.5 } else { EMPTY_SUM };
     /// Holds the sum of a block of samples, or of products of two.
-    type Sum: Default + Add<Output = Self::Sum> + Mul<Output = Self::Sum> + WarpShuffleValue;
+    type Sum: Sum;
+    /// The same for a block of at most [`SHORT_AREA`](super::downsample::SHORT_AREA) pixels.
+    type ShortSum: Sum;
 
     /// The sample's bits as a float.
     fn raw(self) -> f32;
+    /// The sample with these bits.
+    fn from_raw(raw: f32) -> Self;
     /// The [`raw`](Self::raw) sample at `index` in a little-endian word.
     fn unpack(word: u32, index: usize) -> f32;
     /// The sample for a sum that includes [`BIAS`](Self::BIAS). Integers saturate.
     fn truncate(sum: f32) -> Self;
     /// [`truncate`](Self::truncate)s four sums into as many words as they need.
     fn pack(sums: [f32; 4]) -> [u32; 4];
-    /// The sample as a term of a block's sum.
-    fn term(self) -> Self::Sum;
-    /// A count of samples, as the weight of their sum.
-    fn count(count: usize) -> Self::Sum;
-    /// `total / weight` rounded to nearest, or 0 if the weight is 0 or less.
-    fn mean(total: Self::Sum, weight: Self::Sum) -> Self;
 }
 
 macro_rules! integer_sample {
-    ($type:ty, $saturate:ident, $selectors:expr, |$sums:ident| $pack:expr) => {
+    ($type:ty, $short:ty, $saturate:ident, $selectors:expr, |$sums:ident| $pack:expr) => {
         impl Sample for $type {
             type Sum = u64;
+            type ShortSum = $short;
+
+            #[inline(always)]
+            fn from_raw(raw: f32) -> Self {
+                raw.to_bits() as Self
+            }
 
             #[inline(always)]
             fn raw(self) -> f32 {
@@ -70,38 +72,29 @@ macro_rules! integer_sample {
             fn pack($sums: [f32; 4]) -> [u32; 4] {
                 $pack
             }
-
-            #[inline(always)]
-            fn term(self) -> u64 {
-                self.into()
-            }
-
-            #[inline(always)]
-            fn count(count: usize) -> u64 {
-                count as u64
-            }
-
-            #[inline(always)]
-            fn mean(total: u64, weight: u64) -> Self {
-                (total + weight / 2).checked_div(weight).unwrap_or(0) as Self
-            }
         }
     };
 }
 
-integer_sample!(u8, saturate_u8, [0x4440, 0x4441, 0x4442, 0x4443], |sums| [
+integer_sample!(u8, u32, saturate_u8, [0x4440, 0x4441, 0x4442, 0x4443], |sums| [
     saturate_u8x4(sums),
     0,
     0,
     0
 ]);
-integer_sample!(u16, saturate_u16, [0x4410, 0x4432], |sums| {
+integer_sample!(u16, u64, saturate_u16, [0x4410, 0x4432], |sums| {
     let [a, b, c, d] = sums.map(|sum| u32::from(saturate_u16(sum)));
     [a | b << 16, c | d << 16, 0, 0]
 });
 
 impl Sample for f32 {
     type Sum = f64;
+    type ShortSum = f64;
+
+    #[inline(always)]
+    fn from_raw(raw: f32) -> Self {
+        raw
+    }
 
     #[inline(always)]
     fn raw(self) -> f32 {
@@ -122,21 +115,6 @@ impl Sample for f32 {
     fn pack(sums: [f32; 4]) -> [u32; 4] {
         sums.map(f32::to_bits)
     }
-
-    #[inline(always)]
-    fn term(self) -> f64 {
-        self.into()
-    }
-
-    #[inline(always)]
-    fn count(count: usize) -> f64 {
-        count as f64
-    }
-
-    #[inline(always)]
-    fn mean(total: f64, weight: f64) -> Self {
-        if weight <= 0.0 { 0.0 } else { (total / weight) as f32 }
-    }
 }
 
 /// The only number that adding leaves everything as it is, a negative zero included.
@@ -148,39 +126,4 @@ pub const EMPTY_SUM: f32 = -0.0;
 #[inline(always)]
 pub fn add_tap<T: Sample>(sum: f32, weight: f32, value: f32) -> f32 {
     if !T::IS_INTEGER && weight == 0.0 { sum } else { fma(weight, value, sum) }
-}
-
-/// Reads four samples with one instruction, as words for [`Sample::unpack`].
-///
-/// # Safety
-/// `from` points to four samples and is aligned to their size together.
-#[inline(always)]
-pub unsafe fn read_quad<T: Sample>(from: *const T) -> [u32; 4] {
-    // SAFETY: each arm reads the four samples and no more.
-    unsafe {
-        match size_of::<T>() {
-            1 => [load_wide(from.cast()), 0, 0, 0],
-            2 => {
-                let [low, high] = load_wide(from.cast());
-                [low, high, 0, 0]
-            }
-            _ => load_wide(from.cast()),
-        }
-    }
-}
-
-/// Writes four [packed](Sample::pack) samples with one instruction.
-///
-/// # Safety
-/// As for [`read_quad`].
-#[inline(always)]
-pub unsafe fn write_quad<T: Sample>(to: *mut T, words: [u32; 4]) {
-    // SAFETY: each arm writes the four samples and no more.
-    unsafe {
-        match size_of::<T>() {
-            1 => store_wide(to.cast(), words[0]),
-            2 => store_wide(to.cast(), [words[0], words[1]]),
-            _ => store_wide(to.cast(), words),
-        }
-    }
 }

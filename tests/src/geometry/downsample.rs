@@ -4,7 +4,7 @@ use crate::support::{
     random, seeded,
 };
 use anyhow::{Context, Result, ensure};
-use ndarray::{Array2, array};
+use ndarray::{Array2, Array3, array};
 use oxel::{
     Axes, Device, DeviceArray, Operation,
     geometry::{Downsample, Pyramid},
@@ -12,7 +12,7 @@ use oxel::{
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, large_blocks, pyramid_levels,
+    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, small_blocks, large_blocks, every_tie, pyramid_levels,
     refuses_bad_input,
 );
 tests!(on Gpu: pyramid_stays_on_the_device);
@@ -64,13 +64,46 @@ fn halving(device: &Device) -> Result<()> {
     check(device, &Picture::new(TYPES[0], &[3, 19, 20], 1), &[1, 2, 2], false)
 }
 
-/// Either side of the size at which threads share a block, and blocks beyond the image.
-fn large_blocks(device: &Device) -> Result<()> {
-    for (case, factor) in
-        [[15, 17], [16, 16], [100, 3], [1, 257], [40, 50], [usize::MAX; 2]].iter().enumerate()
-    {
-        check(device, &Picture::new(TYPES[case % 3], &[101, 300], 2), factor, case % 2 == 0)?;
+/// Rows that are aligned and rows that are not, past several tiles.
+fn small_blocks(device: &Device) -> Result<()> {
+    for case in 0..24 {
+        let (channels, factor) =
+            ([1, 3, 4, 2][case % 4], [[3, 3], [4, 4], [1, 2], [5, 7], [2, 1]][case % 5]);
+        let picture = Picture::new(TYPES[case % 3], &[37, 1200 / channels + case / 12], channels);
+        check(device, &picture, &factor, channels == 4)?;
     }
+    TYPES
+        .into_iter()
+        .try_for_each(|dtype| check(device, &Picture::new(dtype, &[5, 19, 44], 1), &[2; 3], false))
+}
+
+/// Means that are just below, at and just above half-way, up to the largest values.
+fn every_tie(device: &Device) -> Result<()> {
+    for count in [3, 6, 7, 50, 510, 1000] {
+        let level = |row: usize| u16::MAX - 1 - (row / 3 * 331) as u16;
+        let raised = |row: usize| count / 2 - 1 + row % 3;
+        let image =
+            Array2::from_shape_fn((594, count), |(row, x)| level(row) + u16::from(x < raised(row)));
+        let means = Array2::from_shape_fn((594, 1), |(row, _)| {
+            level(row) + u16::from(2 * raised(row) >= count)
+        });
+        require_close(&Downsample::default().factor([1, count]).run(device, &image)?, &means, 0.0)?;
+    }
+    Ok(())
+}
+
+/// Either side of the sizes at which threads share a block, and blocks beyond the image.
+fn large_blocks(device: &Device) -> Result<()> {
+    let factors =
+        [[128, 3], [129, 3], [1, 256], [1, 257], [128, 256], [128, 257], [40, 51], [usize::MAX; 2]];
+    for (case, factor) in factors.iter().enumerate() {
+        for alpha in [false, true] {
+            check(device, &Picture::new(TYPES[case % 3], &[131, 300], 2), factor, alpha)?;
+        }
+    }
+    let opaque = Downsample::default().factor([256, 128]).alpha(true).axes(Axes::CHANNELS_LAST);
+    let image = Array3::from_elem((256, 128, 4), u8::MAX);
+    require_close(&opaque.run(device, &image)?, &Array3::from_elem((1, 1, 4), u8::MAX), 0.0)?;
     let white = Downsample::new(300).run(device, &Array2::from_elem((300, 300), u16::MAX))?;
     require_close(&white, &array![[u16::MAX]], 0.0)
 }
@@ -89,8 +122,12 @@ fn pyramid_levels(device: &Device) -> Result<()> {
     ensure!(Pyramid::default().levels(2).run(device, &image)? == levels[..2]);
     ensure!(
         Pyramid::default().levels(usize::MAX).step(Downsample::new(1)).run(device, &image)?
-            == [image]
+            == levels[..1]
     );
+    // A level is made from the one before as it was rounded, whatever type receives it.
+    let mut floats: Vec<_> = levels.iter().map(|level| level.mapv(|_| 0.0_f32)).collect();
+    Pyramid::default().run_into(device, &image, floats.iter_mut().map(Into::into).collect())?;
+    floats.iter().zip(&levels).try_for_each(|(floats, level)| require_close(floats, level, 0.0))?;
     // The levels of this volume pass through shapes that look like colour pictures'.
     ensure!(Pyramid::default().run(device, &random::<f32>(&[8, 8, 8], 0))?.len() == 4);
     Ok(())

@@ -7,10 +7,11 @@ mod golden;
 mod reference;
 mod resize;
 mod warp;
+mod warp_tiles;
 
 use crate::support::{compare::to_f64, random};
 use anyhow::{Result, ensure};
-use ndarray::ArrayD;
+use ndarray::{ArrayD, Axis};
 use oxel::{AnyArray, Axes, ChannelAxis, DType, Device, Operation, array::Source, with_array};
 use reference::Image;
 
@@ -23,11 +24,14 @@ struct Picture {
     sides: Vec<usize>,
     channels: usize,
     channel_axis: usize,
+    /// Whether the last channel is at least half of white. As alpha, it then stays well away from 0
+    /// under a filter with negative lobes, and dividing by it does not magnify rounding.
+    is_solid: bool,
 }
 
 impl Picture {
     fn new(dtype: DType, sides: &[usize], channels: usize) -> Self {
-        Self { dtype, sides: sides.to_vec(), channels, channel_axis: sides.len() }
+        Self { dtype, sides: sides.to_vec(), channels, channel_axis: sides.len(), is_solid: false }
     }
 
     fn axes(&self) -> Axes {
@@ -45,10 +49,19 @@ impl Picture {
     fn samples(&self) -> AnyArray {
         let (shape, seed) = ([&self.sides[..], &[self.channels]].concat(), self.sides[0] as u64);
         match self.dtype {
-            DType::U8 => random::<u8>(&shape, seed).into(),
-            DType::U16 => random::<u16>(&shape, seed).into(),
-            _ => random::<f32>(&shape, seed).into(),
+            DType::U8 => self.solidified(random::<u8>(&shape, seed), |value| value | 0x80).into(),
+            DType::U16 => {
+                self.solidified(random::<u16>(&shape, seed), |value| value | 0x8000).into()
+            }
+            _ => self.solidified(random::<f32>(&shape, seed), |value| 0.5 + value / 2.0).into(),
         }
+    }
+
+    fn solidified<T: Clone>(&self, mut samples: ArrayD<T>, raise: fn(T) -> T) -> ArrayD<T> {
+        if self.is_solid {
+            samples.index_axis_mut(Axis(self.sides.len()), self.channels - 1).mapv_inplace(raise);
+        }
+        samples
     }
 
     /// Runs `operation` with the channels in their place, and compares with `reference`.

@@ -13,7 +13,7 @@ use rand::Rng;
 
 tests!(
     on Cpu, Gpu: centres_pixels, antialiases_unless_told_not_to, random_cases, past_several_tiles,
-    every_width_of_enlargement, extreme_ratios, weights_colour_by_alpha,
+    every_width_of_enlargement, skipping_inputs, narrow_slices, volumes, extreme_ratios, weights_colour_by_alpha,
     zero_weights_do_not_spread_nan, batches_are_separate, other_types_and_strides,
     refuses_bad_input,
 );
@@ -109,6 +109,55 @@ fn past_several_tiles(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Nearest and unfiltered reductions. On long axes, an estimate of the first tap is often one short.
+fn skipping_inputs(device: &Device) -> Result<()> {
+    let shapes = [
+        ([45, 900], [15, 300]),
+        ([70, 1300], [19, 277]),
+        ([3, 99_999], [2, 6_666]),
+        ([50_001, 3], [2_381, 2]),
+    ];
+    for (case, (input, output)) in shapes.into_iter().enumerate() {
+        for (index, filter) in [Nearest, Linear].into_iter().enumerate() {
+            let picture = Picture::new(TYPES[(case + index) % 3], &input, [3, 2, 1, 1][case]);
+            check(device, &picture, Resize::new(output).filter(filter).antialias(false))?;
+        }
+    }
+    Ok(())
+}
+
+/// Several tiles share a block, in teams of every size.
+fn narrow_slices(device: &Device) -> Result<()> {
+    for (case, width) in
+        [4, 13, 16, 36, 63, 64, 68, 128, 132, 255, 256, 260].into_iter().enumerate()
+    {
+        for (index, dtype) in TYPES.into_iter().enumerate() {
+            let shape = [[23, width / 3], [90, width * 2 / 3], [75, width + 9]][(case + index) % 3];
+            check(device, &Picture::new(dtype, &[67, width], 1), Resize::new(shape))?;
+        }
+    }
+    Ok(())
+}
+
+/// Each order of the passes, with slices that are aligned and that are not.
+fn volumes(device: &Device) -> Result<()> {
+    let shapes = [
+        ([24, 30, 40], [9, 11, 15]),
+        ([9, 11, 15], [40, 61, 67]),
+        ([9, 30, 41], [12, 11, 15]),
+        ([24, 11, 16], [20, 30, 40]),
+        ([5, 64, 80], [33, 64, 80]),
+        ([90, 7, 9], [3, 7, 9]),
+    ];
+    for (case, (input, output)) in shapes.into_iter().enumerate() {
+        for dtype in TYPES {
+            let resize = Resize::new(output).filter(FILTERS[1 + case % 4]);
+            check(device, &Picture::new(dtype, &input, 1), resize)?;
+        }
+    }
+    check(device, &Picture::new(DType::U8, &[6, 9, 20], 3), Resize::new([3, 3, 5]).filter(Area))
+}
+
 fn extreme_ratios(device: &Device) -> Result<()> {
     let shapes = [
         ([1, 1], [1, 1]),
@@ -156,6 +205,20 @@ fn weights_colour_by_alpha(device: &Device) -> Result<()> {
             ([7, 8], Lanczos),
         ][case % 5];
         check(device, &picture, Resize::new(shape).filter(filter).alpha(true))?;
+    }
+    // Past several tiles, too strong for one pass, in a volume, and by whole factors.
+    let cases: [(&[usize], &[usize], _); 5] = [
+        (&[40, 400], &[13, 131], Cubic),
+        (&[9, 150], &[20, 333], Linear),
+        (&[200, 130], &[4, 3], Linear),
+        (&[12, 9, 10], &[5, 7, 8], Linear),
+        (&[12, 20], &[4, 5], Area),
+    ];
+    for (input, output, filter) in cases {
+        for dtype in TYPES {
+            let resize = Resize::new(output).filter(filter).alpha(true);
+            check(device, &Picture::new(dtype, input, 4), resize)?;
+        }
     }
     Ok(())
 }

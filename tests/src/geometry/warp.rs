@@ -12,19 +12,18 @@ use oxel::{
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: random_images, random_volumes, past_several_tiles, whole_pixel_moves_copy,
+    on Cpu, Gpu: random_images, random_volumes, whole_pixel_moves_copy,
     long_axes_stay_exact, snaps_to_half_pixels, far_off_coordinates, borders,
     outside_is_exactly_the_fill, nan_spreads_only_by_used_taps, weights_colour_by_alpha,
     forward_and_xy_matrices, batches, refuses_bad_input,
 );
-tests!(on Gpu: stacks_of_any_matrices_equal_the_cpu, large_outputs_equal_the_cpu);
 
-const FILTERS: [WarpFilter; 5] = [Nearest, Linear, Cubic, Lanczos, Distance];
-const BORDERS: [Border; 5] =
+pub const FILTERS: [WarpFilter; 5] = [Nearest, Linear, Cubic, Lanczos, Distance];
+pub const BORDERS: [Border; 5] =
     [Border::Constant, Border::Edge, Border::Reflect, Border::Mirror, Border::Wrap];
 
 /// Checks `warp`, whose one matrix says where to look, with a different fill for each channel.
-fn check(device: &Device, picture: &Picture, warp: WarpAffine) -> Result<()> {
+pub fn check(device: &Device, picture: &Picture, warp: WarpAffine) -> Result<()> {
     let fill: Vec<_> = (1..=picture.channels)
         .map(|channel| picture.white() * (channel % 5 + 1) as f64 / 5.0)
         .collect();
@@ -80,83 +79,6 @@ fn random_volumes(device: &Device) -> Result<()> {
     check(device, &Picture::new(DType::F32, &[18, 19, 70], 1), WarpAffine::new(look))
 }
 
-/// Every alignment of the rows, with tiles inside, outside and across the edge.
-fn past_several_tiles(device: &Device) -> Result<()> {
-    for case in 0..18 {
-        let picture = Picture::new(TYPES[case % 3], &[90, 128 + case], [1, 3, 4][case / 3 % 3]);
-        let look = Affine::rotation(37.0 * case as f64)
-            .then(Affine::scaling([[1.0, 0.6, 2.2][case / 2 % 3]; 2]));
-        let warp = WarpAffine::new(look.about_centre(&picture.sides)).shape([70, 135]);
-        check(
-            device,
-            &picture,
-            warp.filter(FILTERS[1 + case % 4 % 3]).border(BORDERS[(case % 8).saturating_sub(3)]),
-        )?;
-    }
-    Ok(())
-}
-
-/// Enough blocks for the largest tiles, with windows of many sizes.
-fn stacks_of_any_matrices_equal_the_cpu(device: &Device) -> Result<()> {
-    let (mut random, count) = (seeded(4), 2 * device.gpu()?.properties().multiprocessors + 8);
-    for case in 0..16 {
-        let rank = if case < 12 { 2 } else { 3 };
-        let (picture, shape, filter) = match rank {
-            2 => (
-                Picture::new(TYPES[case % 3], &[150, 160 + case % 2], [1, 3, 1, 4][case / 3]),
-                vec![70, 75],
-                FILTERS[1 + case / 3 % 3],
-            ),
-            _ => (
-                Picture::new(TYPES[1 + case / 2 % 2], &[40, 29 + case, 44 + case % 2], 1),
-                vec![18, 17, 19],
-                Linear,
-            ),
-        };
-        let mut look = |index: usize| {
-            let reach =
-                [0.5, 0.9, if rank == 2 { 1.4 } else { 0.7 }][index % (1 + case % 4).min(3)];
-            // Zeros make faces that lie along an axis, and singular matrices.
-            let look =
-                Array2::from_shape_fn((rank, rank + 1), |(row, column)| match column == rank {
-                    true => random.random_range(0.0..picture.sides[row] as f64),
-                    false => {
-                        random.random_range(-reach..reach) * f64::from(random.random_bool(0.8))
-                    }
-                });
-            Affine::try_from(look.view())
-        };
-        let looks = (0..count).map(&mut look).collect::<Result<Vec<_>, _>>()?;
-
-        let warp = WarpAffine::new(looks)
-            .inverse(true)
-            .shape(shape)
-            .filter(filter)
-            .border(BORDERS[(case % 7).saturating_sub(2)]);
-        equals_the_cpu(device, &picture, warp.fill([1.0]))?;
-    }
-    Ok(())
-}
-
-/// From a million samples on, the copy in shared memory is padded to suit the matrix.
-fn large_outputs_equal_the_cpu(device: &Device) -> Result<()> {
-    let turn = WarpAffine::new(Affine::rotation(30.0).about_centre(&[600, 601]));
-    equals_the_cpu(device, &Picture::new(DType::U8, &[600, 601], 3), turn)?;
-    let tilt = Affine::from([[0.9, -0.2, 0.3, 0.0], [0.3, 0.9, -0.2, 0.0], [-0.2, 0.3, 0.9, 0.0]]);
-    equals_the_cpu(
-        device,
-        &Picture::new(DType::F32, &[102; 3], 1),
-        WarpAffine::new(tilt.about_centre(&[102; 3])),
-    )
-}
-
-fn equals_the_cpu(device: &Device, picture: &Picture, warp: WarpAffine) -> Result<()> {
-    let (warp, image) = (warp.axes(picture.axes()), picture.samples());
-    let tolerance = if picture.dtype == DType::F32 { 1e-5 } else { 1.0 };
-    require_close(&warp.run(device, &image)?, &warp.run(&Device::cpu(), &image)?, tolerance)
-        .with_context(|| format!("{picture:?} {} {}", warp.filter, warp.border))
-}
-
 fn whole_pixel_moves_copy(device: &Device) -> Result<()> {
     for (filter, [height, width]) in
         FILTERS.into_iter().flat_map(|filter| [(filter, [37, 41]), (filter, [36, 64])])
@@ -170,6 +92,11 @@ fn whole_pixel_moves_copy(device: &Device) -> Result<()> {
         let turn =
             warp([[0.0, -1.0, width as f64 - 1.0], [1.0, 0.0, 0.0]].into()).shape([width, height]);
         require_close(&turn.run(device, &image)?, &image.slice(s![.., ..;-1]).t().to_owned(), 0.0)?;
+        // A quarter turn's matrix has rounding errors, and a zero keeps its sign.
+        let signed =
+            Array2::from_shape_fn((5, 5), |(y, x)| if (y + x) % 2 == 0 { -0.0_f32 } else { 1.0 });
+        let turned = warp(Affine::rotation(90.0).about_centre(&[5, 5])).run(device, &signed)?;
+        ensure!(turned.iter().zip(&signed).all(|(a, b)| a.to_bits() == b.to_bits()), "{filter}");
     }
     Ok(())
 }
@@ -289,6 +216,19 @@ fn weights_colour_by_alpha(device: &Device) -> Result<()> {
         let warp =
             WarpAffine::new(Affine::rotation(20.0)).filter([Linear, Distance, Nearest][case / 3]);
         check(device, &picture, warp.alpha(true))?;
+    }
+    // A transparent fill shows no colour, in tiles that meet the image and in those that do not.
+    let away = WarpAffine::new(Affine::shift([0.5, 0.5]))
+        .shape([3, 200])
+        .alpha(true)
+        .axes(Axes::CHANNELS_LAST);
+    for filter in [Linear, Cubic, Lanczos, Distance] {
+        let away = away.clone().filter(filter).fill([9.0, 9.0, 9.0, 0.0]);
+        let bytes = away.run(device, &Array3::<u8>::ones((2, 2, 4)))?;
+        let floats = away.run(device, &Array3::<f32>::ones((2, 2, 4)))?;
+        let clear = Array3::<u8>::zeros((3, 190, 4));
+        require_close(&bytes.slice(s![.., 10.., ..]).to_owned(), &clear, 0.0)?;
+        require_close(&floats.slice(s![.., 10.., ..]).to_owned(), &clear, 0.0)?;
     }
     Ok(())
 }

@@ -27,12 +27,6 @@ fn convert<I: Sample, O: Sample>(
     // A task holds whole pixels, and so whole images where the channels come first.
     let len = SAMPLES_A_TASK.next_multiple_of(channels.channels * channels.inner);
     cpu.for_each(image.chunks(len).zip(out.chunks_mut(len)), |(image, out)| {
-        if channels.channels == 1 {
-            return out
-                .iter_mut()
-                .zip(image)
-                .for_each(|(out, &sample)| *out = formula(sample, None));
-        }
         for pixel in 0..image.len() / channels.channels {
             channels.for_each_sample(pixel, |index, alpha| {
                 out[index] = formula(image[index], alpha.map(|alpha| image[alpha]));

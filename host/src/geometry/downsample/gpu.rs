@@ -2,13 +2,24 @@ use super::is_halving;
 use crate::{
     DType, Result,
     device::{Buffer, Gpu},
-    geometry::engine::Sample,
+    geometry::engine::{Sample, enough_blocks, team_size},
 };
 use kernels_gpu::geometry::{
-    Divisor, MAX_SIDE, Tiles,
-    downsample::{self, Blocks, block_means},
-    halve::{Halving, ROWS, THREADS, halve, halve_runs},
+    Divisor, MAX_SIDE, Teams, Tiles,
+    alpha::RGBA,
+    downsample::{
+        Blocks, SHORT_AREA,
+        halve::{self, Halving, halve, halve_runs},
+        large::{self, large_means, merge_parts},
+        small::{self, SmallBlocks, small_means},
+    },
+    quad::RUN,
 };
+use std::ptr::null_mut;
+
+const WARP: usize = 32;
+/// The fewest pixels of a block that are worth a thread.
+const LEAST_SHARE: usize = 8;
 
 pub fn downsample<T: Sample>(
     gpu: &Gpu,
@@ -16,12 +27,91 @@ pub fn downsample<T: Sample>(
     out: &mut Buffer<T>,
     blocks: &Blocks,
 ) -> Result<()> {
-    let (Blocks { input, output, .. }, from, to) = (blocks, image.as_ptr(), out.as_mut_ptr());
-    if !is_halving(blocks) {
-        let grid = (output.samples() * blocks.team()).div_ceil(downsample::THREADS);
-        // SAFETY: the buffers match `blocks`, and the grid has a team for each output sample.
-        return unsafe { gpu.launch(block_means::<T>(), grid, (from, to, *blocks)) };
+    if is_halving(blocks) && halve_slices(gpu, image, out, blocks)? {
+        return Ok(());
     }
+    let Some(job) = small_blocks(blocks) else { return large_blocks(gpu, image, out, blocks) };
+    let grid = job.teams.threads().div_ceil(small::THREADS);
+    // SAFETY: the buffers match `job`, whose tiles suit their teams.
+    unsafe { gpu.launch(small_means::<T>(), grid, (image.as_ptr(), out.as_mut_ptr(), job)) }
+}
+
+/// The job of [`small_means`], if it takes these blocks.
+fn small_blocks(blocks: &Blocks) -> Option<SmallBlocks> {
+    let Blocks { input, output, factor, alpha } = *blocks;
+    let block_row = factor[2] * input.interleaved;
+    // The fewest blocks that make a multiple of four samples.
+    let unit = 4 >> block_row.trailing_zeros().min(2);
+    let is_aligned = input.row_len().is_multiple_of(4) && unit * block_row <= small::SPAN;
+    let unit = if is_aligned { unit } else { 1 };
+    let fits = block_row <= small::SPAN
+        && blocks.area() <= SHORT_AREA
+        && factor[0] * factor[1] <= small::MAX_COLUMN
+        && input.sides[0].max(input.sides[1]).max(input.row_len()) <= MAX_SIDE
+        && (!alpha || input.interleaved == RGBA);
+    if !fits {
+        return None;
+    }
+    let pixels = |team: usize| 4 * team / (unit * block_row) * unit;
+    let across = |team: usize| output.sides[2].div_ceil(pixels(team));
+    let least = (unit * block_row).div_ceil(4).max(if is_aligned { 1 } else { RUN as usize });
+    let size = team_size(least, small::THREADS, across);
+    let tiles = [output.sides[1].div_ceil(small::ROWS), across(size)];
+    Some(SmallBlocks {
+        input: input.sides.map(|side| side as u32),
+        factor: factor.map(|side| side as u32),
+        depth: Divisor::new(output.sides[0]),
+        output: [output.sides[1] as u32, output.sides[2] as u32],
+        channels: Divisor::new(input.interleaved),
+        tile_pixels: pixels(size) as u32,
+        teams: Teams::new(size, output.planes() * output.sides[0], tiles)?,
+        is_aligned,
+        alpha,
+    })
+}
+
+fn large_blocks<T: Sample>(
+    gpu: &Gpu,
+    image: &Buffer<T>,
+    out: &mut Buffer<T>,
+    blocks: &Blocks,
+) -> Result<()> {
+    let (samples, area) = (blocks.output.samples(), blocks.area());
+    // A team fills the GPU, and is at least a warp where its lanes can read along a row.
+    let filling = (2 * enough_blocks(gpu) * large::THREADS).div_ceil(samples);
+    let least = if blocks.input.interleaved < WARP { WARP } else { 1 };
+    let (mut left, mut bits) = (filling.max(least).min(area / LEAST_SHARE).max(1).ilog2(), [0; 3]);
+    for (axis, most) in [(2, WARP), (1, usize::MAX), (0, usize::MAX), (2, usize::MAX)] {
+        let more = left.min(blocks.factor[axis].min(most).ilog2() - bits[axis]);
+        (bits[axis], left) = (bits[axis] + more, left - more);
+    }
+    let team = 1 << bits.iter().sum::<u32>();
+    let mut parts =
+        (team > WARP).then(|| gpu.allocate::<u64>(2 * samples * team / WARP)).transpose()?;
+    let (to, parts) = (out.as_mut_ptr(), parts.as_mut().map_or(null_mut(), Buffer::as_mut_ptr));
+    let grid = |team: usize| (samples * team).div_ceil(large::THREADS);
+    // SAFETY: the buffers match `blocks`, each sample has its team, and each warp of a larger one its part.
+    unsafe {
+        gpu.launch(large_means::<T>(), grid(team), (image.as_ptr(), to, parts, *blocks, bits))?;
+        match team > WARP {
+            true => gpu.launch(
+                merge_parts::<T>(),
+                grid(WARP),
+                (parts.cast_const(), to, samples, team / WARP),
+            ),
+            false => Ok(()),
+        }
+    }
+}
+
+/// Halves the slices, unless their rows are too short for that to be the fastest way.
+fn halve_slices<T: Sample>(
+    gpu: &Gpu,
+    image: &Buffer<T>,
+    out: &mut Buffer<T>,
+    Blocks { input, output, .. }: &Blocks,
+) -> Result<bool> {
+    let (from, to) = (image.as_ptr(), out.as_mut_ptr());
     let [_, height, width] = input.sides;
     let by_runs = match (T::DTYPE, input.interleaved) {
         (DType::U8, 1) => Some((halve_runs::<1, 4>(), 16)),
@@ -37,12 +127,16 @@ pub fn downsample<T: Sample>(
     {
         let arguments = (from.cast(), to.cast(), rows as u32, Divisor::new(runs));
         // SAFETY: the buffers are aligned bytes in whole runs, and each output run has a thread.
-        return unsafe { gpu.launch(kernel, (rows * runs).div_ceil(THREADS), arguments) };
+        return unsafe { gpu.launch(kernel, (rows * runs).div_ceil(halve::THREADS), arguments) }
+            .map(|()| true);
+    } else if output.row_len() < halve::THREADS / 4 {
+        return Ok(false);
     }
-    let tiles = [output.sides[1].div_ceil(ROWS), output.row_len().div_ceil(THREADS)];
+    let tiles = [output.sides[1].div_ceil(halve::ROWS), output.row_len().div_ceil(halve::THREADS)];
     let (channels, slices) = (Divisor::new(input.interleaved), output.planes() * output.sides[0]);
     let job =
         Halving { height: height as u32, width: width as u32, channels, tiles: Tiles::new(tiles) };
     // SAFETY: the buffers hold whole slices, and the grid has a block for each tile of each.
     unsafe { gpu.launch(halve::<T>(), slices * tiles[0] * tiles[1], (from, to, job)) }
+        .map(|()| true)
 }

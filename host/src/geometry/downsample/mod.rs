@@ -93,7 +93,8 @@ fn is_halving(blocks: &Blocks) -> bool {
 
 impl Plan for Blocks {
     fn operations(&self) -> f64 {
-        self.input.samples() as f64 * if is_halving(self) { 2.0 } else { 20.0 }
+        let [input, output] = [self.input, self.output].map(|layout| layout.samples() as f64);
+        if is_halving(self) { 0.3 * input } else { input + 6.0 * output }
     }
 
     fn apply<E: Engine, T: Sample>(

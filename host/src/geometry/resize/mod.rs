@@ -2,11 +2,11 @@
 
 pub(super) mod cpu;
 pub(super) mod gpu;
+mod pass;
 mod plan;
 mod taps;
 
-pub(super) use plan::Pass;
-pub(super) use taps::Scaling;
+pub(super) use pass::{AxisPass, Pass};
 
 use super::{downsample, engine, shapes::Shapes};
 use crate::{
@@ -84,19 +84,13 @@ impl Operation for Resize {
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
         let shapes = self.shapes(&image)?;
         let [input, output] = shapes.layouts();
-        let [depth, height, width] = output.sides;
-        if self.filter == ResizeFilter::Area
-            && input.sides == [depth, 2 * height, 2 * width]
-            && !self.alpha
-        {
-            return engine::execute(
-                &downsample::blocks(input, [1, 2, 2], false),
-                device,
-                &shapes,
-                image,
-                out,
-            );
+        let factor = [0, 1, 2].map(|axis| input.sides[axis] / output.sides[axis]);
+        let is_whole = (0..3).all(|axis| factor[axis] * output.sides[axis] == input.sides[axis]);
+        if self.filter == ResizeFilter::Area && is_whole && factor != [1; 3] {
+            let blocks = downsample::blocks(input, factor, self.alpha);
+            return engine::execute(&blocks, device, &shapes, image, out);
         }
-        engine::execute(&Passes::new(self, input, output), device, &shapes, image, out)
+        let passes = Passes::new(self, input, output, self.output(&image)?.dtype);
+        engine::execute(&passes, device, &shapes, image, out)
     }
 }

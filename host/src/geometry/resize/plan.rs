@@ -2,10 +2,11 @@
 
 use super::{
     Resize, ResizeFilter,
-    taps::{MARGIN, Scaling},
+    pass::{AxisPass, Method, Pass, Work},
+    taps::Scaling,
 };
 use crate::{
-    Result,
+    DType, Result,
     geometry::{
         alpha::widened,
         engine::{Engine, Plan, Sample},
@@ -13,112 +14,97 @@ use crate::{
 };
 use kernels_gpu::geometry::{
     Layout, MAX_SIDE,
-    alpha::Channels,
-    resize::{MAX_FUSED_TAPS, across_first, axis::Axis, down_first},
+    alpha::{Channels, RGBA},
 };
 
-/// One pass over memory.
-#[derive(Clone, Copy, Debug)]
-pub struct Pass {
-    pub input: Layout,
-    pub output: Layout,
-    pub work: Work,
-}
-
-/// What a pass does.
-#[derive(Clone, Copy, Debug)]
-pub enum Work {
-    /// x and then y, for an enlargement. Both have the same even number of taps.
-    AcrossFirst { down: Scaling, across: Scaling },
-    /// y and then x.
-    DownFirst { down: Scaling, across: Scaling },
-    /// The axis of this number alone.
-    Axis(usize, Scaling),
-}
-
-impl Work {
-    /// y and x in one pass, unless there are too many taps or channels for that.
-    fn fused(down: Scaling, across: Scaling, channels: usize) -> Option<Self> {
-        let taps = down.taps.max(across.taps).next_multiple_of(2);
-        let enlarges = [down, across].iter().all(|axis| (taps..=axis.output).contains(&axis.input));
-        if across.input.max(across.output) * channels > MAX_SIDE {
-            None
-        } else if enlarges && channels <= across_first::MAX_CHANNELS {
-            Some(Self::AcrossFirst {
-                down: Scaling { taps, ..down },
-                across: Scaling { taps, ..across },
-            })
-        } else {
-            let most_taps = down.grouped(down_first::STRIP_ROWS).taps.max(across.taps);
-            let fits = most_taps <= MAX_FUSED_TAPS
-                && (across.taps + MARGIN) * channels <= down_first::MAX_SPAN / 2;
-            fits.then_some(Self::DownFirst { down, across })
-        }
-    }
-
-    /// The sides that this leaves of `sides`.
-    fn sides_after(&self, mut sides: [usize; 3]) -> [usize; 3] {
-        match *self {
-            Self::AcrossFirst { down, across } | Self::DownFirst { down, across } => {
-                [sides[0], down.output, across.output]
-            }
-            Self::Axis(axis, scaling) => {
-                sides[axis] = scaling.output;
-                sides
-            }
-        }
-    }
-}
-
-impl Pass {
-    /// The arrays as seen along `axis`.
-    pub fn along(&self, axis: usize) -> Axis {
-        let (input, inner) = (self.input.sides[axis], self.input.strides()[axis]);
-        Axis {
-            outer: self.input.samples() / (input * inner),
-            input,
-            output: self.output.sides[axis],
-            inner,
-        }
-    }
-}
+/// How many times the memory of another pass is worth avoiding one along x, whose lines are short.
+const ACROSS_PENALTY: u128 = 4;
 
 /// A whole resize.
 pub struct Passes {
+    /// At least one.
     passes: Vec<Pass>,
     input: Layout,
     output: Layout,
-    alpha: bool,
+    /// Whether colours are weighted by alpha, and the passes do not see to that.
+    premultiplies: bool,
 }
 
 impl Passes {
-    pub fn new(resize: &Resize, input: Layout, output: Layout) -> Self {
+    pub fn new(resize: &Resize, input: Layout, output: Layout, dtype: DType) -> Self {
+        let alpha = resize.alpha && resize.filter != ResizeFilter::Nearest;
         let scalings = [0, 1, 2].map(|axis| {
             Scaling::new(input.sides[axis], output.sides[axis], resize.filter, resize.antialias)
         });
         let changed = |axis: usize| input.sides[axis] != output.sides[axis];
-        let fused = Work::fused(scalings[1], scalings[2], input.interleaved)
-            .filter(|_| changed(1) || changed(2));
+        // A tile of a fused pass has several rows.
+        let is_one_row = !changed(1) && input.sides[1] == 1 && output.samples() <= MAX_SIDE;
+        let fused = Work::fused(scalings[1], scalings[2], input.interleaved, alpha && !changed(0))
+            .filter(|_| changed(1) || changed(2) && !is_one_row);
         let singles = (0..if fused.is_some() { 1 } else { 3 }).filter(|&axis| changed(axis));
         let mut works: Vec<_> =
             singles.map(|axis| Work::Axis(axis, scalings[axis])).chain(fused).collect();
         if works.is_empty() {
-            works.push(Work::Axis(2, scalings[2]));
+            works.push(Work::Axis(0, scalings[0]));
         }
-        // With the strongest reduction first, nothing in between is larger than both ends.
+        // With the strongest reduction first, nothing in between is much larger than both ends.
         works.sort_by_key(|work| {
-            work.sides_after(input.sides).iter().map(|&side| side as u128).product::<u128>()
+            let size: u128 = work.output(input).sides.iter().map(|&side| side as u128).product();
+            if let Work::Axis(2, _) = work { size * ACROSS_PENALTY } else { size }
         });
+        // Only a pass along one axis converts integers, so it takes the larger end.
+        if dtype != DType::F32 && fused.is_some() && changed(0) {
+            let shrinks = output.samples() < input.samples();
+            if shrinks == (output.sides[0] < input.sides[0]) {
+                works.sort_by_key(|work| matches!(work, Work::Axis(..)) != shrinks);
+            }
+        }
+        let weighs = alpha
+            && input.interleaved == RGBA
+            && matches!(works[..], [Work::Slices { method: Method::DownFirst, .. }]);
         let passes = works.into_iter().scan(input, |layout, work| {
-            let input = *layout;
-            layout.sides = work.sides_after(input.sides);
-            Some(Pass { input, output: *layout, work })
+            let input = std::mem::replace(layout, work.output(*layout));
+            Some(Pass { input, output: *layout, work, alpha: weighs })
         });
-        Self {
-            passes: passes.collect(),
-            input,
-            output,
-            alpha: resize.alpha && resize.filter != ResizeFilter::Nearest,
+        Self { passes: passes.collect(), input, output, premultiplies: alpha && !weighs }
+    }
+
+    /// Works in `f32` from the first step to the last, so that integers are rounded only once.
+    fn apply_in_floats<E: Engine, T: Sample>(
+        &self,
+        engine: &E,
+        image: &E::Array<'_, T>,
+        out: &mut E::Array<'_, T>,
+    ) -> Result<()> {
+        let alpha = self.premultiplies;
+        let first =
+            self.passes[0].along_axis().filter(|_| !alpha || self.input.interleaved == RGBA);
+        let later = &self.passes[usize::from(first.is_some())..];
+        let last = later.last().and_then(Pass::along_axis).filter(|_| !alpha);
+        let between = &later[..later.len() - usize::from(last.is_some())];
+        let step = |index| engine.part(index, between.len() + 2);
+
+        let mut floats = match first.or((!alpha).then(|| AxisPass::conversion(&self.input))) {
+            Some(pass) => {
+                let mut floats = engine.scratch(pass.outer * pass.scaling.output * pass.inner)?;
+                step(0).first_axis::<T>(image, &mut floats, &AxisPass { alpha, ..pass })?;
+                floats
+            }
+            None => widened::<E, T>(&step(0), image, &self.input)?,
+        };
+        for (index, pass) in between.iter().enumerate() {
+            let mut next = engine.scratch::<f32>(pass.output.samples())?;
+            step(1 + index).resize::<f32>(&floats, &mut next, pass)?;
+            floats = next;
+        }
+        let engine = step(1 + between.len());
+        match alpha {
+            true => engine.narrow::<T>(&floats, out, Channels::of(&self.output)),
+            false => engine.last_axis::<T>(
+                &floats,
+                out,
+                &last.unwrap_or(AxisPass::conversion(&self.output)),
+            ),
         }
     }
 }
@@ -142,14 +128,15 @@ fn chain<E: Engine, T: Sample>(
 impl Plan for Passes {
     fn operations(&self) -> f64 {
         let each = self.passes.iter().map(|pass| {
-            let taps = match pass.work {
-                Work::AcrossFirst { down, .. }
-                | Work::DownFirst { down, .. }
-                | Work::Axis(_, down) => down.taps,
-            };
-            pass.input.samples() as f64 * 2.0 + pass.output.samples() as f64 * (4 + 3 * taps) as f64
+            let (Work::Slices { down, .. } | Work::Axis(_, down)) = pass.work;
+            pass.input.samples() as f64 * 2.0
+                + pass.output.samples() as f64 * (4 + 3 * down.taps) as f64
         });
-        each.sum()
+        // Fresh memory between passes costs more than their arithmetic.
+        let between: usize = self.passes[1..].iter().map(|pass| pass.input.samples()).sum();
+        let copies =
+            if self.premultiplies { self.input.samples() + self.output.samples() } else { 0 };
+        each.sum::<f64>() + 20.0 * (between + copies) as f64
     }
 
     fn apply<E: Engine, T: Sample>(
@@ -158,25 +145,9 @@ impl Plan for Passes {
         image: &E::Array<'_, T>,
         out: &mut E::Array<'_, T>,
     ) -> Result<()> {
-        // Integers are rounded only once.
-        if !self.alpha && (self.passes.len() == 1 || !T::IS_INTEGER) {
-            return chain::<E, T>(engine, &self.passes, image, out);
+        match self.premultiplies || T::IS_INTEGER && self.passes.len() > 1 {
+            true => self.apply_in_floats::<E, T>(engine, image, out),
+            false => chain::<E, T>(engine, &self.passes, image, out),
         }
-        let (wide, later) = match &self.passes[..] {
-            // Converting in the first pass spares a strong reduction a large copy of its input.
-            [first @ Pass { work: Work::Axis(axis, scaling), .. }, later @ ..] if !self.alpha => {
-                let mut wide = engine.scratch::<f32>(first.output.samples())?;
-                engine.part(0, 3).resize_axis::<T>(
-                    image,
-                    &mut wide,
-                    (first.along(*axis), *scaling),
-                )?;
-                (wide, later)
-            }
-            all => (widened::<E, T>(&engine.part(0, 3), image, &self.input, self.alpha)?, all),
-        };
-        let mut resized = engine.scratch::<f32>(self.output.samples())?;
-        chain::<E, f32>(&engine.part(1, 3), later, &wide, &mut resized)?;
-        engine.part(2, 3).narrow::<T>(&resized, out, Channels::of(&self.output, self.alpha))
     }
 }

@@ -45,6 +45,11 @@ impl Scaling {
         Self { input, output, filter, lobe, taps: 0, group: 0 }.grouped(1)
     }
 
+    /// An axis of `side` pixels that stays as it is.
+    pub fn identity(side: usize) -> Self {
+        Self::new(side, side, ResizeFilter::Nearest, false)
+    }
+
     /// The same weights, with just enough taps for `group` outputs to share their first.
     pub fn grouped(self, group: usize) -> Self {
         let Self { input, output, filter, lobe, .. } = self;

@@ -36,11 +36,32 @@ pub struct Run<'a> {
     pub maps: Vec<Map>,
     /// One value for each channel, exact in the arrays' type.
     pub fill: &'a [f32],
+    /// What a pixel that meets only the fill shows. It differs where that is transparent.
+    pub shown_fill: &'a [f32],
     pub filter: WarpFilter,
     /// The taps of the filter along each axis.
     pub taps: usize,
     /// The number of spatial axes.
     pub axes: usize,
+}
+
+/// The fill of each channel as a back end takes it, and whether that weights by alpha.
+struct Fills {
+    values: Vec<f32>,
+    shown: Vec<f32>,
+    alpha: bool,
+}
+
+impl Fills {
+    fn new(values: Vec<f32>, alpha: bool) -> Self {
+        let mut shown = values.clone();
+        if let [colours @ .., ..=0.0] = &mut shown[..]
+            && alpha
+        {
+            colours.fill(0.0);
+        }
+        Self { values, shown, alpha }
+    }
 }
 
 /// A whole warp.
@@ -91,17 +112,17 @@ impl<'a> Warps<'a> {
         &'b self,
         factor: usize,
         input: Layout,
-        fill: &'b [f32],
+        fills: &'b Fills,
     ) -> impl Iterator<Item = Run<'b>> {
         let mut next = 0;
         self.views.chunk_by(|a, b| a.factor == b.factor).filter_map(move |views| {
             let first = next;
             next += views.len();
-            (views[0].factor == factor).then(|| self.run(views, first, input, fill))
+            (views[0].factor == factor).then(|| self.run(views, first, input, fills))
         })
     }
 
-    fn run<'b>(&self, views: &[View], first: usize, input: Layout, fill: &'b [f32]) -> Run<'b> {
+    fn run<'b>(&self, views: &[View], first: usize, input: Layout, fills: &'b Fills) -> Run<'b> {
         let images = if self.views.len() == 1 { self.output.images } else { views.len() };
         let (input_images, first_input) = if input.images == 1 { (1, 0) } else { (images, first) };
         let border = self.options.border;
@@ -120,6 +141,7 @@ impl<'a> Warps<'a> {
             input: Layout { images: input_images, ..input },
             output: Layout { images, ..self.output },
             border,
+            alpha: fills.alpha,
             periods: periods.map(|period| period.map_or_else(Period::default, Period::new)),
             far: !maps.iter().all(|map| map.is_near(self.output.sides)),
         };
@@ -129,7 +151,8 @@ impl<'a> Warps<'a> {
             frame,
             skipped,
             maps,
-            fill,
+            fill: &fills.values,
+            shown_fill: &fills.shown,
             filter: self.options.filter,
             taps: self.taps(),
             axes: self.axes,
@@ -139,7 +162,7 @@ impl<'a> Warps<'a> {
 
 impl Plan for Warps<'_> {
     fn operations(&self) -> f64 {
-        self.output.samples() as f64 * (20 + 4 * self.taps().pow(self.axes as u32)) as f64
+        self.output.samples() as f64 * (8 + 2 * self.taps().pow(self.axes as u32)) as f64
     }
 
     fn apply<E: Engine, T: Sample>(
@@ -149,23 +172,26 @@ impl Plan for Warps<'_> {
         out: &mut E::Array<'_, T>,
     ) -> Result<()> {
         let fill = self.options.fill.iter().cycle().take(self.input.channels());
-        if !self.options.alpha || self.options.filter == WarpFilter::Nearest {
-            let fill: Vec<_> = fill.map(|&fill| T::from_f32(fill).to_f32()).collect();
+        let mut fill: Vec<_> = fill.map(|&fill| T::from_f32(fill).to_f32()).collect();
+        let alpha = self.options.alpha && self.options.filter != WarpFilter::Nearest;
+        // The back ends weight by an alpha that lies beside its colours.
+        if !alpha || self.input.planar == 1 {
+            let fill = Fills::new(fill, alpha);
             return self.for_each_factor::<E, T>(engine, image, |engine, image, input, factor| {
                 self.runs(factor, input, &fill)
                     .try_for_each(|run| engine.warp::<T>(image, out, &run))
             });
         }
-        let mut fill: Vec<_> = fill.copied().collect();
         if let [colours @ .., alpha] = &mut fill[..] {
             colours.iter_mut().for_each(|colour| *colour = premultiply(*colour, Some(*alpha)));
         }
+        let fill = Fills::new(fill, false);
         let mut warped = engine.scratch::<f32>(self.output.samples())?;
         self.for_each_factor::<E, T>(&engine.part(0, 2), image, |engine, image, input, factor| {
-            let wide = widened::<E, T>(&engine.part(0, 2), image, &input, true)?;
+            let wide = widened::<E, T>(&engine.part(0, 2), image, &input)?;
             self.runs(factor, input, &fill)
                 .try_for_each(|run| engine.part(1, 2).warp::<f32>(&wide, &mut warped, &run))
         })?;
-        engine.part(1, 2).narrow::<T>(&warped, out, Channels::of(&self.output, true))
+        engine.part(1, 2).narrow::<T>(&warped, out, Channels::of(&self.output))
     }
 }

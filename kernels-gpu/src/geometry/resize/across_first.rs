@@ -7,9 +7,11 @@
 use super::{Slices, Table};
 use crate::block::warp::shuffle_up;
 use crate::geometry::{
-    Divisor, MAX_SIDE,
-    chunk::{CHUNK, finish_copies, start_copy},
-    sample::{EMPTY_SUM, Sample, add_tap, write_quad},
+    Divisor, MAX_SIDE, Tiles,
+    chunk::{CHUNK, finish_copies, start_copy, start_of_chunk},
+    quad::write_packed,
+    sample::{EMPTY_SUM, Sample, add_tap},
+    stepped,
 };
 use core::array::from_fn;
 use cuda_std::{
@@ -21,7 +23,9 @@ use cuda_std::{
     warp::WARP_SIZE,
 };
 
-const THREADS: usize = 128;
+/// The most warps in a block. A launch may have fewer, but at least one thread for each row of a tile
+/// and one more.
+pub const MAX_WARPS: usize = 6;
 /// The most output rows in a tile.
 pub const MAX_TILE_ROWS: usize = 64;
 /// The most interleaved channels, which bounds how far taps reach along a row.
@@ -36,20 +40,22 @@ const fn quads(sample_bytes: usize, taps: usize) -> usize {
 
 /// The output samples that a warp stores at once. Where rows are not `aligned` to four samples, its
 /// first lane only helps its second.
-const fn warp_samples(aligned: bool) -> u32 {
+const fn store_samples(aligned: bool) -> u32 {
     4 * if aligned { WARP_SIZE } else { WARP_SIZE - 1 }
 }
 
-/// The output samples across a tile. Where rows are not `aligned` to four samples, tiles start up
-/// to three samples early, and so must cover three more.
-pub const fn tile_samples(sample_bytes: usize, taps: usize, aligned: bool) -> usize {
-    THREADS / WARP_SIZE as usize * warp_samples(aligned) as usize * quads(sample_bytes, taps)
+/// The output samples across a warp's part of a tile. Where rows are not `aligned` to four samples,
+/// tiles start up to three samples early, and so must cover three more.
+pub const fn warp_samples(sample_bytes: usize, taps: usize, aligned: bool) -> usize {
+    store_samples(aligned) as usize * quads(sample_bytes, taps)
 }
 
-/// The shape of a block's copy of its input.
+/// The tiles, and the shape of a block's copy of its input.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Staging {
+    /// The blocks of an output slice.
+    pub tiles: Tiles,
     /// The chunks of a row.
     pub chunks: Divisor,
     /// The bytes from one row to the next.
@@ -77,8 +83,8 @@ type Band<const TAPS: usize> = [Row<TAPS>; MAX_TILE_ROWS + 1];
 /// adds shared memory for a `copy` of any tile's input, and a chunk. If `ALIGNED`, output rows are
 /// multiples of four samples.
 #[kernel(
-    threads = THREADS,
-    blocks = if TAPS == 6 { 5 } else if T::IS_INTEGER { 8 } else { 6 },
+    threads = MAX_WARPS * WARP_SIZE as usize,
+    blocks = if TAPS == 6 { 3 } else if T::IS_INTEGER { 5 } else { 4 },
     shared = size_of::<Band<TAPS>>(),
     arch = [80],
     each(T = [u8, u16, f32], TAPS = [2, 4, 6], ALIGNED = [false]),
@@ -94,40 +100,41 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
 ) {
     let band = dynamic_shared_mem::<Row<TAPS>>().wrapping_add(opaque(0) as usize);
     let copied = band.wrapping_add(MAX_TILE_ROWS + 1).cast::<u8>();
-    let (down, across) = (Table::new(down, job.down), Table::new(across, job.across));
+    let table = |words, shape| Table { stride: TAPS as u32, ..Table::new(words, shape) };
+    let (down, across) = (table(down, job.down), table(across, job.across));
     let (size, channels, [input_row, output_row]) =
         (size_of::<T>() as u32, job.channels.value, job.row_lens());
     let quads = quads(size_of::<T>(), TAPS);
-    let (columns, tile_samples) = (4 * quads, tile_samples(size_of::<T>(), TAPS, ALIGNED) as u32);
-    let [slice, tile_y, tile_x] = job.tiles.mine();
+    let (columns, warp_samples) = (4 * quads, warp_samples(size_of::<T>(), TAPS, ALIGNED) as u32);
+    let tile_samples = thread::block_dim_x() / WARP_SIZE * warp_samples;
+    let [slice, tile_y, tile_x] = copy.tiles.mine();
     let (me, top, left) = (thread::thread_idx_x(), tile_y * job.tile_side, tile_x * tile_samples);
     let rows = job.tile_side.min(job.down.output - top);
     let [first_row, end_row] = job.down.reach(top, top + rows - 1);
     let [first_x, _] = job.across.reach(job.channels.divide(left.saturating_sub(4))[0], 0);
-    let (warp_left, lane) = (left + me / WARP_SIZE * warp_samples(ALIGNED), me % WARP_SIZE);
+    let (warp_left, lane) = (left + me / WARP_SIZE * warp_samples, me % WARP_SIZE);
     let (mine, to_quad) =
-        ((warp_left + 4 * lane) as i32 - if ALIGNED { 0 } else { 4 }, tile_samples / quads as u32);
+        ((warp_left + 4 * lane) as i32 - if ALIGNED { 0 } else { 4 }, store_samples(ALIGNED));
     let place = |column: usize| mine + (column / 4 * to_quad as usize + column % 4) as i32;
 
     // SAFETY: columns and rows are clamped to the tables, whose taps lie inside the copy. Every
     // thread reaches the barrier, which parts the writes to shared memory from the reads.
     unsafe {
         let corner =
-            input.add(job.input_row(slice, first_row) + (first_x * channels) as usize).cast::<u8>();
+            job.input_row(input, slice, first_row).add((first_x * channels) as usize).cast::<u8>();
         let skew = corner.addr() as u32 % CHUNK;
         let mut index = me;
         while index < (end_row - first_row) * copy.chunks.value {
             let [row, chunk] = copy.chunks.divide(index);
-            let from = corner.wrapping_add(
-                row as usize * (input_row * size) as usize + (chunk * CHUNK) as usize,
-            );
+            let from =
+                stepped(corner, row, input_row * size).wrapping_add((chunk * CHUNK) as usize);
             let to = (skew + row * copy.pitch) / CHUNK + chunk;
             start_copy(
                 copied.add((to * CHUNK) as usize),
-                from.wrapping_sub(from.addr() % CHUNK as usize),
+                start_of_chunk(from),
                 input.add(copy.samples).cast(),
             );
-            index = opaque(index + THREADS as u32);
+            index = opaque(index + thread::block_dim_x());
         }
         let (mut starts, mut weights) = ([0; 4 * MAX_QUADS], [[0.0; TAPS]; 4 * MAX_QUADS]);
         for column in 0..columns {
@@ -155,13 +162,14 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
             return;
         }
 
-        let is_clear_of_ends =
-            warp_left > 0 && warp_left + (quads as u32 - 1) * to_quad + 4 * WARP_SIZE <= output_row;
+        // A warp's first lane only helps its second.
+        let is_clear_of_ends = lane > 0 && mine >= 4 && place(columns - 1) < output_row as i32;
+        let is_at_an_end = lane > 0 && !is_clear_of_ends && mine < output_row as i32 + 3;
         let mut window = [[0.0; 4 * MAX_QUADS]; TAPS];
-        let mut to = output.add(job.output_row(slice, top)).wrapping_offset(mine as isize);
+        let mut to = job.output_row(output, slice, top).wrapping_offset(mine as isize);
         let (mut next_row, mut row) = (band, band.read());
         let mut loaded = 0;
-        while loaded < end_row - first_row {
+        while row.last < MAX_SIDE as u32 {
             window = from_fn(|tap| window[(tap + 1) % TAPS]);
             for column in 0..columns {
                 window[TAPS - 1][column] = (0..TAPS).fold(EMPTY_SUM, |sum, tap| {
@@ -187,16 +195,17 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
                     )
                 };
                 let early = if ALIGNED { 0 } else { to.addr() as u32 % (4 * size) };
+                let first_quad = to.map_addr(|at| at & !(4 * size as usize - 1));
                 let shifted = |index: usize| {
                     (
-                        quad(index).0.wrapping_byte_sub(early as usize),
+                        first_quad.wrapping_add(index * to_quad as usize),
                         shift::<T>(quad(index).1, early),
                     )
                 };
                 if ALIGNED {
                     for index in 0..quads {
                         if index == 0 || (place(4 * index) as u32) < output_row {
-                            write_quad(quad(index).0, quad(index).1);
+                            write_packed(quad(index).0, quad(index).1);
                         }
                     }
                 } else {
@@ -204,13 +213,12 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
                     for index in 0..quads {
                         all[index] = shifted(index);
                     }
-                    if is_clear_of_ends {
-                        for index in 0..quads {
-                            if lane > 0 {
-                                write_quad(all[index].0, all[index].1);
-                            }
+                    for index in 0..quads {
+                        if is_clear_of_ends {
+                            write_packed(all[index].0, all[index].1);
                         }
-                    } else if lane > 0 {
+                    }
+                    if is_at_an_end {
                         for index in 0..quads {
                             write_inside(
                                 all[index].0,
@@ -263,7 +271,7 @@ unsafe fn write_inside<T: Sample>(to: *mut T, words: [u32; 4], place: i32, row_l
     // SAFETY: only samples inside the row are written.
     unsafe {
         if (place as u32) < row_len.saturating_sub(3) {
-            return write_quad(to, words);
+            return write_packed(to, words);
         }
         for index in 0..4 {
             let bits = words[index / T::PER_WORD] >> (index % T::PER_WORD * 8 * size_of::<T>());

@@ -1,10 +1,16 @@
 //! Shrinking, which may take many taps.
 //!
-//! Each thread filters four input columns down for a strip of output rows at once, so a sample is
+//! Each thread filters a few input columns down for a strip of output rows at once, so a sample is
 //! loaded once a strip. The strips of a tile meet in shared memory, to be filtered across.
 
 use super::{MAX_FUSED_TAPS, Slices, Table};
-use crate::geometry::sample::{EMPTY_SUM, Sample, add_tap, read_quad};
+use crate::geometry::{
+    Teams,
+    alpha::{RGBA, premultiply_raw, unpremultiply_pixel},
+    quad::{Quad, RUN, write_packed},
+    sample::{EMPTY_SUM, Sample, add_tap},
+    stepped,
+};
 use core::array::from_fn;
 use cuda_std::{
     bits::opaque,
@@ -15,22 +21,37 @@ use cuda_std::{
     thread,
 };
 
-/// The threads of a strip.
-const TEAM: usize = 128;
-const THREADS: usize = STRIPS * TEAM;
 /// The output rows of a strip. They share their first input in the table of taps along y.
 pub const STRIP_ROWS: usize = 4;
-const STRIPS: usize = 2;
+/// The strips of a tile. Each has half of its team.
+pub const STRIPS: usize = 2;
 /// The output rows of a tile.
 pub const ROWS: usize = STRIPS * STRIP_ROWS;
-const SPAN: usize = 4 * TEAM;
-/// The most input samples across that a tile may reach. Aligning its start takes the rest.
-pub const MAX_SPAN: usize = SPAN - 3;
-/// The weights across that come in one load. Their table is padded to a multiple.
+/// The columns of all of a block's tiles.
+pub const SPAN: usize = 4 * MAX_FUSED_TAPS;
+/// The taps that are taken together. The table of those across is padded to a multiple.
 pub const BATCH: usize = 4;
 
-/// For each input row of a strip, its weight in each output row.
-type Weights = [[f32; STRIP_ROWS]; MAX_FUSED_TAPS];
+/// The columns of a tile that aligning its start may take.
+pub const SLACK: usize = 3;
+/// The threads that take neighbouring quads, where each has several.
+pub const QUAD_RUN: u32 = 4;
+/// The most rows whose loads are in flight together.
+const MAX_LOADS: usize = 8;
+const MAX_QUADS: usize = 2;
+
+/// The quads of columns that a thread filters down. Where loads are small, two share their cost.
+pub const fn quads(sample_bytes: usize, aligned: bool) -> usize {
+    if aligned && sample_bytes == 1 { MAX_QUADS } else { 1 }
+}
+
+/// The threads in a block, and the most in a tile's team.
+pub const fn threads(quads: usize) -> usize {
+    STRIPS * SPAN / (4 * quads)
+}
+
+/// The weight of an input row in each output row of a strip.
+type Weights = [f32; STRIP_ROWS];
 
 /// One column of two rows.
 type Pair = [f32; 2];
@@ -39,94 +60,124 @@ type Pair = [f32; 2];
 struct Shared {
     /// Rows are interleaved in pairs, which halves the loads that filter them across.
     filtered: [[Pair; SPAN]; ROWS / 2],
-    weights: [Weights; STRIPS],
+    /// A strip has room for as many rows' as it has quads.
+    weights: [Weights; STRIPS * MAX_FUSED_TAPS],
 }
 
-const _: () = assert!(MAX_FUSED_TAPS == TEAM, "each thread loads one tap's weights");
-const _: () =
-    assert!((BATCH - 1) * (MAX_SPAN / 6) * size_of::<Pair>() <= STRIPS * size_of::<Weights>());
-
-/// Resizes slices whose tiles reach at most [`MAX_SPAN`] samples across, and one pixel's taps half
-/// as many.
+/// Resizes slices where one pixel's taps across take up at most half of the [`SPAN`]. With `ALPHA`,
+/// pixels have four channels and colours are weighted by the last.
 ///
 /// # Safety
-/// The arrays and tables match `job`, and there is a block for each tile of each slice. If
-/// `ALIGNED`, input rows are multiples of four samples.
+/// The arrays and tables match `job`, and there is a team for each tile. A strip's threads have
+/// [`quads`] for its reach and the [`SLACK`], and as many as it has taps and as a [`BATCH`]. If
+/// `ALIGNED`, input rows are multiples of four samples and a strip has a [`QUAD_RUN`] of threads;
+/// otherwise it has a [`RUN`].
 #[kernel(
-    threads = THREADS,
-    blocks = if ALIGNED && size_of::<T>() == 1 { 5 } else { 4 },
+    threads = threads(quads(size_of::<T>(), ALIGNED)),
+    blocks = match size_of::<T>() {
+        1 if ALIGNED => 7,
+        4 => 3,
+        _ => 4,
+    },
     shared = size_of::<Shared>(),
-    each(T = [u8, u16, f32], ALIGNED = [false, true])
+    each(T = [u8, u16, f32], ALIGNED = [false, true], ALPHA = [false]),
+    each(T = [u8, u16, f32], ALIGNED = [true], ALPHA = [true])
 )]
-pub unsafe fn down_first<T: Sample, const ALIGNED: bool>(
+pub unsafe fn down_first<T: Sample, const ALIGNED: bool, const ALPHA: bool>(
     input: *const T,
     output: *mut T,
     down: *const u32,
     across: *const u32,
     job: Slices,
+    teams: Teams,
 ) {
     let shared = dynamic_shared_mem::<Shared>();
     let (down, across) = (Table::new(down, job.down), Table::new(across, job.across));
-    let (channels, [input_row, output_row]) = (job.channels.value, job.row_lens());
-    let [slice, tile_y, tile_x] = job.tiles.mine();
-    let (top, left) = (tile_y * ROWS as u32, tile_x * job.tile_side);
+    let channels = job.channels.value;
+    let [input_bytes, output_bytes] = job.row_lens().map(|len| len * size_of::<T>() as u32);
+    let (me, strip_size) = (teams.mine(), teams.size() / STRIPS as u32);
+    let (top, left) = (me.tile[0] * ROWS as u32, me.tile[1] * job.tile_side);
     let (rows, right) =
         ((job.down.output - top).min(ROWS as u32), (left + job.tile_side).min(job.across.output));
     let [start, end] = job.across.reach(left, right - 1).map(|x| x * channels);
     let (start, span) = (start & !3, end - (start & !3));
-    let (strip, me) =
-        (thread::thread_idx_x() as usize / TEAM, thread::thread_idx_x() % TEAM as u32);
+    let (strip, rank) = (usize::from(me.rank >= strip_size), me.rank & (strip_size - 1));
     // A strip below the output repeats the first.
     let strip_top =
         top + if rows as usize > strip * STRIP_ROWS { (strip * STRIP_ROWS) as u32 } else { 0 };
+    let (count, before) = (quads(size_of::<T>(), ALIGNED), thread::thread_idx_x() - me.rank);
+    // A thread's quads are a run apart.
+    let place = |quad: usize| {
+        rank / QUAD_RUN * QUAD_RUN * count as u32 + rank % QUAD_RUN + QUAD_RUN * quad as u32
+    };
+    let quads: [_; MAX_QUADS] = from_fn(|quad| Quad::<ALIGNED>::new(place(quad), RUN, span));
 
     // SAFETY: indices are clamped to the tables, whose taps lie inside the slice, and columns to the
     // span. Every thread reaches both barriers, which part the writes to shared memory from the reads.
     unsafe {
-        let corner = input.add(job.input_row(slice, down.first(strip_top)) + start as usize);
-        let weights = (&raw mut (*shared).weights).cast::<Weights>().add(strip);
-        let mine: [f32; STRIP_ROWS] = match me < down.taps {
-            true => load_wide(down.weights(strip_top).add(me as usize * STRIP_ROWS).cast()),
-            false => [0.0; STRIP_ROWS],
+        let first = job.input_row(input, me.slice, job.down.first(strip_top));
+        let strip_columns = Columns::<T, ALIGNED, ALPHA> {
+            first: first.wrapping_add(start as usize + quads[0].column(0)),
+            row_bytes: input_bytes,
+            taps: if quads[0].has(0) { down.taps } else { 0 },
+            quads,
         };
-        store_wide(
-            weights.cast::<[f32; STRIP_ROWS]>().add(me as usize),
-            mine.map(|weight| weight * T::FIRST_GAIN),
-        );
+        // These loads need not wait for the weights.
+        let loaded = strip_columns.read(0);
+        let weights = (&raw mut (*shared).weights)
+            .cast::<Weights>()
+            .add((thread::thread_idx_x() - rank) as usize * count);
+        for quad in 0..count {
+            let tap = place(quad) as usize;
+            let mine: Weights = match place(quad) < down.taps {
+                true => load_wide(down.weights(strip_top).add(tap * STRIP_ROWS).cast()),
+                false => [0.0; STRIP_ROWS],
+            };
+            store_wide(weights.add(tap), mine.map(|weight| weight * T::FIRST_GAIN));
+        }
         thread::sync_threads();
 
-        let filtered = (&raw mut (*shared).filtered).cast::<Pair>();
-        let strip = Strip {
-            corner,
-            row_len: input_row,
-            span,
-            taps: down.taps,
-            weights,
-            to: filtered.add(strip * STRIP_ROWS / 2 * SPAN),
-        };
-        if ALIGNED {
-            strip.filter_aligned(me)
-        } else {
-            strip.filter_unaligned(me)
+        let sums = strip_columns.filter(weights, loaded);
+        let filtered =
+            (&raw mut (*shared).filtered).cast::<Pair>().add(before as usize * count * 4 / STRIPS);
+        for index in 0..count * STRIP_ROWS / 2 {
+            let (quad, pair) = (index % count, index / count);
+            let to = filtered.add((strip * STRIP_ROWS / 2 + pair) * SPAN + quads[quad].column(0));
+            let columns: [Pair; 4] =
+                from_fn(|i| [sums[quad][2 * pair][i], sums[quad][2 * pair + 1][i]]);
+            if ALIGNED {
+                store_wide(to.cast(), columns);
+            } else {
+                (0..4).for_each(|i| store_wide(to.add(i * RUN as usize), columns[i]));
+            }
         }
-        let mut sample = left * channels + thread::thread_idx_x();
+
+        // A thread takes a sample in every row, or to find its alpha a pixel in two rows.
+        let pixels = teams.size() / (ROWS / 2) as u32;
+        let (pair, place) = match ALPHA {
+            true => (me.rank >> pixels.trailing_zeros(), (me.rank & (pixels - 1)) * RGBA as u32),
+            false => (0, me.rank),
+        };
+        let mut sample = left * channels + place;
         let mut column = Column::load(across, &job, sample.min(right * channels - 1));
         thread::sync_threads();
 
         while sample < right * channels {
-            let sums = column.filter::<T>(
-                filtered.add((column.first - start) as usize),
-                across.taps,
-                channels,
-            );
-            let mut to = output.add(job.output_row(slice, top) + sample as usize);
-            for row in 0..ROWS {
-                if (row as u32) < rows {
+            let from = filtered.add(pair as usize * SPAN + (column.first - start) as usize);
+            let sums = column.filter::<ALPHA>(from, across.taps, channels);
+            let column_top =
+                job.output_row(output, me.slice, top + 2 * pair).wrapping_add(sample as usize);
+            for row in 0..if ALPHA { 2 } else { ROWS } {
+                let to = stepped(column_top, row as u32, output_bytes).cast_mut();
+                let is_inside = 2 * pair + (row as u32) < rows;
+                if is_inside && ALPHA {
+                    let pixel = from_fn(|channel| sums[2 * channel + row] * T::SECOND_GAIN);
+                    write_packed(to, T::pack(unpremultiply_pixel::<T>(pixel)));
+                } else if is_inside {
                     *to = T::truncate(fma(sums[row], T::SECOND_GAIN, T::BIAS));
                 }
-                to = to.wrapping_add(output_row as usize);
             }
-            sample += THREADS as u32;
+            sample += teams.size();
             if sample < right * channels {
                 column = Column::load(across, &job, sample);
             }
@@ -134,108 +185,95 @@ pub unsafe fn down_first<T: Sample, const ALIGNED: bool>(
     }
 }
 
-/// The input of a strip: `taps` rows of `span` samples from `corner` on.
-struct Strip<T> {
-    corner: *const T,
-    row_len: u32,
-    span: u32,
+/// A thread's columns of a strip's input.
+struct Columns<T, const ALIGNED: bool, const ALPHA: bool> {
+    /// The first column in the first row.
+    first: *const T,
+    row_bytes: u32,
     taps: u32,
-    /// The rows' weights, and zeros after them.
-    weights: *const Weights,
-    /// Where the results go.
-    to: *mut Pair,
+    quads: [Quad<ALIGNED>; MAX_QUADS],
 }
 
-impl<T: Sample> Strip<T> {
-    /// Filters four neighbouring columns down. Those beyond the span get finite values too, for
-    /// padded taps to multiply by zero.
-    ///
-    /// # Safety
-    /// The pointers are valid, and every row is aligned to four samples.
+/// What is read of some rows.
+type Loaded = [[[u32; 4]; MAX_QUADS]; MAX_LOADS];
+
+impl<T: Sample, const ALIGNED: bool, const ALPHA: bool> Columns<T, ALIGNED, ALPHA> {
+    const QUADS: usize = quads(size_of::<T>(), ALIGNED);
+    /// Whether rows are loaded while those before are filtered. Only bytes leave registers for that.
+    const READS_AHEAD: bool = ALIGNED && size_of::<T>() == 1;
+    /// The rows that are loaded together.
+    const LOADS: usize = if ALIGNED && !ALPHA && !Self::READS_AHEAD { MAX_LOADS } else { BATCH };
+
+    /// Whether the [`BATCH`] of the row that is `tap` rows past `first` has any taps.
     #[inline(always)]
-    unsafe fn filter_aligned(&self, me: u32) {
-        let (column, taps) = (4 * me as usize, if 4 * me < self.span { self.taps } else { 0 });
-        // SAFETY: only columns of the span are read.
-        unsafe {
-            let read = |tap: u32| {
-                read_quad(self.corner.add(column).add(tap as usize * self.row_len as usize))
-            };
-            let raw = |words: &[u32; 4], i| T::unpack(words[i / T::PER_WORD], i % T::PER_WORD);
-            let sums = match T::IS_INTEGER {
-                true => filter_down::<T, _, { 2 * BATCH }>(self.weights, taps, read, raw),
-                false => filter_down::<T, _, BATCH>(self.weights, taps, read, raw),
-            };
-            for pair in 0..STRIP_ROWS / 2 {
-                let columns: [Pair; 4] = from_fn(|i| [sums[2 * pair][i], sums[2 * pair + 1][i]]);
-                store_wide(self.to.add(pair * SPAN + column).cast(), columns);
-            }
-        }
+    fn has_batch(&self, first: u32, tap: usize) -> bool {
+        first + ((tap - tap % BATCH) as u32) < self.taps
     }
 
-    /// The same a sample at a time, so that neighbouring threads take neighbouring columns.
+    /// The rows from `first` on. The last is repeated to the end of its batch.
     ///
     /// # Safety
-    /// The pointers are valid.
+    /// The taps' columns are in the input, as far as they exist.
     #[inline(always)]
-    unsafe fn filter_unaligned(&self, me: u32) {
-        let (taps, is_read) = (if me < self.span { self.taps } else { 0 }, |i: usize| {
-            i == 0 || me + ((i * TEAM) as u32) < self.span
-        });
-        // SAFETY: only columns of the span are read.
-        unsafe {
-            let read = |tap: u32| {
-                let row = self.corner.add(me as usize).add(tap as usize * self.row_len as usize);
-                from_fn(|i| if is_read(i) { (*row.add(i * TEAM)).raw() } else { 0.0 })
-            };
-            let sums = filter_down::<T, [f32; 4], BATCH>(self.weights, taps, read, |samples, i| {
-                samples[i]
-            });
-            for pair in 0..STRIP_ROWS / 2 {
-                for i in 0..4 {
-                    store_wide(
-                        self.to.add(pair * SPAN + me as usize + i * TEAM),
-                        [sums[2 * pair][i], sums[2 * pair + 1][i]],
-                    );
+    unsafe fn read(&self, first: u32) -> Loaded {
+        let mut loaded = Loaded::default();
+        for tap in 0..Self::LOADS {
+            if !self.has_batch(first, tap) {
+                break;
+            }
+            let row = stepped(self.first, (first + tap as u32).min(self.taps - 1), self.row_bytes);
+            for quad in 0..Self::QUADS {
+                if quad == 0 || self.quads[quad].has(0) {
+                    // SAFETY: the quad exists.
+                    loaded[tap][quad] =
+                        unsafe { self.quads[quad].read(row.add(quad * 4 * QUAD_RUN as usize)) };
                 }
             }
         }
+        loaded
     }
-}
 
-/// Filters four columns down for each row of a strip, with `LOADS` rows in flight. `read` loads the
-/// columns of one row, and `raw` gives one of them.
-///
-/// # Safety
-/// `weights` has those of the `taps`, and zeros after them.
-#[inline(always)]
-unsafe fn filter_down<T: Sample, Loaded, const LOADS: usize>(
-    weights: *const Weights,
-    taps: u32,
-    read: impl Fn(u32) -> Loaded,
-    raw: impl Fn(&Loaded, usize) -> f32,
-) -> [[f32; 4]; STRIP_ROWS] {
-    let (mut sums, mut first) = ([[EMPTY_SUM; 4]; STRIP_ROWS], 0);
-    let mut add = |first: u32, batch: &[Loaded]| {
-        for tap in 0..batch.len() {
-            // SAFETY: the array's length is a multiple of any batch.
-            let weights =
-                unsafe { load_wide(weights.cast::<[f32; STRIP_ROWS]>().add(first as usize + tap)) };
-            let values: [f32; 4] = from_fn(|column| raw(&batch[tap], column));
-            for row in 0..STRIP_ROWS {
-                sums[row] =
-                    from_fn(|column| add_tap::<T>(sums[row][column], weights[row], values[column]));
+    /// The sums of each quad in each row of the strip, whose first rows are `loaded`.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read), and `weights` has zeros for the rest of the last batch.
+    #[inline(always)]
+    unsafe fn filter(
+        &self,
+        weights: *const Weights,
+        mut loaded: Loaded,
+    ) -> [[[f32; 4]; STRIP_ROWS]; MAX_QUADS] {
+        let (mut sums, mut first) = ([[[EMPTY_SUM; 4]; STRIP_ROWS]; MAX_QUADS], 0);
+        // SAFETY: the caller vouches for the rows and their weights.
+        unsafe {
+            while first < self.taps {
+                let (rows, next) = (loaded, opaque(first + Self::LOADS as u32));
+                if Self::READS_AHEAD && next < self.taps {
+                    loaded = self.read(next);
+                }
+                for tap in 0..Self::LOADS {
+                    if tap >= BATCH && !self.has_batch(first, tap) {
+                        break;
+                    }
+                    let weights = load_wide(weights.add(first as usize + tap));
+                    for quad in 0..Self::QUADS {
+                        let values = Quad::<ALIGNED>::unpack::<T>(rows[tap][quad]);
+                        let values = if ALPHA { premultiply_raw::<T>(values) } else { values };
+                        for row in 0..STRIP_ROWS {
+                            sums[quad][row] = from_fn(|i| {
+                                add_tap::<T>(sums[quad][row][i], weights[row], values[i])
+                            });
+                        }
+                    }
+                }
+                if !Self::READS_AHEAD {
+                    loaded = self.read(next);
+                }
+                first = next;
             }
         }
-    };
-    while LOADS > BATCH && first + LOADS as u32 <= taps {
-        add(first, &from_fn::<_, LOADS, _>(|tap| read(first + tap as u32)));
-        first = opaque(first + LOADS as u32);
+        sums
     }
-    while first < taps {
-        add(first, &from_fn::<_, BATCH, _>(|tap| read((first + tap as u32).min(taps - 1))));
-        first = opaque(first + BATCH as u32);
-    }
-    sums
 }
 
 /// The taps across of one column of output samples. They are loaded before they are needed.
@@ -265,12 +303,13 @@ impl Column {
         }
     }
 
-    /// Filters each row of the tile across. `from` is the first tap in its top rows.
+    /// Filters four pairs across from the first tap at `from`: those below each other, or with
+    /// `ALPHA` those of a pixel.
     ///
     /// # Safety
-    /// Shared memory goes on for a batch of taps after the last.
+    /// The taps are in shared memory.
     #[inline(always)]
-    unsafe fn filter<T: Sample>(
+    unsafe fn filter<const ALPHA: bool>(
         mut self,
         mut from: *const Pair,
         taps: u32,
@@ -280,16 +319,19 @@ impl Column {
         while done < taps {
             let weights = self.batch;
             done = opaque(done + BATCH as u32);
-            // SAFETY: the caller vouches for all of it. What lies after the last tap has weight zero.
+            // SAFETY: the caller vouches for all of it. Taps past the last have weight zero, and are not read.
             unsafe {
                 if done < taps {
                     self.batch = load_wide(self.weights.add(done as usize).cast());
                 }
                 for tap in 0..BATCH {
-                    let pairs: [Pair; ROWS / 2] = from_fn(|pair| load_wide(from.add(pair * SPAN)));
-                    sums = from_fn(|row| {
-                        add_tap::<T>(sums[row], weights[tap], pairs[row / 2][row % 2])
-                    });
+                    if weights[tap] != 0.0 {
+                        let pairs: [Pair; ROWS / 2] = match ALPHA {
+                            true => load_wide(from.cast()),
+                            false => from_fn(|pair| load_wide(from.add(pair * SPAN))),
+                        };
+                        sums = from_fn(|row| fma(weights[tap], pairs[row / 2][row % 2], sums[row]));
+                    }
                     from = from.wrapping_add(channels as usize);
                 }
             }

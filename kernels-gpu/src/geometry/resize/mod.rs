@@ -1,13 +1,15 @@
 //! Separable resizing from tables of weights.
 //!
-//! Two kernels do both axes of a slice in one pass over memory: [`across_first`] for few taps and
-//! [`down_first`] for many. [`axis`] does one axis of anything.
+//! Three kernels do both axes of a slice in one pass over memory: [`across_first`] enlarges,
+//! [`down_first`] shrinks, and [`sparse`] skips most of its input. [`axis`] does one axis of anything.
 
 pub mod across_first;
 pub mod axis;
 pub mod down_first;
+pub mod sparse;
 
-use super::{Divisor, Tiles};
+use super::{Divisor, stepped};
+use cuda_std::bits::mul_wide;
 
 /// The most taps whose sum in `f32` is accurate enough, and so the most that a fused pass takes.
 pub const MAX_FUSED_TAPS: usize = 128;
@@ -15,8 +17,8 @@ pub const MAX_FUSED_TAPS: usize = 128;
 /// The size of a table of taps along one axis.
 ///
 /// The table is `weights` weights and then each output's first input. Those never decrease, and
-/// every tap lies inside the input. Where a group of outputs shares its first input, the group's
-/// weights are interleaved by tap.
+/// every tap lies inside the input. Where a thread makes a group of outputs, the group's weights
+/// are interleaved by tap.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct TableShape {
@@ -33,16 +35,36 @@ pub struct TableShape {
     /// The slope and intercept, rounded down to 32 bits after the point, of a line whose floor at
     /// an output, clamped, is its first input.
     pub line: [i64; 2],
+    /// The low words of that line's slope and intercept as exact fractions, and their denominator.
+    pub fractions: [u32; 3],
 }
 
 impl TableShape {
-    /// The inputs that outputs `first` to `last` read, and up to one more at each end. Not waiting
-    /// for the table lets their loads start at once.
+    /// The floor of the line at `output`, or one less.
+    #[inline(always)]
+    fn estimate(&self, output: u32) -> i32 {
+        ((self.line[0] * i64::from(output) + self.line[1]) >> 32) as i32
+    }
+
+    #[inline(always)]
+    fn clamped(&self, input: i32) -> u32 {
+        (input.max(0) as u32).min(self.input - self.taps)
+    }
+
+    /// The first input of `output`, or of the group that it starts. Not waiting for the table lets
+    /// its loads start at once.
+    #[inline(always)]
+    fn first(&self, output: u32) -> u32 {
+        let ([slope, intercept, denominator], estimate) = (self.fractions, self.estimate(output));
+        let numerator = slope.wrapping_mul(output).wrapping_add(intercept);
+        let remainder = numerator.wrapping_sub(denominator.wrapping_mul(estimate as u32));
+        self.clamped(estimate + i32::from(remainder >= denominator))
+    }
+
+    /// The inputs that outputs `first` to `last` read, and up to one more at each end.
     #[inline(always)]
     fn reach(&self, first: u32, last: u32) -> [u32; 2] {
-        let at = |output: u32| ((self.line[0] * i64::from(output) + self.line[1]) >> 32) as i32;
-        let clamped = |input: i32| (input.max(0) as u32).min(self.input - self.taps);
-        [clamped(at(first)), clamped(at(last) + 1) + self.taps]
+        [self.clamped(self.estimate(first)), self.clamped(self.estimate(last) + 1) + self.taps]
     }
 }
 
@@ -65,17 +87,17 @@ impl Table {
     #[inline(always)]
     unsafe fn first(&self, output: u32) -> u32 {
         // SAFETY: the caller vouches for the index.
-        unsafe { *self.first.add(output as usize) }
+        unsafe { *stepped(self.first, output, 4) }
     }
 
     /// Where the weights of `output` start, or those of the group that it starts.
     #[inline(always)]
     fn weights(&self, output: u32) -> *const f32 {
-        self.weights.wrapping_add(output as usize * self.stride as usize)
+        stepped(self.weights, output, 4 * self.stride)
     }
 }
 
-/// A stack of slices to be resized along y and x. Rows have fewer than 2^31 samples.
+/// A stack of slices to be resized along y and x. Rows have at most 2^29 samples.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Slices {
@@ -85,10 +107,8 @@ pub struct Slices {
     pub across: TableShape,
     /// The interleaved channels.
     pub channels: Divisor,
-    /// The side of a tile that its kernel leaves open: rows for one, pixels across for the other.
+    /// The side of a tile that its kernel leaves open: its rows, or its pixels across.
     pub tile_side: u32,
-    /// The blocks of an output slice.
-    pub tiles: Tiles,
 }
 
 impl Slices {
@@ -98,15 +118,21 @@ impl Slices {
         [self.across.input * self.channels.value, self.across.output * self.channels.value]
     }
 
-    /// The index at which `row` of `slice` starts in the input.
+    /// Where `row` of `slice` starts in the `input`.
     #[inline(always)]
-    fn input_row(&self, slice: u32, row: u32) -> usize {
-        (slice as usize * self.down.input as usize + row as usize) * self.row_lens()[0] as usize
+    fn input_row<T>(&self, input: *const T, slice: u32, row: u32) -> *const T {
+        row_of(input, [self.down.input, self.row_lens()[0]], slice, row)
     }
 
-    /// The index at which `row` of `slice` starts in the output.
+    /// Where `row` of `slice` starts in the `output`.
     #[inline(always)]
-    fn output_row(&self, slice: u32, row: u32) -> usize {
-        (slice as usize * self.down.output as usize + row as usize) * self.row_lens()[1] as usize
+    fn output_row<T>(&self, output: *mut T, slice: u32, row: u32) -> *mut T {
+        row_of(output, [self.down.output, self.row_lens()[1]], slice, row).cast_mut()
     }
+}
+
+#[inline(always)]
+fn row_of<T>(stack: *const T, [rows, row_len]: [u32; 2], slice: u32, row: u32) -> *const T {
+    let bytes = row_len * size_of::<T>() as u32;
+    stepped(stack.wrapping_byte_add(slice as usize * mul_wide(rows, bytes) as usize), row, bytes)
 }

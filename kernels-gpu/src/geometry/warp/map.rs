@@ -70,6 +70,17 @@ impl Map {
         })
     }
 
+    /// Whether every position of an output with `sides` is rounded to a whole pixel.
+    pub fn is_whole(&self, sides: [usize; 3]) -> bool {
+        const LAST_BIT: f64 = (1u32 << (32 - FRACTION_BITS)) as f64;
+        let off_whole = |entry: f64| (entry - floor_f64(entry / ONE + 0.5) * ONE).abs();
+        self.0.iter().all(|row| {
+            let drift: f64 =
+                (0..3).map(|axis| off_whole(row[axis]) * (sides[axis] - 1) as f64).sum();
+            drift + off_whole(row[3] - LAST_BIT / 2.0) < LAST_BIT / 2.0
+        })
+    }
+
     /// The position on `axis` that the output pixel `point` shows. An image has `D = 2`.
     ///
     /// A far one saturates, or under a border that repeats is brought near by whole periods.

@@ -1,19 +1,21 @@
 //! Affine warps.
 //!
 //! [`staged`] is the fast kernel. [`direct`] takes whatever it leaves: strong reductions, far-off
-//! coordinates, and the less usual filters and numbers of channels.
+//! coordinates, long pixels and the less usual filters.
 
 pub mod direct;
 mod map;
 pub mod sampler;
 pub mod staged;
+mod taps;
+mod walk;
 mod window;
 
 pub use map::{Map, Period, Position};
 pub use window::Window;
 
 use super::{Divisor, Layout, Tiles, border::Border};
-use cuda_std::memory::load_wide;
+use cuda_std::{bits::mad_wide, memory::load_wide};
 
 /// Everything about a warp but its arrays, matrices and fill values.
 #[derive(Clone, Copy, Debug)]
@@ -27,18 +29,17 @@ pub struct Frame {
     pub border: Border,
     /// Whether a matrix reaches beyond [`MAX_SIDE`](super::MAX_SIDE), so that positions cannot be stepped to.
     pub far: bool,
+    /// Whether the last interleaved channel is alpha, by which the others are weighted.
+    pub alpha: bool,
     /// How the border repeats along each axis.
     pub periods: [Period; 3],
 }
 
 impl Frame {
-    /// The image, the input plane and the first channel that belong to an output `plane`.
+    /// The input plane that an output `image` shows in the plane of this `channel`.
     #[inline(always)]
-    pub fn source_of(&self, plane: u32) -> [u32; 3] {
-        let planar = self.output.planar as u32;
-        let (image, channel) =
-            if planar == 1 { (plane, 0) } else { (plane / planar, plane % planar) };
-        [image, if self.input.images == 1 { channel } else { plane }, channel]
+    pub fn source_of(&self, image: usize, channel: usize) -> usize {
+        if self.input.images == 1 { channel } else { image * self.input.planar + channel }
     }
 
     /// Whether `taps` pixels from `first` on along `axis` are all inside the input.
@@ -58,8 +59,8 @@ impl Frame {
 
 /// A warp as a kernel takes it, with what that kernel needs to know of a map as `M`.
 ///
-/// Beside it come `maps`, which is null or has an `M` for each output image, and `fills`, which has
-/// a value for each channel.
+/// Beside it come `maps`, which is null or has an `M` for each output image, and `fills`. That has
+/// the fill of each channel, and then what each channel shows where it meets nothing else.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Job<M> {
@@ -73,15 +74,76 @@ pub struct Job<M> {
     pub tiles: Tiles,
     /// The blocks along z.
     pub slabs: Divisor,
+    /// The planes of an image.
+    pub planar: Divisor,
+    /// The interleaved channels.
+    pub channels: Divisor,
+    /// The logarithm of the neighbouring threads that share a row of a tile, or in the direct
+    /// kernel a pixel.
+    pub lane_bits: u32,
+    /// Whether a weighted sum of fill values may differ from the fill.
+    pub rounds_fill: bool,
+    /// The strides of the input and of the output.
+    pub strides: [Strides; 2],
+}
+
+/// The bytes from one plane of an array to the next, and along its axes.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Strides {
+    plane: usize,
+    /// Along z, y and x. Only the staged kernel uses these, and only if they [`fit`](Self::fit).
+    along: [u32; 3],
+}
+
+impl Strides {
+    /// Those of `layout`, with samples of so many `bytes`.
+    pub fn new(layout: &Layout, bytes: usize) -> Self {
+        let along = layout.strides().map(|stride| (stride * bytes).min(u32::MAX as usize) as u32);
+        Self { plane: layout.plane_len() * bytes, along }
+    }
+
+    /// Whether those along the last so many `axes` have 31 bits.
+    pub fn fit(&self, axes: usize) -> bool {
+        i32::try_from(self.along[3 - axes]).is_ok()
+    }
+
+    /// Where `plane` starts in `array`.
+    #[inline(always)]
+    fn plane<T>(&self, array: *const T, plane: u32) -> *const T {
+        array.wrapping_byte_add(plane as usize * self.plane)
+    }
+
+    /// Where `point` would be if `plane` went on for ever. An image has `D = 2`.
+    #[inline(always)]
+    fn pixel<T, const D: usize>(&self, plane: *const T, point: [i32; 3]) -> *const T {
+        let bytes =
+            (3 - D..3).fold(0, |sum, axis| mad_wide(point[axis], self.along[axis] as i32, sum));
+        plane.wrapping_byte_offset(bytes as isize)
+    }
+}
+
+/// Where a block works.
+struct Place {
+    image: u32,
+    /// The first channel of its plane.
+    channel: u32,
+    /// The planes of the input and of the output.
+    planes: [u32; 2],
+    /// The first pixel of its tile.
+    corner: [u32; 3],
 }
 
 impl<M: Copy> Job<M> {
-    /// This block's output plane, and the first pixel of its tile.
+    /// The place of the tile with this `index`.
     #[inline(always)]
-    fn my_tile<const D: usize>(&self) -> (u32, [u32; 3]) {
-        let [slab, y, x] = self.tiles.mine();
+    fn place<const D: usize>(&self, index: u32) -> Place {
+        let [slab, y, x] = self.tiles.at(index);
         let [plane, z] = if D == 2 { [slab, 0] } else { self.slabs.divide(slab) };
-        (plane, [z * self.tile[0], y * self.tile[1], x * self.tile[2]])
+        let [image, channel] = self.planar.divide(plane);
+        let source = self.frame.source_of(image as usize, channel as usize) as u32;
+        let corner = [z * self.tile[0], y * self.tile[1], x * self.tile[2]];
+        Place { image, channel, planes: [source, plane], corner }
     }
 
     /// # Safety

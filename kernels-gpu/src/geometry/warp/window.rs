@@ -1,19 +1,23 @@
 //! The part of the input that a tile of a warp can see, and its copy in shared memory.
 
-use super::{Frame, Map, offset};
+use super::{Frame, Job, Map, Strides};
 use crate::geometry::{
     Divisor,
     border::Border,
-    chunk::{CHUNK, Chunk, finish_copies},
+    chunk::{CHUNK, Chunk, finish_copies, start_copies, start_of_chunk},
     sample::Sample,
+    stepped,
 };
 use core::array::from_fn;
 use cuda_std::{
-    bits::opaque,
+    bits::{mad_wide, opaque},
     math::{fma, saturate_u16},
-    memory::{copy_async, load_wide, store_wide},
+    memory::{load_wide, store_wide},
     thread,
 };
+
+/// The chunks that a thread copies at a time.
+const BATCH: usize = 4;
 
 /// The box of input pixels round what a tile can see. Its size is the same for every tile of a map.
 #[derive(Clone, Copy, Debug)]
@@ -31,72 +35,57 @@ pub struct Window {
     pub bounds: [[f32; 4]; 3],
     /// The pixels along z, y and x.
     pub sides: [u32; 3],
-    /// The chunks of a row, which are at most the threads of a block.
+    /// The chunks of a row, which in an image are at most the threads of a block.
     pub chunks: Divisor,
+    /// The rows that threads start from: in a volume those of a slice, and in an image as many as
+    /// keep the threads busy. Each thread copies a line of chunks along the slowest axis.
+    pub starts: u32,
     /// The bytes of the copy from one slice to the next, and from one row to the next.
     pub pitches: [u32; 2],
+    /// Zeros, which make the size a multiple of a chunk.
+    pub padding: [u32; 3],
 }
 
 const _: () = assert!(size_of::<Window>().is_multiple_of(16));
 
-/// The chunks that a thread copies along the slowest axis of a window.
-#[derive(Clone, Copy)]
-struct Line {
-    /// Their y in a volume's window, and 0 in an image's.
-    y: u32,
-    /// Their bytes from the first chunk of their rows.
-    along: u32,
-    /// The places along the axis that the tile reads.
-    seen: [u32; 2],
-    /// The thread takes every `step`-th place after skipping `skip`.
-    skip: u32,
-    step: u32,
-    /// Whether the chunks are all image wherever their place is inside it.
-    is_whole: bool,
-}
-
-impl Line {
-    /// The z and y of a `place`.
-    #[inline(always)]
-    fn point<const D: usize>(&self, place: u32) -> [u32; 2] {
-        if D == 2 { [0, place] } else { [place, self.y] }
-    }
-}
-
-/// A window on a plane of `C` interleaved channels and `D` axes, extended by its border.
-pub(super) struct View<'a, T, const C: usize, const D: usize> {
-    pub frame: &'a Frame,
-    pub window: &'a Window,
-    pub plane: *const T,
+/// A window on a plane of `D` axes, extended by its border.
+pub(super) struct View<'a, T, const D: usize> {
+    frame: &'a Frame,
+    window: &'a Window,
+    strides: Strides,
+    channels: Divisor,
+    plane: *const T,
     /// For each channel, a chunk of fill samples that starts with that channel.
-    pub fills: *const T,
+    fills: *const T,
     /// The pixel at the window's corner.
-    pub first: [i32; 3],
+    first: [i32; 3],
+    /// Where that would be if the plane went on for ever.
+    corner: *const u8,
 }
 
-impl<T: Sample, const C: usize, const D: usize> View<'_, T, C, D> {
-    const PIXEL_BYTES: i32 = (C * size_of::<T>()) as i32;
+impl<'a, T: Sample, const D: usize> View<'a, T, D> {
+    #[inline(always)]
+    pub fn new(
+        job: &'a Job<Window>,
+        window: &'a Window,
+        plane: *const T,
+        fills: *const T,
+        first: [i32; 3],
+    ) -> Self {
+        let (frame, strides, channels) = (&job.frame, job.strides[0], job.channels);
+        let corner = strides.pixel::<T, D>(plane, first).cast();
+        Self { frame, window, strides, channels, plane, fills, first, corner }
+    }
 
     #[inline(always)]
     fn side(&self, axis: usize) -> i32 {
         self.frame.input.sides[axis] as i32
     }
 
-    /// Where the row at `z` and `y` in the window would start if the plane went on for ever.
-    #[inline(always)]
-    fn row(&self, [z, y]: [u32; 2]) -> *const u8 {
-        let z = if D == 2 { 0 } else { i64::from(self.first[0] + z as i32) };
-        let row = z * i64::from(self.side(1)) + i64::from(self.first[1] + y as i32);
-        let pixel = row.wrapping_mul(self.side(2).into()).wrapping_add(self.first[2].into());
-        self.plane
-            .cast::<u8>()
-            .wrapping_offset((pixel as isize).wrapping_mul(Self::PIXEL_BYTES as isize))
-    }
-
     /// The byte of shared memory at which the copy starts.
     #[inline(always)]
     pub fn skew(&self) -> u32 {
-        self.row([0, 0]).addr() as u32 % CHUNK
+        self.corner.addr() as u32 % CHUNK
     }
 
     /// Whether every pixel of the window is inside the plane.
@@ -124,25 +113,42 @@ impl<T: Sample, const C: usize, const D: usize> View<'_, T, C, D> {
         [saturate_u16(first).into(), saturate_u16(last + 1.0).into()]
     }
 
-    /// Copies this thread's share of the window: the same chunk of every few rows.
+    /// The places of the window along `axis` that are inside the image. Both ends are 0 or more.
+    #[inline(always)]
+    fn inside(&self, axis: usize) -> [u32; 2] {
+        [-self.first[axis], self.side(axis) - self.first[axis]].map(|place| place.max(0) as u32)
+    }
+
+    /// The bytes of a row of the window, from its start, that are inside the image.
+    #[inline(always)]
+    fn bytes_inside(&self) -> [i32; 2] {
+        const REACH: i32 = 1 << u16::BITS;
+        [-self.first[2], self.side(2) - self.first[2]]
+            .map(|x| x.clamp(-REACH, REACH) * self.strides.along[2] as i32)
+    }
+
+    /// Whether a `place` along `axis` in the window is inside the image.
+    #[inline(always)]
+    fn holds(&self, axis: usize, place: u32) -> bool {
+        ((self.first[axis] + place as i32) as u32) < self.side(axis) as u32
+    }
+
+    /// Copies this thread's share of the window.
     ///
     /// # Safety
     /// `shared` is the block's shared memory, and has room for the window.
     #[inline(always)]
     pub unsafe fn copy(&self, shared: *mut u8) {
-        let Window { sides, chunks, .. } = *self.window;
-        let ([mut y, chunk], [spacing, _]) =
-            (chunks.divide(thread::thread_idx_x()), chunks.divide(thread::block_dim_x()));
-        // SAFETY: the lines are in the window, and each has one thread.
-        unsafe {
-            if y < spacing && D == 2 {
-                self.copy_line(shared, 0, chunk * CHUNK, [y, spacing]);
-            } else if y < spacing {
-                while y < sides[1] {
-                    self.copy_line(shared, y, chunk * CHUNK, [0, 1]);
-                    y = opaque(y + spacing);
-                }
+        let (Window { chunks, starts, .. }, mut line) = (*self.window, thread::thread_idx_x());
+        while line < starts * chunks.value {
+            let [start, chunk] = chunks.divide(line);
+            let (y, turns) = if D == 2 { (0, [start, starts]) } else { (start, [0, 1]) };
+            // SAFETY: the line is in the window, and has this one thread.
+            unsafe { self.copy_line(shared, y, chunk * CHUNK, turns) };
+            if D == 2 {
+                break;
             }
+            line = opaque(line + thread::block_dim_x());
         }
         finish_copies();
     }
@@ -154,148 +160,93 @@ impl<T: Sample, const C: usize, const D: usize> View<'_, T, C, D> {
     /// As for [`copy`](Self::copy), and the chunks are in the window.
     #[inline(always)]
     unsafe fn copy_line(&self, shared: *mut u8, y: u32, along: u32, [skip, step]: [u32; 2]) {
-        let is_aligned = self.window.pitches[1].is_multiple_of(CHUNK);
+        let (pitches, slowest) = (self.window.pitches, 3 - D);
+        let is_aligned = pitches[1].is_multiple_of(CHUNK);
         let [least_byte, most_byte] = match is_aligned {
             true => [along as i32 - self.skew() as i32; 2],
             false => [along as i32 + 1 - CHUNK as i32, along as i32],
         };
-        let (inside, has_row) = (self.bytes_inside(), D == 2 || self.holds(1, y));
-        let is_whole =
-            has_row & (least_byte >= inside[0]) & (most_byte + CHUNK as i32 <= inside[1]);
-        let line = Line {
-            y,
-            along,
-            seen: self.seen(y, (least_byte + most_byte) >> 1),
-            skip,
-            step,
-            is_whole,
+        let (bytes, has_row) = (self.bytes_inside(), D == 2 || self.holds(1, y));
+        let is_within_sides = (least_byte >= bytes[0]) & (most_byte + CHUNK as i32 <= bytes[1]);
+        let ([first, end], inside) =
+            (self.seen(y, (least_byte + most_byte) >> 1), self.inside(slowest));
+        // The chunks that are seen and are all image.
+        let start = inside[0].max(first).min(end);
+        let count =
+            if has_row & is_within_sides { inside[1].min(end).saturating_sub(start) } else { 0 };
+
+        let line = stepped(self.corner, y, self.strides.along[1]).wrapping_add(along as usize);
+        // A row and its copy are the same distance past the start of their chunks.
+        let offset = |place: u32| {
+            place.wrapping_mul(pitches[slowest]).wrapping_add(self.skew() + along + y * pitches[1])
         };
-        // SAFETY: the caller vouches for the line.
+        let chunk = |place: u32| start_of_chunk(stepped(line, place, self.strides.along[slowest]));
+        // SAFETY: the chunks are aligned and in the window. Only the plane's bytes are kept.
         unsafe {
-            if is_aligned && (self.frame.border == Border::Constant || self.is_inside()) {
-                self.copy_or_fill(shared, line);
-            } else {
-                self.copy_any(shared, line);
+            // Setting out from `start` instead would put neighbouring lanes in different rows.
+            let (mut past, stride) =
+                (skip as i32 - start as i32, opaque(self.strides.along[slowest]));
+            let (to, from) = (offset(start), stepped(line, start, stride));
+            while count > 0 && past < count as i32 {
+                start_copies::<BATCH>(shared.add(along as usize), |index| {
+                    let past = (past as u32).wrapping_add(index * step);
+                    let to = past.wrapping_mul(pitches[slowest]).wrapping_add(to - along);
+                    (past < count, to & !(CHUNK - 1), start_of_chunk(stepped(from, past, stride)))
+                });
+                past = opaque((past as u32).wrapping_add(BATCH as u32 * step)) as i32;
             }
-        }
-    }
-
-    /// The bytes of a row of the window, from its start, that are inside the image.
-    #[inline(always)]
-    fn bytes_inside(&self) -> [i32; 2] {
-        let reach = (self.window.chunks.value * CHUNK) as i32;
-        [-self.first[2], self.side(2) - self.first[2]]
-            .map(|x| x.clamp(-reach, reach) * Self::PIXEL_BYTES)
-    }
-
-    /// Whether a `place` along `axis` in the window is inside the image.
-    #[inline(always)]
-    fn holds(&self, axis: usize, place: u32) -> bool {
-        self.frame.holds(self.first[axis] + place as i32, axis, 1)
-    }
-
-    /// The bytes in the input from one of a line's chunks to the next.
-    #[inline(always)]
-    fn to_next(&self, line: &Line) -> usize {
-        line.step as usize * self.frame.input.strides()[3 - D] * size_of::<T>()
-    }
-
-    /// The short way for the usual line, each of whose chunks is all image or all fill.
-    ///
-    /// # Safety
-    /// As for [`copy_line`](Self::copy_line), and rows are aligned.
-    #[inline(always)]
-    unsafe fn copy_or_fill(&self, shared: *mut u8, line: Line) {
-        let (Line { y, along, seen: [first, end], skip, step, .. }, pitches, slowest) =
-            (line, self.window.pitches, 3 - D);
-        let [image_first, image_end] =
-            [-self.first[slowest], self.side(slowest) - self.first[slowest]]
-                .map(|place| place.max(0) as u32);
-        let image = image_first.max(first)..if line.is_whole { image_end.min(end) } else { 0 };
-        let (byte, copy) = (
-            along as i32 - self.skew() as i32,
-            shared.wrapping_add((along + y * pitches[1]) as usize),
-        );
-        let to =
-            |place: u32| copy.wrapping_add((place * pitches[slowest]) as usize).cast::<Chunk>();
-        let (mut place, mut from) =
-            (skip, self.row(line.point::<D>(skip)).wrapping_offset(byte as isize));
-        // SAFETY: the chunks are aligned and in the window, and those that are read in the plane.
-        unsafe {
-            // Starting at `image.start` instead would put neighbouring lanes in different rows.
-            while place < image.end {
-                if place >= image.start {
-                    copy_async(to(place), from.cast());
-                }
-                (from, place) = (from.wrapping_add(self.to_next(&line)), opaque(place + step));
-            }
-            if image != (first..end) {
-                let fill = self.fill(byte);
-                place = first + skip;
-                while place < end {
-                    if !image.contains(&place) {
-                        store_wide(to(place), fill);
-                    }
-                    place = opaque(place + step);
+            let (mut other, is_constant) = (first + skip, self.frame.border == Border::Constant);
+            if is_aligned & is_constant & (other + count < end) {
+                let fill = self.fill(least_byte);
+                while other + count < end {
+                    let place = if other < start { other } else { other + count };
+                    store_wide(shared.add((offset(place) & !(CHUNK - 1)) as usize).cast(), fill);
+                    other = opaque(other + step);
                 }
             }
-        }
-    }
-
-    /// The way for any line.
-    ///
-    /// # Safety
-    /// As for [`copy_line`](Self::copy_line).
-    #[inline(always)]
-    unsafe fn copy_any(&self, shared: *mut u8, line: Line) {
-        let (Line { y, along, seen: [first, end], skip, step, .. }, pitches, slowest) =
-            (line, self.window.pitches, 3 - D);
-        let plane_end = self.plane.wrapping_add(self.frame.input.plane_len()).cast::<u8>();
-        let (mut place, mut from) =
-            (skip, self.row(line.point::<D>(skip)).wrapping_add(along as usize));
-        while place < end {
-            // Both addresses are the same distance past the start of their chunks.
-            let offset = self.skew() + along + place * pitches[slowest] + y * pitches[1];
-            let to = shared.wrapping_add((offset & !(CHUNK - 1)) as usize);
-            let chunk = from.map_addr(|at| at & !(CHUNK as usize - 1));
-            // SAFETY: the chunk is aligned and in the window. Only the plane's bytes are kept.
-            unsafe {
-                if line.is_whole & self.holds(slowest, place) & (place >= first) {
-                    copy_async(to.cast::<Chunk>(), chunk.cast());
-                } else if place >= first {
-                    let (byte, has_row) = (
-                        along as i32 - (offset % CHUNK) as i32,
-                        self.holds(slowest, place) & (D == 2 || self.holds(1, y)),
+            while other + count < end {
+                let place = if other < start { other } else { other + count };
+                let to = shared.add((offset(place) & !(CHUNK - 1)) as usize);
+                let (byte, has_row) = (
+                    along as i32 - (offset(place) % CHUNK) as i32,
+                    has_row & self.holds(slowest, place),
+                );
+                let kept =
+                    bytes.map(
+                        |end| if has_row { (end - byte).clamp(0, CHUNK as i32) as u32 } else { 0 },
                     );
-                    let kept = self.bytes_inside().map(|end| {
-                        if has_row { (end - byte).clamp(0, CHUNK as i32) as u32 } else { 0 }
-                    });
-                    let is_readable =
-                        kept[0] >= kept[1] || chunk.wrapping_add(CHUNK as usize) <= plane_end;
-                    if self.frame.border == Border::Constant && is_readable {
-                        self.fill_round(to, chunk, kept, byte);
-                    } else {
-                        self.extend(to.cast(), line.point::<D>(place), byte);
-                    }
+                let is_readable = kept[0] >= kept[1]
+                    || chunk(place).wrapping_add(CHUNK as usize)
+                        <= self.strides.plane(self.plane, 1).cast();
+                if is_constant && is_readable {
+                    self.fill_round(to, chunk(place), kept, byte);
+                } else {
+                    self.extend(
+                        to.cast(),
+                        if D == 2 { [0, place] } else { [place, y] },
+                        byte,
+                        is_aligned & is_within_sides,
+                    );
                 }
+                other = opaque(other + step);
             }
-            (from, place) = (from.wrapping_add(self.to_next(&line)), opaque(place + step));
         }
     }
 
     /// The pixel, from the window's first, and the channel at `byte`, which is at least -15.
     #[inline(always)]
-    fn sample_at(byte: i32) -> (i32, u32) {
+    fn sample_at(&self, byte: i32) -> (i32, u32) {
         // Counting from a chunk's worth of pixels earlier keeps the division unsigned.
-        let sample = (byte + CHUNK as i32 * Self::PIXEL_BYTES) as u32 / size_of::<T>() as u32;
-        ((sample / C as u32) as i32 - CHUNK as i32, sample % C as u32)
+        let sample = (byte + (CHUNK * self.strides.along[2]) as i32) as u32 / size_of::<T>() as u32;
+        let [x, channel] = self.channels.divide(sample);
+        (x as i32 - CHUNK as i32, channel)
     }
 
     /// The chunk of fill that starts at `byte` of a row.
     #[inline(always)]
     fn fill(&self, byte: i32) -> Chunk {
         // SAFETY: there is a chunk for each channel.
-        unsafe { load_wide(self.fills.cast::<Chunk>().add(Self::sample_at(byte).1 as usize)) }
+        unsafe { load_wide(self.fills.cast::<Chunk>().add(self.sample_at(byte).1 as usize)) }
     }
 
     /// Writes a chunk of the fill, but for the `kept` range of bytes, which come from `from`.
@@ -320,25 +271,33 @@ impl<T: Sample, const C: usize, const D: usize> View<'_, T, C, D> {
         }
     }
 
-    /// Writes a chunk a sample at a time, by any border rule.
+    /// Writes a chunk by any border rule. Unless it `is_whole`, as a chunk of some row, that takes a
+    /// sample at a time.
     ///
     /// # Safety
     /// `to` is a chunk of shared memory.
     #[inline(always)]
-    unsafe fn extend(&self, to: *mut T, [z, y]: [u32; 2], byte: i32) {
+    unsafe fn extend(&self, to: *mut T, [z, y]: [u32; 2], byte: i32, is_whole: bool) {
         let resolve = |axis: usize, index: i32| {
             self.frame.border.resolve(self.first[axis] + index, self.side(axis))
         };
         let row = if D == 2 { Some(0) } else { resolve(0, z as i32) }.zip(resolve(1, y as i32));
-        let row = row.map(|(z, y)| {
-            self.plane.wrapping_add(offset::<D>([z, y, 0], self.frame.input.strides()))
-        });
+        let row = row.map(|(z, y)| self.strides.pixel::<T, D>(self.plane, [z as i32, y as i32, 0]));
+        if let Some(row) = row
+            && is_whole
+        {
+            let first = mad_wide(self.first[2], self.strides.along[2] as i32, byte.into());
+            // SAFETY: the caller vouches for both chunks.
+            return unsafe {
+                store_wide(to.cast::<Chunk>(), load_wide(row.byte_offset(first as isize).cast()))
+            };
+        }
         let mut index = 0;
         while index < CHUNK / size_of::<T>() as u32 {
-            let (x, channel) = Self::sample_at(byte + (index * size_of::<T>() as u32) as i32);
+            let (x, channel) = self.sample_at(byte + (index * size_of::<T>() as u32) as i32);
             let pixel = row
                 .zip(resolve(2, x))
-                .map_or(self.fills, |(row, x)| row.wrapping_add(x as usize * C));
+                .map_or(self.fills, |(row, x)| stepped(row, x, self.strides.along[2]));
             // SAFETY: the border rule gives a pixel of the plane, and the caller vouches for `to`.
             unsafe { *to.add(index as usize) = *pixel.add(channel as usize) };
             index = opaque(index + 1);

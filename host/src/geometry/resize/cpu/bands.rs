@@ -3,7 +3,7 @@
 //! A tile's rows are loaded as `f32`, filtered across and stored. Filtering down happens in the
 //! loading or in the storing, whichever the plan says.
 
-use super::lines::{LANES, Lanes, blend_rows, filter_across};
+use super::lines::{Alpha, LANES, Lanes, blend_rows, filter_across};
 use crate::{
     Result,
     device::Cpu,
@@ -19,6 +19,8 @@ use std::ops::Range;
 
 /// About the samples across a tile, in the input or the output, whichever is wider.
 const TILE_SAMPLES: usize = 1024;
+/// The most input samples across a tile, unless one pixel needs more.
+const MAX_TILE_SAMPLES: usize = 1 << 16;
 /// About the rows that a band filters across before it filters down.
 const BAND_ROWS: usize = 4 * LANES;
 const COPY: &[f32] = &[1.0];
@@ -29,6 +31,8 @@ struct Slices {
     channels: usize,
     row_lens: [usize; 2],
     across_first: bool,
+    /// What loading and storing do about alpha.
+    alpha: [Alpha; 2],
 }
 
 #[derive(Default)]
@@ -51,8 +55,15 @@ pub fn resize<T: Sample>(
 ) -> Result<()> {
     let (channels, row_lens) =
         (pass.input.interleaved, [pass.input.row_len(), pass.output.row_len()]);
-    let job =
-        Slices { down: down.table()?, across: across.table()?, channels, row_lens, across_first };
+    let alpha = if pass.alpha { [Alpha::Multiplied, Alpha::Divided] } else { [Alpha::Ignored; 2] };
+    let job = Slices {
+        down: down.table()?,
+        across: across.table()?,
+        channels,
+        row_lens,
+        across_first,
+        alpha,
+    };
     let band = if across_first {
         ((BAND_ROWS - down.taps) * down.output / down.input).clamp(LANES, 2 * BAND_ROWS)
     } else {
@@ -60,7 +71,7 @@ pub fn resize<T: Sample>(
     };
     let tile = (TILE_SAMPLES * across.output / across.input.max(across.output))
         .div_ceil(channels)
-        .max(LANES);
+        .max(LANES.min(across.outputs_within(MAX_TILE_SAMPLES / channels)));
     let slices =
         image.chunks(down.input * row_lens[0]).zip(out.chunks_mut(down.output * row_lens[1]));
     let bands = slices.flat_map(|(image, out)| {
@@ -126,6 +137,7 @@ impl Slices {
                     rows,
                     self.row_lens[0],
                     weights,
+                    self.alpha[0],
                     &mut loaded.as_flattened_mut()[..span],
                 );
             }
@@ -137,6 +149,7 @@ impl Slices {
                 filtered[row * out_pitch..].as_flattened(),
                 out_pitch * LANES,
                 weights,
+                self.alpha[1],
                 out,
             );
         }

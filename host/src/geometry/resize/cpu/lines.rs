@@ -5,7 +5,10 @@ use crate::{
     vectorised,
 };
 use fearless_simd::{Simd, SimdInto, f32x16};
-use kernels_gpu::geometry::sample::{EMPTY_SUM, add_tap};
+use kernels_gpu::geometry::{
+    alpha::{RGBA, premultiply, unpremultiply},
+    sample::{EMPTY_SUM, add_tap},
+};
 use std::ops::Range;
 
 /// The rows that are filtered across together, one in each lane of a vector.
@@ -17,55 +20,135 @@ pub type Lanes = [f32; LANES];
 /// The vectors that are summed down together, to hide the latency of each.
 const RUN: usize = 4;
 
+/// What blending rows does about the alpha of RGBA pixels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Alpha {
+    Ignored,
+    /// Colours are multiplied by it before the sum.
+    Multiplied,
+    /// Colours are divided by it after the sum.
+    Divided,
+}
+
+/// The first `N` of `samples` as floats. With `alpha` they are RGBA pixels, and are premultiplied.
+#[inline(always)]
+pub fn load<T: Sample, const N: usize>(samples: &[T], alpha: bool) -> [f32; N] {
+    let (samples, mut values) = (&samples[..N], [0.0; N]);
+    for lane in 0..N {
+        values[lane] = samples[lane].to_f32();
+    }
+    if alpha && N >= RGBA {
+        let straight = values;
+        for lane in 0..N {
+            values[lane] = premultiply(straight[lane], Some(alpha_of(&straight, lane)));
+        }
+    }
+    values
+}
+
+/// The alpha of the colour at `lane` among RGBA pixels, and 1 for an alpha itself.
+#[inline(always)]
+fn alpha_of<const N: usize>(values: &[f32; N], lane: usize) -> f32 {
+    if lane % RGBA == RGBA - 1 { 1.0 } else { values[lane | (RGBA - 1)] }
+}
+
 /// Fills `out` with the weighted sum of the rows that start at `rows`, `stride` apart.
-pub fn blend_rows<I: Sample, O: Sample>(rows: &[I], stride: usize, weights: &[f32], out: &mut [O]) {
-    vectorised!(|simd| match out.len().checked_sub(RUN * LANES) {
-        // The last run overlaps the one before, rather than being short.
-        Some(last) => {
-            for run in 0..out.len().div_ceil(RUN * LANES) {
-                let start = last.min(run * RUN * LANES);
-                blend_run(simd, &rows[start..], stride, weights, &mut out[start..]);
-            }
-        }
-        None => {
-            for (start, out) in out.iter_mut().enumerate() {
-                let add = |sum, (tap, &weight): (usize, _)| {
-                    add_tap::<I>(sum, weight, rows[start + tap * stride].to_f32())
-                };
-                *out = O::truncate(weights.iter().enumerate().fold(O::BIAS, add));
-            }
-        }
+pub fn blend_rows<I: Sample, O: Sample>(
+    rows: &[I],
+    stride: usize,
+    weights: &[f32],
+    alpha: Alpha,
+    out: &mut [O],
+) {
+    vectorised!(|simd| match (out.len() / LANES, alpha) {
+        (0, _) => blend_samples(rows, stride, weights, alpha, out),
+        (RUN.., Alpha::Ignored) =>
+            blend_runs::<_, _, _, RUN>(simd, rows, stride, weights, Alpha::Ignored, out),
+        _ => blend_runs::<_, _, _, 1>(simd, rows, stride, weights, alpha, out),
     });
 }
 
+/// [`blend_rows`] `N` vectors at a time.
 #[inline(always)]
-fn blend_run<S: Simd, I: Sample, O: Sample>(
+fn blend_runs<S: Simd, I: Sample, O: Sample, const N: usize>(
     simd: S,
     rows: &[I],
     stride: usize,
     weights: &[f32],
+    alpha: Alpha,
     out: &mut [O],
 ) {
-    let mut sums = [simd.splat_f32x16(O::BIAS); RUN];
+    // The last run overlaps the one before, rather than being short.
+    for run in 0..out.len().div_ceil(N * LANES) {
+        let start = (out.len() - N * LANES).min(run * N * LANES);
+        blend_run::<S, I, O, N>(simd, &rows[start..], stride, weights, alpha, &mut out[start..]);
+    }
+}
+
+/// [`blend_rows`] a sample at a time.
+#[inline(always)]
+fn blend_samples<I: Sample, O: Sample>(
+    rows: &[I],
+    stride: usize,
+    weights: &[f32],
+    alpha: Alpha,
+    out: &mut [O],
+) {
+    for (index, out) in out.iter_mut().enumerate() {
+        let sum = |start: f32, index: usize, alpha_index: Option<usize>| {
+            weights.iter().enumerate().fold(start, |sum, (tap, &weight)| {
+                let sample = |index: usize| rows[tap * stride + index];
+                add_tap::<I>(sum, weight, premultiply(sample(index), alpha_index.map(sample)))
+            })
+        };
+        let alpha_index = Some(index | (RGBA - 1)).filter(|&last| last != index);
+        *out = match alpha {
+            Alpha::Ignored => O::truncate(sum(O::BIAS, index, None)),
+            Alpha::Multiplied => O::truncate(sum(O::BIAS, index, alpha_index)),
+            Alpha::Divided => unpremultiply(
+                sum(EMPTY_SUM, index, None),
+                alpha_index.map(|index| sum(EMPTY_SUM, index, None)),
+            ),
+        };
+    }
+}
+
+#[inline(always)]
+fn blend_run<S: Simd, I: Sample, O: Sample, const N: usize>(
+    simd: S,
+    rows: &[I],
+    stride: usize,
+    weights: &[f32],
+    alpha: Alpha,
+    out: &mut [O],
+) {
+    let mut sums =
+        [simd.splat_f32x16(if alpha == Alpha::Divided { EMPTY_SUM } else { O::BIAS }); N];
     for (tap, &weight) in weights.iter().enumerate() {
         if weight != 0.0 {
-            let samples = &rows[tap * stride..][..RUN * LANES];
-            for vector in 0..RUN {
-                let mut values = Lanes::default();
-                for lane in 0..LANES {
-                    values[lane] = samples[vector * LANES + lane].to_f32();
-                }
+            let samples = &rows[tap * stride..][..N * LANES];
+            for vector in 0..N {
+                let values = load(&samples[vector * LANES..], alpha == Alpha::Multiplied);
                 sums[vector] = add_taps(simd, sums[vector], weight, values);
             }
         }
     }
-    let sums: [Lanes; RUN] = std::array::from_fn(|vector| sums[vector].into());
-    for (out, &sum) in out[..RUN * LANES].iter_mut().zip(sums.as_flattened()) {
+    let mut sums: [Lanes; N] = std::array::from_fn(|vector| sums[vector].into());
+    if alpha == Alpha::Divided {
+        for sums in &mut sums {
+            let premultiplied = *sums;
+            for lane in 0..LANES {
+                let straight: f32 = unpremultiply(sums[lane], Some(alpha_of(&premultiplied, lane)));
+                sums[lane] = straight + O::BIAS;
+            }
+        }
+    }
+    for (out, &sum) in out[..N * LANES].iter_mut().zip(sums.as_flattened()) {
         *out = O::truncate(sum);
     }
 }
 
-/// [`add_tap`] in each lane, for a weight that is not zero. Sums in a vector type stay in registers.
+/// `sums + weight * values`, for a weight that is not zero. Sums in a vector type stay in registers.
 #[inline(always)]
 fn add_taps<S: Simd>(simd: S, sums: f32x16<S>, weight: f32, values: Lanes) -> f32x16<S> {
     simd.mul_add_f32x16(simd.splat_f32x16(weight), values.simd_into(simd), sums)

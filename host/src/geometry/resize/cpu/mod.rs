@@ -1,26 +1,33 @@
 mod bands;
 mod lines;
+mod nearest;
 
 use super::{
-    plan::{Pass, Work},
-    taps::Scaling,
+    ResizeFilter::Nearest,
+    pass::{AxisPass, Method, Pass, Work},
 };
 use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
-use kernels_gpu::geometry::resize::axis::{Axis, long_sums};
-use lines::LANES;
+use kernels_gpu::geometry::{
+    alpha::RGBA,
+    resize::axis::long_sums,
+    sample::{EMPTY_SUM, add_tap},
+};
+use lines::{LANES, load};
 
 /// The multiply-adds in a task of a pass along one axis.
 const TAPS_A_TASK: usize = 1 << 17;
 
 pub fn resize<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], pass: &Pass) -> Result<()> {
     match pass.work {
-        Work::AcrossFirst { down, across } => {
-            bands::resize(cpu, image, out, pass, [down, across], true)
+        Work::Slices { down, across, .. } if [down.filter, across.filter] == [Nearest; 2] => {
+            nearest::resize(cpu, image, out, pass, [down.grouped(1), across.grouped(1)])
         }
-        Work::DownFirst { down, across } => {
-            bands::resize(cpu, image, out, pass, [down, across], false)
+        Work::Slices { down, across, method } => {
+            bands::resize(cpu, image, out, pass, [down, across], method == Method::AcrossFirst)
         }
-        Work::Axis(axis, scaling) => resize_axis(cpu, image, out, (pass.along(axis), scaling)),
+        Work::Axis(axis, scaling) => {
+            resize_axis(cpu, image, out, &AxisPass::new(&pass.input, axis, scaling))
+        }
     }
 }
 
@@ -28,50 +35,56 @@ pub fn resize_axis<I: Sample, O: Sample>(
     cpu: &Cpu,
     image: &[I],
     out: &mut [O],
-    (axis, scaling): (Axis, Scaling),
+    pass: &AxisPass,
 ) -> Result<()> {
-    let taps = scaling.table()?;
+    let (AxisPass { scaling, inner, .. }, taps) = (*pass, pass.scaling.table()?);
     let len = TAPS_A_TASK.div_ceil(taps.count).next_multiple_of(LANES);
     cpu.for_each(out.chunks_mut(len).enumerate(), |(task, out)| {
-        let mut done = 0;
-        while done < out.len() {
-            let (line, inner) =
-                ((task * len + done) / axis.inner, (task * len + done) % axis.inner);
-            let (first, weights) = taps.of(line % axis.output);
-            let from = &image[(line / axis.output * axis.input + first) * axis.inner + inner..];
-            let run = (axis.inner - inner).min(out.len() - done);
-            let (vectors, rest) = out[done..][..run].as_chunks_mut::<LANES>();
-            vectorised!(|_| {
-                sum_columns(from, axis.inner, weights, vectors);
-                sum_columns(
-                    &from[vectors.len() * LANES..],
-                    axis.inner,
-                    weights,
-                    rest.as_chunks_mut::<1>().0,
-                );
-            });
-            done += run;
-        }
+        let (mut line, mut start, mut rest) = (task * len / inner, task * len % inner, out);
+        vectorised!(|_| while !rest.is_empty() {
+            let (first, weights) = taps.of(line % scaling.output);
+            let from = &image[(line / scaling.output * scaling.input + first) * inner + start..];
+            let count = (inner - start).min(rest.len());
+            let out;
+            (out, rest) = std::mem::take(&mut rest).split_at_mut(count);
+            let (vectors, out) = out.as_chunks_mut::<LANES>();
+            let (pixels, samples) = out.as_chunks_mut::<RGBA>();
+            sum_columns(from, pass, weights, vectors);
+            sum_columns(&from[vectors.len() * LANES..], pass, weights, pixels);
+            sum_columns(
+                &from[count - samples.len()..],
+                pass,
+                weights,
+                samples.as_chunks_mut::<1>().0,
+            );
+            (line, start) = (line + 1, 0);
+        });
     })
 }
 
-/// Fills `out` with the weighted sums of the lines of `from`, which are `stride` apart.
+/// Fills `out` with the weighted sums of the lines that start at `from`.
 #[inline(always)]
 fn sum_columns<I: Sample, O: Sample, const N: usize>(
     from: &[I],
-    stride: usize,
+    pass: &AxisPass,
     weights: &[f32],
     out: &mut [[O; N]],
 ) {
     for (index, out) in out.iter_mut().enumerate() {
         let sums = long_sums::<N>(
-            weights.len(),
+            weights.len() as u32,
             #[inline(always)]
-            |tap| {
-                let samples = &from[tap * stride + index * N..][..N];
-                (weights[tap], std::array::from_fn(|lane| samples[lane].to_f32()))
+            |taps| {
+                let mut sums = [EMPTY_SUM; N];
+                for tap in taps.start as usize..taps.end as usize {
+                    let values = load::<I, N>(&from[tap * pass.inner + index * N..], pass.alpha);
+                    for lane in 0..N {
+                        sums[lane] = add_tap::<I>(sums[lane], weights[tap], values[lane]);
+                    }
+                }
+                sums
             },
         );
-        out.iter_mut().zip(sums).for_each(|(out, sum)| *out = O::from_f32(sum as f32));
+        out.iter_mut().zip(sums).for_each(|(out, sum)| *out = O::from_f32(sum));
     }
 }

@@ -3,31 +3,39 @@
 mod gather;
 mod staged;
 mod weigh;
+mod window;
 
 use super::{Run, with_sampler};
 use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
 use gather::Gathered;
 use kernels_gpu::geometry::{
+    alpha::{premultiply, unpremultiply},
     sample::{EMPTY_SUM, add_tap},
     warp::{Frame, Map},
 };
+use staged::{Room, Staged};
 use weigh::Stretch;
 
 /// The pixels in a stretch.
 const LANES: usize = 64;
 /// The rows of a task. It takes them a stretch across at a time, so that their taps stay in cache.
-const BAND_ROWS: usize = 32;
+const BAND_ROWS: usize = 64;
+/// The fewest rows for which a window is copied.
+const LEAST_STAGED_ROWS: usize = 8;
 
 /// One value for each pixel of a stretch.
 type Lanes<T> = [T; LANES];
 
 /// Some rows of a stretch, in one slice of the output.
+#[derive(Clone, Copy)]
 struct Tile<'a, T> {
     map: &'a Map,
     /// The input, from the plane that the tile shows on.
     plane: &'a [T],
     /// The fill value of each interleaved channel.
     fill: &'a [f32],
+    /// What a pixel that meets only the fill shows.
+    shown_fill: &'a [f32],
     /// The first pixel's z, y and x.
     corner: [u32; 3],
     /// The rows and columns.
@@ -58,22 +66,45 @@ pub fn warp<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], run: &Run) -> Resu
         bands.collect::<Vec<_>>().into_iter(),
         scratch,
         |(stretch, gathered, room), (slice, (band, out))| {
-            let [index, source, channel] =
-                frame.source_of((slice / depth) as u32).map(|index| index as usize);
+            let (index, channel) =
+                (slice / depth / frame.output.planar, slice / depth % frame.output.planar);
+            let source = frame.source_of(index, channel);
             for left in (0..width).step_by(LANES) {
                 let tile = Tile {
                     map: &run.maps[index % run.maps.len()],
                     plane: &image[source * frame.input.plane_len()..],
                     fill: &run.fill[channel..][..channels],
+                    shown_fill: &run.shown_fill[channel..][..channels],
                     corner: [slice % depth, band * BAND_ROWS, left].map(|place| place as u32),
                     sides: [out.len() / row_len, LANES.min(width - left)],
                 };
-                if !staged.is_some_and(|staged| staged(room, frame, &tile, out)) {
+                if !staged.is_some_and(|staged| warp_staged(staged, room, frame, &tile, out)) {
                     warp_tile(frame, &tile, stretch, gathered, weigh, out);
                 }
             }
         },
     )
+}
+
+/// Warps `tile` by the short cut, in parts if its window is too large. Says whether it could.
+fn warp_staged<T: Sample>(
+    staged: Staged<T>,
+    room: &mut Room,
+    frame: &Frame,
+    tile: &Tile<T>,
+    out: &mut [T],
+) -> bool {
+    let (&Tile { corner: [z, top, left], sides: [rows, len], .. }, half) =
+        (tile, tile.sides[0] / 2);
+    if staged(room, frame, tile, out) {
+        return true;
+    }
+    let (above, below) = out.split_at_mut(half * frame.output.row_len());
+    let upper = Tile { sides: [half, len], ..*tile };
+    let lower = Tile { corner: [z, top + half as u32, left], sides: [rows - half, len], ..*tile };
+    half >= LEAST_STAGED_ROWS
+        && warp_staged(staged, room, frame, &upper, above)
+        && warp_staged(staged, room, frame, &lower, below)
 }
 
 /// Warps any `tile` of the band `out`.
@@ -92,12 +123,12 @@ fn warp_tile<T: Sample>(
         let unseen = gathered.gather(frame, stretch, len, tile.plane, tile.fill);
         if unseen.count_ones() < len as u32 {
             weigh(stretch);
-            blend(stretch, gathered, channels, out);
+            blend(stretch, gathered, channels, frame.alpha, out);
         }
         for lane in gather::set_bits(unseen) {
             out[lane * channels..]
                 .iter_mut()
-                .zip(tile.fill)
+                .zip(tile.shown_fill)
                 .for_each(|(out, &fill)| *out = T::from_f32(fill));
         }
     }
@@ -110,27 +141,52 @@ fn value<T: Sample>(word: u32, index: usize) -> f32 {
     if T::IS_INTEGER { raw.to_bits() as i32 as f32 } else { raw }
 }
 
-fn blend<T: Sample>(stretch: &Stretch, gathered: &Gathered, channels: usize, out: &mut [T]) {
+/// The sample at `index` in each lane's `words`.
+#[inline(always)]
+fn channel_of<T: Sample>(words: &[Lanes<u32>], index: usize) -> Lanes<f32> {
+    let (words, mut values) = (&words[index / T::PER_WORD], [0.0; LANES]);
+    for lane in 0..LANES {
+        values[lane] = value::<T>(words[lane], index % T::PER_WORD);
+    }
+    values
+}
+
+fn blend<T: Sample>(
+    stretch: &Stretch,
+    gathered: &Gathered,
+    channels: usize,
+    alpha: bool,
+    out: &mut [T],
+) {
     vectorised!(|_| {
-        for channel in 0..channels {
+        // Alpha goes first, for the colours to be divided by.
+        let mut alphas = None;
+        for channel in (0..channels).rev() {
             let mut sums = [EMPTY_SUM; LANES];
             for (weights, words) in stretch.weights.chunks_exact(stretch.taps).zip(gathered.rows())
             {
                 for (x, weights) in weights.iter().enumerate() {
-                    let index = x * channels + channel;
-                    let words = &words[index / T::PER_WORD];
+                    let mut values = channel_of::<T>(words, x * channels + channel);
+                    if alphas.is_some() {
+                        let factors = channel_of::<T>(words, (x + 1) * channels - 1);
+                        for lane in 0..LANES {
+                            values[lane] = premultiply(values[lane], Some(factors[lane]));
+                        }
+                    }
                     for lane in 0..LANES {
-                        sums[lane] = add_tap::<T>(
-                            sums[lane],
-                            weights[lane],
-                            value::<T>(words[lane], index % T::PER_WORD),
-                        );
+                        sums[lane] = add_tap::<T>(sums[lane], weights[lane], values[lane]);
                     }
                 }
             }
             let mut samples = [T::default(); LANES];
             for lane in 0..LANES {
-                samples[lane] = T::from_f32(sums[lane]);
+                samples[lane] = unpremultiply(
+                    sums[lane],
+                    alphas.as_ref().map(|alphas: &Lanes<f32>| alphas[lane]),
+                );
+            }
+            if alpha && alphas.is_none() {
+                alphas = Some(sums);
             }
             if channels == 1 {
                 out.copy_from_slice(&samples[..out.len()]);

@@ -1,16 +1,17 @@
 //! The short cut for the usual images and filters. As on the GPU, what a tile can see is first
 //! copied, with its border, to where taps need no checks and stay in the nearest cache.
 
-use super::{LANES, Lanes, Tile, value};
+use super::{LANES, Lanes, Tile, value, window::Window};
 use crate::{
     geometry::{WarpFilter, engine::Sample, warp::Run},
     vectorised,
 };
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use kernels_gpu::geometry::{
+    alpha::{RGBA, premultiply, unpremultiply},
     filter::{Cubic, Kernel, Linear, weights},
     sample::{EMPTY_SUM, add_tap},
-    warp::{Frame, Position, sampler::Sampler},
+    warp::{Frame, sampler::Sampler},
 };
 use std::array::from_fn;
 
@@ -28,44 +29,64 @@ pub type Staged<T> = fn(&mut Room, &Frame, &Tile<T>, &mut [T]) -> bool;
 /// The short cut for `run`, if it has one.
 pub fn choose<T: Sample>(run: &Run) -> Option<Staged<T>> {
     macro_rules! cases {
-        ($(($bytes:literal, $filter:ident, $channels:literal, $words:literal)),*) => {$(
+        ($(($bytes:literal, $filter:ident, $channels:literal, $words:literal)),* => $alpha:literal) => {$(
             if const { size_of::<T>() == $bytes }
-                && matches!((run.filter, run.frame.input.interleaved), (WarpFilter::$filter, $channels))
+                && matches!((run.filter, run.frame.input.interleaved, run.frame.alpha), (WarpFilter::$filter, $channels, $alpha))
             {
-                return Some(warp_tile::<T, $filter, $channels, $words>);
+                return Some(warp_tile::<T, $filter, $channels, $words, $alpha>);
             }
         )*};
     }
     if run.axes == 2 && !run.frame.far {
-        // The bytes of a sample, the filter, the channels, and the words that hold a row of taps.
-        cases!((1, Linear, 1, 1), (1, Linear, 3, 2), (1, Linear, 4, 2));
-        cases!((1, Cubic, 1, 1), (1, Cubic, 3, 4), (1, Cubic, 4, 4));
-        cases!((2, Linear, 1, 1), (2, Cubic, 1, 2));
-        cases!((4, Linear, 1, 2), (4, Linear, 4, 8), (4, Cubic, 1, 4));
+        // The bytes of a sample, the filter, the channels and the words that hold a row of taps;
+        // then whether there is alpha.
+        cases!((1, Linear, 1, 1), (1, Linear, 3, 2), (1, Linear, 4, 2) => false);
+        cases!((1, Cubic, 1, 1), (1, Cubic, 3, 4), (1, Cubic, 4, 4) => false);
+        cases!((1, Linear, 4, 2), (1, Cubic, 4, 4) => true);
+        cases!((2, Linear, 1, 1), (2, Cubic, 1, 2) => false);
+        cases!((4, Linear, 1, 2), (4, Linear, 4, 8), (4, Cubic, 1, 4) => false);
     }
     None
 }
 
-fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize>(
+/// The rows of a window that are interleaved, sample by sample. Where all of a pixel's taps fit one
+/// word, that makes them one load.
+const fn stacked_rows<T, K: Kernel, const C: usize>() -> usize {
+    if K::TAPS * K::TAPS * C * size_of::<T>() == size_of::<u32>() { K::TAPS } else { 1 }
+}
+
+fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize, const ALPHA: bool>(
     room: &mut Room,
     frame: &Frame,
     tile: &Tile<T>,
     out: &mut [T],
 ) -> bool {
     let Some(window) = Window::of(frame, tile, K::TAPS) else { return false };
-    let (pixel_bytes, pitch) = (C * size_of::<T>(), window.sides[1] * C * size_of::<T>());
-    let fill: [T; C] = from_fn(|channel| T::from_f32(tile.fill[channel]));
+    let stacked = stacked_rows::<T, K, C>();
+    let (pixel_bytes, area) = (stacked * C * size_of::<T>(), window.sides[0] * window.sides[1]);
+    let pitch = window.sides[1] * pixel_bytes;
+    let [fill, shown_fill] =
+        [tile.fill, tile.shown_fill].map(|fill| from_fn(|channel| T::from_f32(fill[channel])));
     let rows = out
         .chunks_mut(frame.output.row_len())
         .map(|row| &mut row[tile.corner[2] as usize * C..][..tile.sides[1] * C]);
     if (0..2).any(|axis| frame.hides(window.first[axis], axis + 1, window.sides[axis])) {
-        rows.for_each(|row| row.as_chunks_mut().0.fill(fill));
+        rows.for_each(|row| row.as_chunks_mut().0.fill(shown_fill));
         return true;
     }
-    if window.sides[0] * pitch > WINDOW_BYTES {
+    // Rows that are to be stacked are first copied behind their place.
+    let start = if stacked > 1 { stacked * area } else { 0 };
+    if (start + area) * C * size_of::<T>() > WINDOW_BYTES {
         return false;
     }
-    window.copy(frame, tile.plane.as_chunks().0, fill, cast_slice_mut(room).as_chunks_mut().0);
+    let (stack, copy) = cast_slice_mut(room).as_chunks_mut::<C>().0.split_at_mut(start);
+    window.copy(frame, tile.plane.as_chunks().0, fill, copy);
+    if stacked > 1 {
+        let (stack, below) = (stack.as_chunks_mut::<2>().0, &copy[window.sides[1]..area]);
+        vectorised!(|_| for ((pair, &upper), &lower) in stack.iter_mut().zip(&*copy).zip(below) {
+            *pair = [upper, lower];
+        });
+    }
     let (bytes, mut taps) = (cast_slice::<u32, u8>(room), [[[0_u32; WORDS]; LANES]; MAX_TAPS]);
     let is_inside =
         (0..2).all(|axis| frame.holds(window.first[axis], axis + 1, window.sides[axis]));
@@ -88,10 +109,13 @@ fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize>(
                 offsets[lane] =
                     y.wrapping_mul(pitch as u16).wrapping_add(x.wrapping_mul(pixel_bytes as u16));
             }
-            gather(bytes, &offsets, pitch as u16, &mut taps[..K::TAPS]);
+            gather(bytes, &offsets, pitch as u16, &mut taps[..K::TAPS / stacked_rows::<T, K, C>()]);
             for lane in 0..LANES {
-                let pixel =
-                    blend::<T, K, C, WORDS>(&taps, lane, [fractions[0][lane], fractions[1][lane]]);
+                let pixel = blend::<T, K, C, WORDS, ALPHA>(
+                    &taps,
+                    lane,
+                    [fractions[0][lane], fractions[1][lane]],
+                );
                 for channel in 0..C {
                     channels[channel][lane] = pixel[channel];
                 }
@@ -106,7 +130,7 @@ fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize>(
                     )
                 };
                 if hides(0) | hides(1) {
-                    (0..C).for_each(|channel| channels[channel][lane] = fill[channel]);
+                    (0..C).for_each(|channel| channels[channel][lane] = shown_fill[channel]);
                 }
             }
             match row.get_mut(..LANES * C) {
@@ -138,97 +162,53 @@ fn gather<const WORDS: usize>(
     for lane in 0..LANES {
         let mut offset = offsets[lane];
         for row in &mut *taps {
-            row[lane] =
-                from_fn(|word| pod_read_unaligned(&bytes[usize::from(offset) + 4 * word..][..4]));
+            for word in 0..WORDS {
+                row[lane][word] = pod_read_unaligned(&bytes[usize::from(offset) + 4 * word..][..4]);
+            }
             offset = offset.wrapping_add(pitch);
         }
     }
 }
 
 #[inline(always)]
-fn blend<T: Sample, K: Kernel, const C: usize, const WORDS: usize>(
+fn blend<T: Sample, K: Kernel, const C: usize, const WORDS: usize, const ALPHA: bool>(
     taps: &[Lanes<[u32; WORDS]>; MAX_TAPS],
     lane: usize,
     fractions: [f32; 2],
 ) -> [T; C] {
     let (down, across) = (weights::<K>(fractions[0]), weights::<K>(fractions[1]));
-    let mut pixel = [T::default(); C];
+    let mut sums = [EMPTY_SUM; RGBA];
     for channel in 0..C {
-        let mut sum = EMPTY_SUM;
         for y in 0..K::TAPS {
             let mut row = EMPTY_SUM;
             for x in 0..K::TAPS {
-                let index = x * C + channel;
-                row = add_tap::<T>(
-                    row,
-                    across[x],
-                    value::<T>(taps[y][lane][index / T::PER_WORD], index % T::PER_WORD),
-                );
+                let alpha = if ALPHA && channel + 1 < C {
+                    Some(tap::<T, K, C, WORDS>(taps, lane, [y, x, C - 1]))
+                } else {
+                    None
+                };
+                let value = premultiply(tap::<T, K, C, WORDS>(taps, lane, [y, x, channel]), alpha);
+                row = add_tap::<T>(row, across[x], value);
             }
-            sum = add_tap::<T>(sum, down[y], row);
+            sums[channel] = add_tap::<T>(sums[channel], down[y], row);
         }
-        pixel[channel] = T::from_f32(sum);
+    }
+    let mut pixel = [T::default(); C];
+    for channel in 0..C {
+        pixel[channel] =
+            unpremultiply(sums[channel], (ALPHA && channel + 1 < C).then_some(sums[C - 1]));
     }
     pixel
 }
 
-/// The box of input pixels that a tile can see. Pairs are for y and x.
-struct Window {
-    first: [i32; 2],
-    sides: [usize; 2],
-    /// The position of the tile's first pixel, shifted so that its pixel is its first tap's place.
-    origin: [Position; 2],
-    /// For each input axis, the steps down and across the output.
-    steps: [[i64; 2]; 2],
-}
-
-impl Window {
-    /// The window of `tile`, unless its sides are too long to count with.
-    fn of<T>(frame: &Frame, tile: &Tile<T>, taps: usize) -> Option<Self> {
-        let steps = [1, 2].map(|axis| [tile.map.step(axis, 1), tile.map.step(axis, 2)]);
-        let origin = [1, 2].map(|axis| tile.map.position::<2>(frame, axis, tile.corner));
-        let mut window = Self { first: [0; 2], sides: [0; 2], origin, steps };
-        let [bottom, right] = tile.sides.map(|side| side as u32 - 1);
-        let corners =
-            [[0, 0], [0, right], [bottom, 0], [bottom, right]].map(|[y, x]| window.positions(y, x));
-        for axis in 0..2 {
-            let pixels = corners.iter().map(|corner| corner[axis].pixel());
-            let (least, most) = (pixels.clone().min()?, pixels.max()?);
-            window.first[axis] = least - (taps as i32 - 1) / 2;
-            window.sides[axis] = usize::from(u16::try_from(most - least).ok()?) + taps;
-            window.origin[axis] = origin[axis].advance(-i64::from(least) << 32, 1);
-        }
-        Some(window)
-    }
-
-    #[inline(always)]
-    fn positions(&self, y: u32, x: u32) -> [Position; 2] {
-        let position = |axis: usize| {
-            self.origin[axis].advance(self.steps[axis][0], y).advance(self.steps[axis][1], x)
-        };
-        [position(0), position(1)]
-    }
-
-    fn copy<Pixel: Copy>(&self, frame: &Frame, plane: &[Pixel], fill: Pixel, room: &mut [Pixel]) {
-        let ([_, height, width], left) = (frame.input.sides, self.first[1]);
-        let [start, end] =
-            [-left, width as i32 - left].map(|x| x.clamp(0, self.sides[1] as i32) as usize);
-        for (y, copy) in
-            (self.first[0]..).zip(room.chunks_exact_mut(self.sides[1]).take(self.sides[0]))
-        {
-            let Some(y) = frame.border.resolve(y, height as i32) else {
-                copy.fill(fill);
-                continue;
-            };
-            let row = &plane[y as usize * width..][..width];
-            copy[start..end]
-                .copy_from_slice(&row[left.clamp(0, width as i32) as usize..][..end - start]);
-            for x in (0..start).chain(end..copy.len()) {
-                copy[x] = frame
-                    .border
-                    .resolve(left + x as i32, width as i32)
-                    .map_or(fill, |x| row[x as usize]);
-            }
-        }
-    }
+/// The sample of a `lane` at a y, x and channel among its taps.
+#[inline(always)]
+fn tap<T: Sample, K: Kernel, const C: usize, const WORDS: usize>(
+    taps: &[Lanes<[u32; WORDS]>; MAX_TAPS],
+    lane: usize,
+    [y, x, channel]: [usize; 3],
+) -> f32 {
+    let stacked = stacked_rows::<T, K, C>();
+    let index = (x * stacked + y % stacked) * C + channel;
+    value::<T>(taps[y / stacked][lane][index / T::PER_WORD], index % T::PER_WORD)
 }

@@ -15,8 +15,9 @@ use kernels_gpu::geometry::{
     chunk::{self, CHUNK, chunks_over},
     filter::{Cubic, Lanczos, Linear},
     warp::{
-        Map, Window,
-        staged::{lanes_across, staged},
+        Map, Strides, Window,
+        sampler::Nearest,
+        staged::{MAX_PIXEL_BYTES, staged, staged_async},
     },
 };
 use std::array::from_fn;
@@ -24,11 +25,13 @@ use std::array::from_fn;
 /// The tiles to choose from for images and for volumes, best first, and the most shared memory for
 /// each kind. More would leave too few blocks on a multiprocessor. Tuned on an H100.
 const TILES: [(&[[u32; 3]], usize); 2] = [
-    (&[[1, 64, 64], [1, 32, 64], [1, 32, 32], [1, 16, 32]], 44 << 10),
+    (&[[1, 64, 64], [1, 32, 64], [1, 32, 32], [1, 16, 32], [1, 16, 16]], 44 << 10),
     (&[[16, 16, 16], [8, 16, 16], [8, 8, 16]], 110 << 10),
 ];
 /// The threads of a block, for each kind. Fewer share the cost of setting up among more pixels.
 const THREADS: [u32; 2] = [128, 256];
+/// The most threads that take neighbouring columns, for each kind.
+const LANES: [usize; 2] = [32, 16];
 /// From this step on, in pixels, most of a window would go unread.
 const MAX_STEP: u64 = 4;
 /// From this many samples in an output plane on, looking for the best pitch pays.
@@ -41,22 +44,37 @@ const ONE: f64 = (1_u64 << 32) as f64;
 pub struct Staging<'a> {
     run: &'a Run<'a>,
     sample_bytes: usize,
+    threads: u32,
+    /// The columns of a pixel: 1 if a thread makes all of it.
+    columns: usize,
 }
 
 impl Staging<'_> {
     /// The launch with the largest tile that fits and still fills the GPU, if the kernel takes `run`.
-    pub fn choose<T: Sample>(gpu: &Gpu, run: &Run) -> Option<Launch<T, Window, T>> {
-        let mut kernel = kernel::<T>(run).filter(|_| !run.frame.far)?;
+    pub fn choose<T: Sample>(gpu: &Gpu, run: &Run) -> Option<Launch<T, Window>> {
+        let (mut kernel, columns) = kernel::<T>(run).filter(|_| !run.frame.far)?;
         kernel.threads = THREADS[run.axes - 2];
-        let (staging, (tiles, most_bytes)) =
-            (Staging { run, sample_bytes: size_of::<T>() }, TILES[run.axes - 2]);
+        let staging =
+            Staging { run, sample_bytes: size_of::<T>(), threads: kernel.threads, columns };
+        let fit = |layout| Strides::new(layout, size_of::<T>()).fit(run.axes);
+        if staging.pixel_bytes() > MAX_PIXEL_BYTES
+            || !fit(&run.frame.input)
+            || !fit(&run.frame.output)
+        {
+            return None;
+        }
+        let (tiles, most_bytes) = TILES[run.axes - 2];
         let most_bytes = most_bytes.min(gpu.properties().shared_per_block);
         let blocks =
             |tile| run.frame.output.planes() * tile_counts(run, tile).iter().product::<usize>();
-        let too_large =
-            tiles[..tiles.len() - 1].iter().take_while(|&&tile| blocks(tile) < enough_blocks(gpu));
-        let tiles = &tiles[too_large.count()..];
-        tiles.iter().find_map(|&tile| {
+        let too_large = tiles[..tiles.len() - 1]
+            .iter()
+            .take_while(|&&tile| blocks(staging.fitted(tile)) < enough_blocks(gpu));
+        let tiles = tiles[too_large.count()..].iter().flat_map(|&tile| {
+            let fitted = staging.fitted(tile);
+            [Some(fitted), (fitted != tile).then_some(tile)]
+        });
+        tiles.flatten().find_map(|tile| {
             let fitting = |map| {
                 staging.window(map, tile).filter(|window| staging.bytes(window) <= most_bytes)
             };
@@ -64,12 +82,32 @@ impl Staging<'_> {
             for window in &mut maps {
                 *window = Window {
                     bounds: staging.bounds(window.steps, tile),
-                    ..staging.tuned(*window, most_bytes)
+                    ..staging.tuned(*window, tile, most_bytes)
                 };
             }
             let shared = maps.iter().map(|window| staging.bytes(window)).max()?;
-            Some(Launch { kernel, maps, tile, shared })
+            let (lanes, fill_len) = (staging.lanes(tile), CHUNK as usize / size_of::<T>());
+            Some(Launch { kernel, maps, tile, blocks_a_tile: 1, lanes, shared, fill_len })
         })
+    }
+
+    /// A tile of as many pixels as `tile` that is no wider or taller than the output needs, if there is one.
+    fn fitted(&self, mut tile: [u32; 3]) -> [u32; 3] {
+        let most = self.run.frame.output.sides.map(|side| side.next_power_of_two() as u32);
+        let mut spare = 1;
+        for axis in self.slowest()..3 {
+            spare *= tile[axis] / most[axis].min(tile[axis]);
+        }
+        for axis in (self.slowest()..3).rev() {
+            let side = most[axis].min(tile[axis] * spare);
+            (spare, tile[axis]) = (spare / (side / tile[axis]).max(1), side);
+        }
+        tile
+    }
+
+    /// The threads that take neighbouring columns of a `tile`.
+    fn lanes(&self, tile: [u32; 3]) -> usize {
+        LANES[self.run.axes - 2].min(1 << (tile[2] as usize * self.columns).trailing_zeros())
     }
 
     fn pixel_bytes(&self) -> usize {
@@ -82,7 +120,8 @@ impl Staging<'_> {
     }
 
     fn bytes(&self, window: &Window) -> usize {
-        (window.sides[self.slowest()] * window.pitches[self.slowest()] + 2 * CHUNK) as usize
+        window.sides[self.slowest()] as usize * window.pitches[self.slowest()] as usize
+            + 2 * CHUNK as usize
     }
 
     /// The window of `tile` under `map`, without its bounds, if the kernel can copy it.
@@ -98,21 +137,22 @@ impl Staging<'_> {
         let row_pitch = chunk::pitch((chunks | 1) * CHUNK as usize, strides[1] * self.sample_bytes);
         let slice_pitch =
             chunk::pitch(sides[1] * row_pitch + CHUNK as usize, strides[0] * self.sample_bytes);
-        let window = Window {
+        let starts = if self.run.axes == 2 { self.threads as usize / chunks } else { sides[1] };
+        (starts > 0).then(|| Window {
             map: *map,
             steps,
             to_least: spans(steps, tile).map(|spans| spans.iter().map(|&span| span.min(0)).sum()),
             bounds: [[0.0; 4]; 3],
-
             sides: sides.map(|side| side as u32),
             chunks: Divisor::new(chunks),
-            pitches: [slice_pitch as u32, row_pitch as u32],
-        };
-        (chunks <= THREADS[0] as usize).then_some(window)
+            starts: starts as u32,
+            pitches: [slice_pitch, row_pitch].map(|pitch| pitch.min(u32::MAX as usize) as u32),
+            padding: [0; 3],
+        })
     }
 
     /// `window`, padded to spread a warp's loads over the banks if that is worth the bytes.
-    fn tuned(&self, window: Window, most_bytes: usize) -> Window {
+    fn tuned(&self, window: Window, tile: [u32; 3], most_bytes: usize) -> Window {
         if self.run.frame.output.plane_len() < TUNED_SAMPLES {
             return window;
         }
@@ -122,7 +162,7 @@ impl Staging<'_> {
             padded
         });
         let cost =
-            |window: &Window| self.turns(window) as usize * (self.bytes(window) + most_bytes);
+            |window: &Window| self.turns(window, tile) as usize * (self.bytes(window) + most_bytes);
         padded.filter(|window| self.bytes(window) <= most_bytes).min_by_key(cost).unwrap_or(window)
     }
 
@@ -165,22 +205,23 @@ impl Staging<'_> {
     }
 
     /// The turns that shared memory takes to serve a warp's loads, summed over a few places.
-    fn turns(&self, window: &Window) -> u32 {
-        let (across, pitches) = (
-            lanes_across(self.run.axes),
-            [window.pitches[0], window.pitches[1], self.pixel_bytes() as u32],
-        );
+    fn turns(&self, window: &Window, tile: [u32; 3]) -> u32 {
+        let (across, pitches) =
+            (self.lanes(tile), [window.pitches[0], window.pitches[1], self.pixel_bytes() as u32]);
         let turns_at = |place: i64| {
             let mut words: [i64; BANKS] = from_fn(|lane| {
-                let [y, x] = [lane as u32 / across, lane as u32 % across].map(i64::from);
+                let [y, x, channel] =
+                    [lane / across, lane % across / self.columns, lane % across % self.columns]
+                        .map(|place| place as i64);
                 let pixel = |axis: usize| {
                     (window.steps[axis][1] * y
                         + window.steps[axis][2] * x
                         + place * (axis as i64 + 1))
                         >> 32
                 };
-                (self.slowest()..3).map(|axis| pixel(axis) * i64::from(pitches[axis])).sum::<i64>()
-                    >> 2
+                let start: i64 =
+                    (self.slowest()..3).map(|axis| pixel(axis) * i64::from(pitches[axis])).sum();
+                (start + channel * self.sample_bytes as i64) >> 2
             });
             words.sort_unstable();
             let mut loads = [0; BANKS];
@@ -201,18 +242,28 @@ fn extents(steps: [[i64; 3]; 3], tile: [u32; 3]) -> [i64; 3] {
     spans(steps, tile).map(|spans| spans.iter().map(|span| span.abs()).sum())
 }
 
-/// The instance for `run`. Only the usual cases have one, which keeps the PTX small.
-fn kernel<T: Sample>(run: &Run) -> Option<WarpKernel<T, Window, T>> {
-    use DType::{F32, U8, U16};
-    Some(match (run.axes, run.filter, run.frame.input.interleaved, T::DTYPE) {
-        (2, WarpFilter::Linear, 1, _) => staged::<T, Linear, 1, 2>(),
-        (2, WarpFilter::Linear, 3, U8 | F32) => staged::<T, Linear, 3, 2>(),
-        (2, WarpFilter::Linear, 4, U8 | F32) => staged::<T, Linear, 4, 2>(),
-        (2, WarpFilter::Cubic, 1, _) => staged::<T, Cubic, 1, 2>(),
-        (2, WarpFilter::Cubic, 3, U8 | F32) => staged::<T, Cubic, 3, 2>(),
-        (2, WarpFilter::Lanczos, 1, U8 | F32) => staged::<T, Lanczos, 1, 2>(),
-        (2, WarpFilter::Lanczos, 3, U8) => staged::<T, Lanczos, 3, 2>(),
-        (3, WarpFilter::Linear, 1, U16 | F32) => staged::<T, Linear, 1, 3>(),
+/// The instance for `run`, and the columns that it makes of a pixel. Only bytes have instances for
+/// whole pixels, since wider samples gain little by them.
+fn kernel<T: Sample>(run: &Run) -> Option<(WarpKernel<T, Window>, usize)> {
+    let channels = run.frame.input.interleaved;
+    let whole = match (run.filter, channels, run.frame.alpha) {
+        _ if T::DTYPE != DType::U8 || run.axes == 3 => None,
+        (WarpFilter::Linear, 3, false) => Some(staged_async::<T, Linear, 3, 2>()),
+        (WarpFilter::Linear, 4, _) => Some(staged_async::<T, Linear, 4, 2>()),
+        (WarpFilter::Cubic, 3, false) => Some(staged::<T, Cubic, 3, 2>()),
+        (WarpFilter::Cubic, 4, _) => Some(staged::<T, Cubic, 4, 2>()),
+        (WarpFilter::Lanczos, 3, false) => Some(staged::<T, Lanczos, 3, 2>()),
+        _ => None,
+    };
+    let by_samples = match (run.filter, run.axes) {
+        (WarpFilter::Nearest, 2) => staged::<T, Nearest, 0, 2>(),
+        (WarpFilter::Linear, 2) => staged_async::<T, Linear, 0, 2>(),
+        (WarpFilter::Cubic, 2) if T::DTYPE == DType::F32 => staged_async::<T, Cubic, 0, 2>(),
+        (WarpFilter::Cubic, 2) => staged::<T, Cubic, 0, 2>(),
+        (WarpFilter::Lanczos, 2) => staged::<T, Lanczos, 0, 2>(),
+        (WarpFilter::Linear, _) => staged_async::<T, Linear, 0, 3>(),
+        (WarpFilter::Cubic, _) => staged::<T, Cubic, 0, 3>(),
         _ => return None,
-    })
+    };
+    Some(whole.map_or((by_samples, channels), |kernel| (kernel, 1)))
 }
