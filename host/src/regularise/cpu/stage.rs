@@ -19,13 +19,13 @@ pub type Line<T = f32> = [T; CAPACITY + 2 * MARGIN + VECTOR];
 
 /// The flag for a sample that is first along the rows (1) or the columns (2) of the image.
 #[inline(always)]
-pub const fn first_along(axis: usize) -> u32 {
+pub const fn first_along(axis: usize) -> u8 {
     1 << (2 * axis)
 }
 
 /// The flag for a sample that is last along them.
 #[inline(always)]
-pub const fn last_along(axis: usize) -> u32 {
+pub const fn last_along(axis: usize) -> u8 {
     2 << (2 * axis)
 }
 
@@ -34,7 +34,7 @@ pub struct Inputs<'a> {
     /// Each field on the plane behind, this plane and the plane ahead.
     pub planes: [[&'a Line; MAX_FIELDS]; 3],
     /// Each sample's flags.
-    pub borders: &'a Line<u32>,
+    pub borders: &'a Line<u8>,
     pub is_first_plane: bool,
     pub is_last_plane: bool,
     /// The distance between rows.
@@ -44,6 +44,8 @@ pub struct Inputs<'a> {
     /// The range of the plane to work on, in vectors.
     pub vectors: [usize; 2],
     pub momentum: f32,
+    /// The weight, unless there is a map.
+    pub weight: Option<f32>,
 }
 
 /// A [`Stage`], as a march along the first axis sees it.
@@ -201,7 +203,7 @@ impl<const D: usize> Sample<'_, D> {
 
     /// Whether the flag that `along` gives for `axis` is set. A volume's planes have none.
     #[inline(always)]
-    fn is_flagged(&self, along: fn(usize) -> u32, axis: usize) -> bool {
+    fn is_flagged(&self, along: fn(usize) -> u8, axis: usize) -> bool {
         D - axis < 3 && self.read(self.inputs.borders, MARGIN) & along(axis + 3 - D) != 0
     }
 }
@@ -211,6 +213,8 @@ impl<const D: usize> Point<D> for Sample<'_, D> {
     fn get(&self, field: Field) -> f32 {
         if self.at_hand.has(field) {
             self.read(&self.old[self.at_hand.rank(field)], MARGIN)
+        } else if let (Field::WEIGHT, Some(weight)) = (field, self.inputs.weight) {
+            weight
         } else {
             self.read(self.inputs.planes[1][field.0], MARGIN)
         }

@@ -10,8 +10,13 @@ use kernels_gpu::regularise::{
     scheme::{Field, MAX_FIELDS},
     stopping::Squares,
 };
-use ndarray::{ArrayView3, ArrayViewMut4, Axis, s};
+use ndarray::{ArrayView3, ArrayViewMut4, Axis, aview1, s};
 use std::ops::Range;
+
+/// Stands in for every field that has no values to read.
+static UNREAD: Line = [0.0; _];
+/// How many separate sums break the chain of additions in the stopping rule.
+const LANES: usize = 4 * VECTOR;
 
 /// Some planes of one field of one image.
 #[derive(Clone, Copy)]
@@ -44,14 +49,14 @@ pub struct Tile<'a> {
 /// A thread's rings, which it keeps from tile to tile.
 pub struct Workspace {
     rings: Lines,
-    /// The uniform weight. It also stands in for every field that a stage does not read.
-    weight: Box<Line>,
-    borders: Box<Line<u32>>,
+    /// The weight, unless there is a map.
+    weight: f32,
+    borders: Box<Line<u8>>,
 }
 
 impl Workspace {
     pub fn new(weight: f32) -> Self {
-        Self { rings: Lines::default(), weight: Box::new([weight; _]), borders: Box::new([0; _]) }
+        Self { rings: Lines::default(), weight, borders: Box::new([0; _]) }
     }
 }
 
@@ -96,8 +101,8 @@ pub fn owned(piece: Piece) -> Range<usize> {
 /// A [`Workspace`], laid out for one tile.
 struct Desk<'a> {
     lines: &'a mut [Line],
-    weight: &'a Line,
-    borders: &'a Line<u32>,
+    weight: f32,
+    borders: &'a Line<u8>,
     window: Window,
 }
 
@@ -134,13 +139,14 @@ impl Pass<'_> {
         let [start, end] =
             [rows.start, rows.end].map(|row| (row - window.rows.start) * window.pitch);
         let mut inputs = Inputs {
-            planes: [[desk.weight; MAX_FIELDS]; 3],
+            planes: [[&UNREAD; MAX_FIELDS]; 3],
             borders: desk.borders,
             is_first_plane: marches && plane == 0,
             is_last_plane: marches && plane as usize == self.shape[0] - 1,
             pitch: window.pitch,
             patch_pitch: if marches { 0 } else { window.pitch },
             vectors: [start / VECTOR, end.div_ceil(VECTOR)],
+            weight: self.program.loaded[Field::WEIGHT.0].is_none().then_some(desk.weight),
             momentum: self.step.momenta[link.iteration],
         };
         for read in &link.reads {
@@ -165,8 +171,8 @@ impl Pass<'_> {
         let window = Window { rows, columns, pitch, is_whole };
         debug_assert!(window.rows.len() * window.pitch <= CAPACITY);
         let flags = |axis: usize, index: usize| {
-            (first_along(axis) * u32::from(index == 0))
-                | (last_along(axis) * u32::from(index + 1 == self.shape[axis]))
+            (first_along(axis) * u8::from(index == 0))
+                | (last_along(axis) * u8::from(index + 1 == self.shape[axis]))
         };
         for row in window.rows.clone() {
             // The one row in each plane of a marching image has no border of its own.
@@ -178,7 +184,7 @@ impl Pass<'_> {
                 .for_each(|(to, column)| *to = row_flags | flags(2, column));
         }
         let lines = workspace.rings.at_least(self.program.lines())?;
-        Ok(Desk { lines, weight: &workspace.weight, borders: &workspace.borders, window })
+        Ok(Desk { lines, weight: workspace.weight, borders: &workspace.borders, window })
     }
 
     fn load(&self, tile: &Tile, Desk { lines, window, .. }: &mut Desk, plane: i32) {
@@ -203,7 +209,7 @@ impl Pass<'_> {
     fn store(&self, tile: &mut Tile, desk: &Desk, plane: i32) {
         let (program, window) = (self.program, &desk.window);
         let line = |place: Option<Place>| {
-            place.map_or(desk.weight, |place| &desk.lines[program.line(place, plane)])
+            place.map_or(&UNREAD, |place| &desk.lines[program.line(place, plane)])
         };
         let last = |field: Field| line(program.last[field.0]);
         let (rows, columns) = (owned(tile.pieces[1]), owned(tile.pieces[2]));
@@ -243,24 +249,22 @@ impl Pass<'_> {
 }
 
 /// Adds one run's part of the stopping rule's norms to `sums`.
-fn add_squares(lines: [&[f32]; 3], share: f32, sums: [f64; 2]) -> [f64; 2] {
-    let [(input, input_rest), (previous, previous_rest), (iterate, iterate_rest)] =
-        lines.map(<[f32]>::as_chunks::<VECTOR>);
-    // Separate sums break the chain of dependent additions.
-    let (mut steps, mut distances) = ([0.0; VECTOR], [0.0; VECTOR]);
+fn add_squares([input, previous, iterate]: [&[f32]; 3], share: f32, sums: [f64; 2]) -> [f64; 2] {
+    let (mut steps, mut distances) = ([0.0; LANES], [0.0; LANES]);
     vectorised!(|_| {
-        for ((input, previous), iterate) in input.iter().zip(previous).zip(iterate) {
-            for lane in 0..VECTOR {
-                let mut part = Squares { step: steps[lane], distance: distances[lane] };
-                part.add(share * input[lane], previous[lane], iterate[lane]);
-                (steps[lane], distances[lane]) = (part.step, part.distance);
+        for start in (0..input.len()).step_by(LANES) {
+            let [input, previous, iterate] =
+                [&input[start..], &previous[start..], &iterate[start..]];
+            let samples = input.iter().zip(previous).zip(iterate);
+            for (((&input, &previous), &iterate), (step, distance)) in
+                samples.zip(steps.iter_mut().zip(&mut distances))
+            {
+                let mut part = Squares { step: *step, distance: *distance };
+                part.add(share * input, previous, iterate);
+                (*step, *distance) = (part.step, part.distance);
             }
         }
     });
-    let mut rest = Squares::default();
-    for ((input, &previous), &iterate) in input_rest.iter().zip(previous_rest).zip(iterate_rest) {
-        rest.add(share * input, previous, iterate);
-    }
-    let parts = steps.into_iter().zip(distances).map(|(step, distance)| Squares { step, distance });
-    parts.chain([rest]).fold(sums, |sums, part| part.add_to(sums))
+    let [step, distance] = [steps, distances].map(|lanes| aview1(&lanes).sum());
+    Squares { step, distance }.add_to(sums)
 }
