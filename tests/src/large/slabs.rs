@@ -138,7 +138,7 @@ fn images_go_in_groups_and_alone(device: &Device) -> Result<()> {
 }
 
 fn warm_starts_resume(device: &Device) -> Result<()> {
-    let cases = [(&[150, 13][..], 40_000), (&[200, 3, 1], 20_000), (&[70, 2, 8], 30_000)];
+    let cases = [(&[150, 13][..], 40_000), (&[200, 3, 1], 20_000), (&[70, 2, 8], 32_000)];
     for &(shape, limit) in &cases[..if is_emulated(device) { 1 } else { 3 }] {
         let stack = [&[shape.len()], shape].concat();
         let run = |device: &Device| -> Result<_> {
