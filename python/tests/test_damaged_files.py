@@ -94,6 +94,7 @@ def directories(count, width, height, *, strips=1, compression=1, loops=False, m
 
 def test_absurd_headers_are_refused_in_little_memory(tmp_path):
     huge, imagej = 2**32 - 1, "imagej_one_directory.tif"
+    offsets = struct.pack("<HH", 273, 4)
     cases = {
         "sides.jpg": (replaced("progressive.jpg", b"\0\x10\0\x18", b"\xff" * 4), "claims shape"),
         "sides.bmp": (replaced("opencv.bmp", b"\7\0\0\0\6\0", b"\xff\xff\0\0\xff\xff"), "claims"),
@@ -101,6 +102,12 @@ def test_absurd_headers_are_refused_in_little_memory(tmp_path):
         "pages.tif": (directories(1000, 30_000, 30_000, compression=8), "claims shape [1000, "),
         "tiles.tif": (directories(1, 1, 1, more={322: huge, 323: huge}), "claims shape"),
         "shared_tags.tif": (directories(5000, 1, 10**5, strips=10**5), "pages overlap"),
+        "long_tag.tif": (
+            replaced("u1.tif", offsets + b"\1\0\0", offsets + b"\1\0\x70"),
+            "too many",
+        ),
+        "long_exif.webp": (replaced("orientation_2.webp", b"EXIF", b"EXIF\0\0\0\xff"), "cut short"),
+        "canvas.webp": (replaced("orientation_2.webp", b"\6\0\0\5", b"\6\0\0\5\0\x80"), "memory"),
         "circle.tif": (directories(3, 1, 1, loops=True), "cycle"),
         "images.tif": (replaced(imagej, b"images=3\n", b"images=999999999999\n"), "cut short"),
         "one_more.tif": (replaced(imagej, b"images=3", b"images=4"), "cut short"),

@@ -1,26 +1,42 @@
-//! WebP and BMP, through `image`.
+//! WebP and BMP, through `image` and its WebP decoder, whose limit on memory `image` hides.
 
+use std::hint::black_box;
 use std::io::Cursor;
 
 use image::codecs::bmp::{BmpDecoder, BmpEncoder};
-use image::codecs::webp::{WebPDecoder, WebPEncoder};
+use image::codecs::webp::WebPEncoder;
 use image::{ImageDecoder, ImageEncoder};
+use image_webp::{DecodingError, WebPDecoder};
 
 use super::output::Sink;
-use super::{Channels, Image, Picture, Problem, stored};
+use super::{Channels, Image, Picture, Problem, Room, stored};
 use crate::DType;
 use crate::array::Spec;
+use crate::device::zeroed;
 
 pub fn read_webp(file: &[u8]) -> Result<Picture<'static>, Problem> {
-    let decoder = WebPDecoder::new(Cursor::new(file))?;
-    if decoder.has_animation() {
+    let mut decoder = WebPDecoder::new(Cursor::new(file))?;
+    if decoder.is_animated() {
         return Err(Problem::undecodable("it is animated; save its frames as separate files"));
     }
-    read(Box::new(decoder), file)
+    decoder.set_memory_limit(file.len());
+    let (icc_profile, exif) = (decoder.icc_profile()?, decoder.exif_metadata()?);
+    let (width, height) = decoder.dimensions();
+    // The decoder takes this much before it looks at the pixels, and would abort without it.
+    let working_space = zeroed::<[u8; 4]>(width as usize * height as usize)?;
+    let (mut room, channels) =
+        room_for((width, height), 3 + usize::from(decoder.has_alpha()), file)?;
+    drop(black_box(working_space));
+    decoder.read_image(room.bytes_mut())?;
+    Ok(Image { icc_profile, ..Image::bare(room.into(), channels) }.upright_by_exif(exif.as_deref()))
 }
 
 pub fn read_bmp(file: &[u8]) -> Result<Picture<'static>, Problem> {
-    read(Box::new(BmpDecoder::new(Cursor::new(file))?), file)
+    let decoder = BmpDecoder::new(Cursor::new(file))?;
+    let count = decoder.color_type().channel_count();
+    let (mut room, channels) = room_for(decoder.dimensions(), count.into(), file)?;
+    decoder.read_image(room.bytes_mut())?;
+    Ok(Image::bare(room.into(), channels))
 }
 
 pub fn write_webp(sink: &mut Sink, image: &Image<Spec>, bytes: &[u8]) -> Result<(), Problem> {
@@ -36,18 +52,26 @@ pub fn write_bmp(sink: &mut Sink, image: &Image<Spec>, bytes: &[u8]) -> Result<(
     write(BmpEncoder::new(sink), image, bytes)
 }
 
-fn read(mut decoder: Box<dyn ImageDecoder + '_>, file: &[u8]) -> Result<Picture<'static>, Problem> {
-    let (width, height) = decoder.dimensions();
-    let count = decoder.color_type().channel_count();
-    let (shape, channels) = Channels::picture(height as usize, width as usize, count.into());
-    let mut room = stored::room_for(DType::U8, shape, file)?;
-    let (icc_profile, exif) = (decoder.icc_profile()?, decoder.exif_metadata()?);
-    decoder.read_image_boxed(room.bytes_mut())?;
-    let image = Image { samples: room.into(), channels, icc_profile, pixel_size: None };
-    Ok(image.upright_by_exif(exif.as_deref()))
+fn room_for(
+    (width, height): (u32, u32),
+    count: usize,
+    file: &[u8],
+) -> Result<(Room, Channels), Problem> {
+    let (shape, channels) = Channels::picture(height as usize, width as usize, count);
+    Ok((stored::room_for(DType::U8, shape, file)?, channels))
 }
 
 fn write(encoder: impl ImageEncoder, image: &Image<Spec>, bytes: &[u8]) -> Result<(), Problem> {
     let (width, height) = image.width_and_height();
     Ok(encoder.write_image(bytes, width, height, image.channels.colour_type_u8())?)
+}
+
+impl From<DecodingError> for Problem {
+    fn from(error: DecodingError) -> Self {
+        match error {
+            DecodingError::IoError(error) => error.into(),
+            DecodingError::MemoryLimitExceeded => Self::Truncated,
+            error => Self::undecodable(error),
+        }
+    }
 }

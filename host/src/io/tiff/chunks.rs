@@ -151,7 +151,7 @@ impl Chunks {
             }
             values.push((Tag::BitsPerSample, 1));
         }
-        View::of_page(file, self.directory, &values).ok_or(Problem::Truncated)?.into_decoder()
+        View::of_page(file, self.directory, &values).into_decoder()
     }
 
     /// What the decoder is to read in place of a chunk, if it cannot take it as it is stored.

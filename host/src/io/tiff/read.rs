@@ -6,8 +6,9 @@ use tiff::tags::{ResolutionUnit, Tag};
 use super::description::{Along, Description};
 use super::imagej::Style;
 use super::page::{Page, Place};
-use super::view::{Decoder, View, is_big_endian};
+use super::view::{Decoder, View, is_big_endian, require_modest_tags};
 use crate::array::Spec;
+use crate::device::zeroed;
 use crate::io::input::{Contents, in_parallel, surviving_a_crash};
 use crate::io::{Channels, Image, Picture, PixelSize, Problem, Samples, stored};
 
@@ -38,6 +39,7 @@ pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
 }
 
 fn survey(file: &[u8]) -> Result<Survey, Problem> {
+    require_modest_tags(file, None)?;
     let mut decoder = View::of(file).into_decoder()?;
     while is_reduced(&mut decoder)? && decoder.more_images() {
         next_page(&mut decoder, file)?;
@@ -45,7 +47,7 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     if is_reduced(&mut decoder)? && decoder.image_ifd().find_entry(Tag::SubIfd).is_some() {
         return Err(Problem::undecodable("it is a camera's raw file; develop it first"));
     }
-    let text = tag_bytes(&mut decoder, Tag::ImageDescription, file)?.unwrap_or_default();
+    let text = tag_bytes(&mut decoder, Tag::ImageDescription)?.unwrap_or_default();
     let text = String::from_utf8_lossy(&text);
     let text = text.trim_end_matches('\0');
     let style = Style::of(text);
@@ -55,7 +57,7 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let about = Image {
         samples: (),
         channels: first.colours.channels,
-        icc_profile: tag_bytes(&mut decoder, Tag::IccProfile, file)?,
+        icc_profile: tag_bytes(&mut decoder, Tag::IccProfile)?,
         pixel_size: description.pixel_size.clone().or_else(|| plain_size(&mut decoder, density?)),
     };
     let orientation = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().unwrap_or(1);
@@ -88,6 +90,7 @@ fn next_page(decoder: &mut Decoder, file: &[u8]) -> Result<(), Problem> {
     if decoder.inner().bytes_read / MOST_REREADS > file.len() as u64 {
         return Err(Problem::undecodable("its pages overlap"));
     }
+    require_modest_tags(file, decoder.image_ifd().directory().next().map(|next| next.0 as usize))?;
     Ok(decoder.next_image()?)
 }
 
@@ -185,13 +188,10 @@ fn channels_last<'a>(mut picture: Picture<'a>, axes: &Axes) -> Result<Picture<'a
 }
 
 /// The raw value of a tag. Descriptions in the wild are not always ASCII, nor even UTF-8.
-fn tag_bytes(decoder: &mut Decoder, tag: Tag, file: &[u8]) -> Result<Option<Vec<u8>>, Problem> {
+fn tag_bytes(decoder: &mut Decoder, tag: Tag) -> Result<Option<Vec<u8>>, Problem> {
     let mut directory = decoder.image_ifd();
     let Some(entry) = directory.find_entry(tag) else { return Ok(None) };
-    if entry.count() > file.len() as u64 {
-        return Err(Problem::Truncated);
-    }
-    let mut bytes = vec![0; entry.count() as usize];
+    let mut bytes = zeroed(entry.count() as usize)?;
     directory.find_tag_bytes(tag, &mut bytes, 0)?;
     Ok(Some(bytes))
 }

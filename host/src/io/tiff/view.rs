@@ -6,6 +6,7 @@
 
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
+use tiff::TiffError;
 use tiff::decoder::Limits;
 use tiff::decoder::ifd::Value;
 use tiff::tags::{Tag, Type};
@@ -27,40 +28,56 @@ pub fn is_big_endian(file: &[u8]) -> bool {
     file.starts_with(b"MM")
 }
 
+/// The bytes of an offset, which is also where the header has that of the first directory.
+fn word(file: &[u8]) -> usize {
+    if file.starts_with(b"II+") || file.starts_with(b"MM\0+") { 8 } else { 4 }
+}
+
+fn number_at(file: &[u8], at: usize, bytes: usize) -> Option<usize> {
+    let digits = file.get(at..)?.get(..bytes)?.iter();
+    let append = |number: usize, &digit: &u8| number << 8 | usize::from(digit);
+    Some(if is_big_endian(file) { digits.fold(0, append) } else { digits.rev().fold(0, append) })
+}
+
+/// Where the entries of a directory are. Each is a tag, a type, a count and a word for the value.
+fn entries(file: &[u8], directory: usize) -> impl Iterator<Item = usize> {
+    let count_bytes = if word(file) == 8 { 8 } else { 2 };
+    let count = number_at(file, directory, count_bytes).unwrap_or(0);
+    (directory.saturating_add(count_bytes)..file.len()).step_by(4 + 2 * word(file)).take(count)
+}
+
+/// Fails if a tag in a directory, by default the first, has more values than the file has bytes.
+/// The decoder would make room for them all.
+pub fn require_modest_tags(file: &[u8], directory: Option<usize>) -> Result<(), Problem> {
+    let directory = directory.or_else(|| number_at(file, word(file), word(file)));
+    let mut entries = entries(file, directory.ok_or(Problem::Truncated)?);
+    match entries.any(|entry| number_at(file, entry + 4, word(file)) > Some(file.len())) {
+        true => Err(TiffError::LimitsExceeded.into()),
+        false => Ok(()),
+    }
+}
+
 impl<'a> View<'a> {
     pub fn of(file: &'a [u8]) -> Self {
         Self { file: Cursor::new(file), patches: Vec::new(), chunk: None, bytes_read: 0 }
     }
 
     /// A file that starts with the page at `directory`, in which the tags have these `values`.
-    pub fn of_page(file: &'a [u8], directory: usize, values: &[(Tag, u32)]) -> Option<Self> {
-        let is_bigtiff = file.get(2..4)?.contains(&43);
-        let (count_bytes, word) = if is_bigtiff { (8, 8) } else { (2, 4) };
-        let in_order = |mut bytes: Vec<u8>| {
-            if is_big_endian(file) {
-                bytes.reverse();
-            }
-            bytes
+    pub fn of_page(file: &'a [u8], directory: usize, values: &[(Tag, u32)]) -> Self {
+        let stored = |number: usize, bytes: usize| match is_big_endian(file) {
+            true => (number as u64).to_be_bytes()[8 - bytes..].to_vec(),
+            false => (number as u64).to_le_bytes()[..bytes].to_vec(),
         };
-        let number = |value: u64, bytes: usize| in_order(value.to_le_bytes()[..bytes].to_vec());
-        let count = in_order(file.get(directory..)?.get(..count_bytes)?.to_vec());
-        let count = count.iter().rev().fold(0, |count, &byte| count << 8 | usize::from(byte));
-
-        let mut patches = vec![(word, number(directory as u64, word))];
-        let values: Vec<_> =
-            values.iter().map(|&(tag, value)| (number(tag.to_u16().into(), 2), value)).collect();
-        // An entry is a tag, a type, a count, and a value at the start of its word.
-        for entry in (directory + count_bytes..).step_by(4 + 2 * word).take(count) {
-            let found = file.get(entry..entry + 2)?;
-            for (_, value) in values.iter().filter(|(tag, _)| tag == found) {
-                let long = number(Type::LONG.to_u16().into(), 2);
-                patches.push((
-                    entry + 2,
-                    [long, number(1, word), number((*value).into(), 4)].concat(),
-                ));
+        let word = word(file);
+        let mut patches = vec![(word, stored(directory, word))];
+        for entry in entries(file, directory) {
+            let is_here = |tag: Tag| number_at(file, entry, 2) == Some(tag.to_u16().into());
+            if let Some(&(_, value)) = values.iter().find(|&&(tag, _)| is_here(tag)) {
+                let one_long = [stored(Type::LONG.to_u16().into(), 2), stored(1, word)].concat();
+                patches.push((entry + 2, [one_long, stored(value as usize, 4)].concat()));
             }
         }
-        Some(Self { patches, ..Self::of(file) })
+        Self { patches, ..Self::of(file) }
     }
 
     pub fn into_decoder(self) -> Result<Decoder<'a>, Problem> {
@@ -81,8 +98,9 @@ impl Read for View<'_> {
         let count = self.file.read(buffer)?;
         self.bytes_read += count as u64;
         for (at, patch) in &self.patches {
-            for shared in start.max(*at)..(start + count).min(at + patch.len()) {
-                buffer[shared - start] = patch[shared - at];
+            let (from, to) = (start.max(*at), (start + count).min(at + patch.len()));
+            if from < to {
+                buffer[from - start..to - start].copy_from_slice(&patch[from - at..to - at]);
             }
         }
         Ok(count)
