@@ -1,18 +1,22 @@
 //! Copies between any two arrays of one shape, wherever they lie.
 
-use super::{DType, Strided};
+use super::Strided;
 use crate::{
     Error, Result,
     device::{Cpu, Gpu, zeroed},
     vectorised,
 };
-use kernels_gpu::array::{
-    self as kernels, MAX_AXES, PER_THREAD, Walk, read_as_f32, write_from_f32,
+use kernels_gpu::{
+    array::{self as kernels, MAX_AXES, PER_THREAD, Share, Walk, read_as_f32, write_from_f32},
+    with_constant,
 };
+use std::array;
 
 /// The elements that the host converts at a time, few enough to stay in the first cache.
 const RUN: usize = 1024;
 const ELEMENTS_A_TASK: usize = 1 << 18;
+/// An axis this short is taken for interleaved channels.
+const MOST_CHANNELS: usize = 8;
 
 /// Copies `from` to `to`: bit for bit if their types are equal, and otherwise through `f32`.
 ///
@@ -138,20 +142,42 @@ unsafe fn on_gpu(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
         if is_byte_copy(from, to) {
             return gpu.copy_bytes(to.address, from.address, to.bytes());
         }
-        let blocks = to.len().div_ceil(PER_THREAD * kernels::convert().threads as usize);
-        gpu.launch(
-            kernels::convert(),
-            blocks,
-            (from.address as *const u8, to.address as *mut u8, walk(from, to)?),
-        )
+        let (walk, share) = share_out(walk(from, to)?);
+        let blocks = walk.len.div_ceil(kernels::convert().threads as usize);
+        let arguments = (from.address as *const u8, to.address as *mut u8, walk, share);
+        gpu.launch(kernels::convert(), blocks, arguments)
     }
+}
+
+/// Cuts the longest axis into [`PER_THREAD`] parts, of which the last may overlap the one before.
+/// Gives the walk over the first part, and where the others lie.
+fn share_out(mut walk: Walk) -> (Walk, Share) {
+    // Neighbouring threads take a source's interleaved channels, so that its sectors are read once.
+    let nearest = nearest_in_source(&walk);
+    if walk.sides[nearest] <= MOST_CHANNELS {
+        walk.swap(0, nearest);
+        walk.swap(1, nearest.max(1));
+    }
+    let axis = (0..MAX_AXES).max_by_key(|&axis| walk.sides[axis]).unwrap_or(0);
+    let (side, part) = (walk.sides[axis], walk.sides[axis].div_ceil(PER_THREAD));
+    let starts =
+        |stride: isize| array::from_fn(|index| (index * part).min(side - part) as isize * stride);
+    let share = Share { from: starts(walk.from_strides[axis]), to: starts(walk.to_strides[axis]) };
+    (walk.sides[axis], walk.len) = (part, walk.len / side * part);
+    (walk, share)
+}
+
+/// The axis along which the source's elements lie closest.
+fn nearest_in_source(walk: &Walk) -> usize {
+    let longer = (0..MAX_AXES).filter(|&axis| walk.sides[axis] > 1);
+    longer.min_by_key(|&axis| walk.from_strides[axis].unsigned_abs()).unwrap_or(0)
 }
 
 unsafe fn on_host(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
     let mut walk = walk(from, to)?;
     // A few interleaved channels would make every run tiny. Take them inside a longer axis instead.
     let mut channels = (1, 0, 0);
-    if walk.sides[0] <= 8 && walk.sides[1] > walk.sides[0] {
+    if walk.sides[0] <= MOST_CHANNELS && walk.sides[1] > walk.sides[0] {
         channels = (walk.sides[0], walk.from_strides[0], walk.to_strides[0]);
         walk.len /= std::mem::replace(&mut walk.sides[0], 1);
         walk.sides.rotate_left(1);
@@ -159,12 +185,7 @@ unsafe fn on_host(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
         walk.to_strides.rotate_left(1);
     }
     // In a transposed source, let each run use the cache lines that the last one fetched.
-    let longer = (0..MAX_AXES).filter(|&axis| walk.sides[axis] > 1);
-    if let Some(nearest @ 2..) = longer.min_by_key(|&axis| walk.from_strides[axis].unsigned_abs()) {
-        walk.sides.swap(1, nearest);
-        walk.from_strides.swap(1, nearest);
-        walk.to_strides.swap(1, nearest);
-    }
+    walk.swap(1, nearest_in_source(&walk).max(1));
     cpu.for_each((0..walk.len).step_by(ELEMENTS_A_TASK), |mut index| {
         let end = walk.len.min(index + ELEMENTS_A_TASK);
         while index < end {
@@ -190,21 +211,6 @@ fn along(len: usize, stride: isize, size: usize, mut each: impl FnMut(usize, isi
     } else {
         (0..len).for_each(|index| each(index, index as isize * stride));
     }
-}
-
-/// Evaluates `$body` with `$known` as a constant, so that each type gets its own loop.
-macro_rules! with_constant {
-    ($dtype:expr, $known:ident => $body:expr) => {
-        with_constant!($dtype, $known, $body, U8 U16 U32 U64 I8 I16 I32 I64 F16 Bf16 F32 F64)
-    };
-    ($dtype:expr, $known:ident, $body:expr, $($variant:ident)*) => {
-        match $dtype {$(
-            DType::$variant => {
-                const $known: DType = DType::$variant;
-                $body
-            }
-        )*}
-    };
 }
 
 /// Copies at most [`RUN`] elements along the walk's first axis.

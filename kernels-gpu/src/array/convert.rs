@@ -1,14 +1,14 @@
 //! Copies between arrays of any strides and element types.
 
 use super::DType;
-use crate::Pixel;
+use crate::{Pixel, with_constant};
 use cuda_std::{kernel, math, thread};
 
 /// The most axes that one copy walks.
 pub const MAX_AXES: usize = 6;
 
 /// The elements that each thread of [`convert`] moves.
-pub const PER_THREAD: usize = 4;
+pub const PER_THREAD: usize = 8;
 
 /// How a copy walks its two arrays. Axes run from the innermost outward; unused ones have side 1.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,24 @@ pub struct Walk {
     pub to_type: DType,
 }
 
+/// The byte offsets of a thread's elements from its first.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Share {
+    /// In the source.
+    pub from: [isize; PER_THREAD],
+    /// In the target.
+    pub to: [isize; PER_THREAD],
+}
+
 impl Walk {
+    /// Exchanges two axes.
+    pub fn swap(&mut self, one: usize, other: usize) {
+        self.sides.swap(one, other);
+        self.from_strides.swap(one, other);
+        self.to_strides.swap(one, other);
+    }
+
     /// The byte offsets of the element numbered `index`, in the source and in the target.
     #[inline(always)]
     pub fn offsets(&self, mut index: usize) -> (isize, isize) {
@@ -107,26 +124,50 @@ pub unsafe fn write_from_f32(at: *mut u8, dtype: DType, value: f32) {
 /// Copies `from` to `to`: bit for bit if their types are equal, and otherwise through `f32`.
 ///
 /// # Safety
-/// `walk` describes both arrays, which do not overlap. There is a thread for every
-/// [`PER_THREAD`] elements.
+/// There is a thread for each step of `walk`. From every step, `share` leads to elements of the two
+/// arrays, which do not overlap. Threads that share an element write the same value.
 #[kernel(threads = 256)]
-pub unsafe fn convert(from: *const u8, to: *mut u8, walk: Walk) {
-    let threads = thread::block_dim_x() as usize;
-    let first =
-        thread::block_idx_x() as usize * threads * PER_THREAD + thread::thread_idx_x() as usize;
-    for index in (first..walk.len).step_by(threads).take(PER_THREAD) {
-        let (from_offset, to_offset) = walk.offsets(index);
-        // SAFETY: `index` is below the length, so both offsets are those of elements.
+pub unsafe fn convert(from: *const u8, to: *mut u8, walk: Walk, share: Share) {
+    if thread::index_x() >= walk.len {
+        return;
+    }
+    let (from_offset, to_offset) = walk.offsets(thread::index_x());
+    // SAFETY: the caller vouches for each element.
+    unsafe {
+        let (from, to) = (from.offset(from_offset), to.offset(to_offset));
+        if walk.from_type == walk.to_type {
+            return match walk.to_type.size() {
+                1 => share.copy::<u8>(from, to),
+                2 => share.copy::<u16>(from, to),
+                4 => share.copy::<u32>(from, to),
+                _ => share.copy::<u64>(from, to),
+            };
+        }
+        let mut values = [0.0; PER_THREAD];
+        with_constant!(walk.from_type, FROM => for index in 0..PER_THREAD {
+            values[index] = read_as_f32(from.offset(share.from[index]), FROM);
+        });
+        with_constant!(walk.to_type, TO => for index in 0..PER_THREAD {
+            write_from_f32(to.offset(share.to[index]), TO, values[index]);
+        });
+    }
+}
+
+impl Share {
+    /// Reads all the elements before it writes any, to wait for memory only once.
+    ///
+    /// # Safety
+    /// The offsets lead to aligned elements of `T`.
+    #[inline(always)]
+    unsafe fn copy<T: Copy + Default>(&self, from: *const u8, to: *mut u8) {
+        let mut values = [T::default(); PER_THREAD];
+        // SAFETY: the caller vouches for the elements.
         unsafe {
-            let (from, to) = (from.offset(from_offset), to.offset(to_offset));
-            match walk.to_type.size() {
-                _ if walk.from_type != walk.to_type => {
-                    write_from_f32(to, walk.to_type, read_as_f32(from, walk.from_type));
-                }
-                1 => *to = *from,
-                2 => *to.cast::<u16>() = *from.cast(),
-                4 => *to.cast::<u32>() = *from.cast(),
-                _ => *to.cast::<u64>() = *from.cast(),
+            for index in 0..PER_THREAD {
+                values[index] = *from.offset(self.from[index]).cast();
+            }
+            for index in 0..PER_THREAD {
+                *to.offset(self.to[index]).cast() = values[index];
             }
         }
     }

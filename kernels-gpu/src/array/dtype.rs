@@ -60,3 +60,19 @@ impl fmt::Display for DType {
         write!(formatter, "{kind}{}", 8 * self.size())
     }
 }
+
+/// Evaluates `$body` with `$known` as a constant, so that each type gets its own loop.
+#[macro_export]
+macro_rules! with_constant {
+    ($dtype:expr, $known:ident => $body:expr) => {
+        $crate::with_constant!($dtype, $known, $body, U8 U16 U32 U64 I8 I16 I32 I64 F16 Bf16 F32 F64)
+    };
+    ($dtype:expr, $known:ident, $body:expr, $($variant:ident)*) => {
+        match $dtype {$(
+            $crate::array::DType::$variant => {
+                const $known: $crate::array::DType = $crate::array::DType::$variant;
+                $body
+            }
+        )*}
+    };
+}

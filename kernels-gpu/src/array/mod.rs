@@ -4,7 +4,7 @@ mod convert;
 mod dtype;
 mod range;
 
-pub use convert::{MAX_AXES, PER_THREAD, Walk, convert, read_as_f32, write_from_f32};
+pub use convert::{MAX_AXES, PER_THREAD, Share, Walk, convert, read_as_f32, write_from_f32};
 pub use dtype::DType;
 pub use range::{CHECKED_PER_THREAD, flag_out_of_range, is_in_range};
 
