@@ -6,6 +6,8 @@ use crate::{
 };
 
 /// An operation with one main input and one output. Its other arguments are its fields.
+///
+/// Only oxel implements it.
 pub trait Operation {
     /// The type of the result's elements, for an input of `T`.
     type Output<T: Element>: Element;
@@ -14,6 +16,7 @@ pub trait Operation {
     type Info;
 
     /// Whether it takes host data that does not fit in pieces.
+    #[doc(hidden)]
     const GOES_IN_PIECES: bool = false;
 
     /// Checks the parameters against `input`, and gives the result's shape and type.

@@ -8,6 +8,16 @@ use crate::{
 use ndarray::ArrayD;
 
 /// A row-major array on a GPU. Operations on it return at once and leave their results there.
+///
+/// ```no_run
+/// use oxel::{Device, DeviceArray, Operation, geometry::Resize, ndarray::Array2, nlm::Nlm};
+///
+/// let gpu = Device::cuda(0)?;
+/// let image = DeviceArray::upload(&gpu, &Array2::<f32>::eye(512))?;
+/// let clean = Nlm::new().h(0.1).run(&gpu, &image)?;
+/// let small = Resize::new([128, 128]).run(&gpu, &clean)?.download()?;
+/// # Ok::<(), oxel::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct DeviceArray<T: Element> {
     buffer: Buffer<'static, T>,

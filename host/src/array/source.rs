@@ -65,17 +65,17 @@ impl<'a> Source<'a> {
     }
 
     /// The bits of the elements, as unsigned integers of their size.
-    pub fn bits(self) -> Self {
+    pub(crate) fn bits(self) -> Self {
         Self { strided: self.strided.bits(), ..self }
     }
 
     /// The same array with its axes in the order frames, channels, space.
-    pub fn planar(&self, layout: &Layout) -> Self {
+    pub(crate) fn planar(&self, layout: &Layout) -> Self {
         Self { strided: self.strided.clone().with_channels_last(layout, false), ..*self }
     }
 
     /// The same array with its axes in the order frames, space, channels.
-    pub fn interleaved(&self, layout: &Layout) -> Self {
+    pub(crate) fn interleaved(&self, layout: &Layout) -> Self {
         Self { strided: self.strided.clone().with_channels_last(layout, true), ..*self }
     }
 
@@ -114,7 +114,7 @@ impl<'a> Source<'a> {
     }
 
     /// The elements in row-major order as `T`, on the host.
-    pub fn on_cpu<T: Element>(&self, cpu: &Cpu) -> Result<Cow<'a, [T]>> {
+    pub(crate) fn on_cpu<T: Element>(&self, cpu: &Cpu) -> Result<Cow<'a, [T]>> {
         if self.strided.is_ready(T::DTYPE, None) {
             // SAFETY: the borrowed memory is a dense run of `len` elements of `T`.
             return Ok(unsafe {
@@ -130,7 +130,7 @@ impl<'a> Source<'a> {
     }
 
     /// The elements in row-major order as `T`, on `gpu`.
-    pub fn on_gpu<T: Element>(&self, gpu: &Gpu) -> Result<Buffer<'a, T>> {
+    pub(crate) fn on_gpu<T: Element>(&self, gpu: &Gpu) -> Result<Buffer<'a, T>> {
         if self.strided.is_ready(T::DTYPE, Some(gpu)) {
             // SAFETY: the borrowed memory is a dense, aligned run of `len` elements on that GPU.
             return Ok(unsafe { Buffer::borrowed(gpu, self.strided.address, self.len()) });
@@ -150,15 +150,14 @@ impl<'a> Source<'a> {
     }
 
     /// Fails if the array, called `name`, is empty.
-    pub fn require_samples(&self, name: &'static str) -> Result<()> {
+    pub(crate) fn require_samples(&self, name: &'static str) -> Result<()> {
         require_samples(name, self.shape())
     }
 
     /// Fails if the array, called `name`, has values that are not finite as `f32`, and says where.
     ///
-    /// It reads the array on the host. Operations detect such values in their own first pass, and
-    /// only then call this for the error.
-    pub fn require_finite(&self, name: &'static str) -> Result<()> {
+    /// It reads the array on the host.
+    pub(crate) fn require_finite(&self, name: &'static str) -> Result<()> {
         if !self.dtype().is_float() {
             return Ok(());
         }

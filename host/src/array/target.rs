@@ -25,7 +25,7 @@ impl Target<'_> {
     }
 
     /// The same array, borrowed for a shorter time.
-    pub fn reborrow(&mut self) -> Target<'_> {
+    pub(crate) fn reborrow(&mut self) -> Target<'_> {
         Target { strided: self.strided.clone(), borrow: PhantomData }
     }
 
@@ -72,22 +72,22 @@ impl Target<'_> {
     }
 
     /// The bits of the elements, as unsigned integers of their size.
-    pub fn bits(self) -> Self {
+    pub(crate) fn bits(self) -> Self {
         Self { strided: self.strided.bits(), ..self }
     }
 
     /// The same array with its axes in the order frames, channels, space.
-    pub fn planar(self, layout: &Layout) -> Self {
+    pub(crate) fn planar(self, layout: &Layout) -> Self {
         Self { strided: self.strided.with_channels_last(layout, false), ..self }
     }
 
     /// The same array with its axes in the order frames, space, channels.
-    pub fn interleaved(self, layout: &Layout) -> Self {
+    pub(crate) fn interleaved(self, layout: &Layout) -> Self {
         Self { strided: self.strided.with_channels_last(layout, true), ..self }
     }
 
     /// Fails unless the array has `shape` and a type that results are written in.
-    pub fn require_shape(&self, shape: &[usize]) -> Result<()> {
+    pub(crate) fn require_shape(&self, shape: &[usize]) -> Result<()> {
         if self.shape() != shape {
             return Err(Error::shape(
                 "out",
@@ -112,7 +112,7 @@ impl Target<'_> {
 
     /// Fills the array with what `work` writes to a row-major slice on the host, which is the
     /// array's own memory where possible. `work` must write every element.
-    pub fn fill_on_cpu<T: Element, R>(
+    pub(crate) fn fill_on_cpu<T: Element, R>(
         self,
         cpu: &Cpu,
         work: impl FnOnce(&mut [T]) -> Result<R>,
@@ -133,7 +133,7 @@ impl Target<'_> {
     }
 
     /// As [`fill_on_cpu`](Self::fill_on_cpu), with a buffer on `gpu`.
-    pub fn fill_on_gpu<T: Element, R>(
+    pub(crate) fn fill_on_gpu<T: Element, R>(
         self,
         gpu: &Gpu,
         work: impl FnOnce(&mut Buffer<T>) -> Result<R>,
@@ -153,7 +153,7 @@ impl Target<'_> {
     }
 
     /// As [`fill_on_cpu`](Self::fill_on_cpu), but the slice starts with the array's values.
-    pub fn update_on_cpu<T: Element, R>(
+    pub(crate) fn update_on_cpu<T: Element, R>(
         self,
         cpu: &Cpu,
         work: impl FnOnce(&mut [T]) -> Result<R>,
@@ -168,7 +168,7 @@ impl Target<'_> {
     }
 
     /// As [`fill_on_gpu`](Self::fill_on_gpu), but the buffer starts with the array's values.
-    pub fn update_on_gpu<T: Element, R>(
+    pub(crate) fn update_on_gpu<T: Element, R>(
         self,
         gpu: &Gpu,
         work: impl FnOnce(&mut Buffer<T>) -> Result<R>,

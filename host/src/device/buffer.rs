@@ -124,7 +124,7 @@ impl<T> Buffer<'_, T> {
     }
 
     /// Sets every byte to `value`.
-    pub fn fill_bytes(&mut self, value: u8) -> Result<()> {
+    pub(crate) fn fill_bytes(&mut self, value: u8) -> Result<()> {
         let (gpu, bytes) = (&self.gpu, self.len * size_of::<T>());
         // SAFETY: the range is this buffer.
         Ok(unsafe {
@@ -141,7 +141,7 @@ impl<T> Buffer<'_, T> {
     }
 
     /// [`download`](Self::download) for at most the first `count` values.
-    pub fn download_first(&self, count: usize) -> Result<Vec<T>>
+    pub(crate) fn download_first(&self, count: usize) -> Result<Vec<T>>
     where
         T: bytemuck::Pod,
     {

@@ -38,7 +38,11 @@ impl Gpu {
     }
 
     /// As [`cached`](Self::cached), for a table that may not fit in the host's memory.
-    pub fn try_cached<T, F>(&self, key: &[usize], build: F) -> Result<Arc<Buffer<'static, T>>>
+    pub(crate) fn try_cached<T, F>(
+        &self,
+        key: &[usize],
+        build: F,
+    ) -> Result<Arc<Buffer<'static, T>>>
     where
         T: bytemuck::NoUninit + Send + Sync,
         F: FnOnce() -> Result<Vec<T>> + 'static,
@@ -65,7 +69,10 @@ impl Gpu {
 
     /// A copy of a few `values` that is there on return. It is made beside the work that is queued,
     /// so a kernel that reads it is not held up by a transfer.
-    pub fn upload_ahead<T: bytemuck::NoUninit>(&self, values: &[T]) -> Result<Buffer<'static, T>> {
+    pub(crate) fn upload_ahead<T: bytemuck::NoUninit>(
+        &self,
+        values: &[T],
+    ) -> Result<Buffer<'static, T>> {
         Ok(self.upload_apart(values)?.freed_on(self))
     }
 

@@ -83,7 +83,12 @@ impl Device {
     }
 
     /// Decides where to run a call that reads `input` and fills `out`.
-    pub fn backend(&self, input: &Source, out: Option<&Target>, cost: Cost) -> Result<Backend> {
+    pub(crate) fn backend(
+        &self,
+        input: &Source,
+        out: Option<&Target>,
+        cost: Cost,
+    ) -> Result<Backend> {
         let arrays = || [input.strided()].into_iter().chain(out.map(Target::strided));
         let holder = arrays().find_map(|array| array.gpu.clone());
         let gpu = match (&self.choice, holder) {

@@ -50,17 +50,17 @@ impl Cpu {
     }
 
     /// These threads for part `index` of `count` equal parts of a job, so that progress adds up.
-    pub fn stage(&self, index: usize, count: usize) -> Self {
+    pub(crate) fn stage(&self, index: usize, count: usize) -> Self {
         Self { progress: self.progress.stage(index, count), ..*self }
     }
 
     /// These threads for a step that should not show as progress.
-    pub fn unwatched(&self) -> Self {
+    pub(crate) fn unwatched(&self) -> Self {
         Self { progress: Progress::default(), ..*self }
     }
 
     /// The calling thread alone, for work inside a task or round tasks that share all threads.
-    pub fn alone(&self) -> Self {
+    pub(crate) fn alone(&self) -> Self {
         Self { serial: true, ..self.clone() }
     }
 
@@ -74,7 +74,7 @@ impl Cpu {
     }
 
     /// [`for_each`](Self::for_each) with scratch space that each thread makes once.
-    pub fn for_each_with<I: Iterator + Send, S>(
+    pub(crate) fn for_each_with<I: Iterator + Send, S>(
         &self,
         tasks: I,
         scratch: impl Fn() -> S + Sync,
@@ -117,7 +117,7 @@ impl Cpu {
     }
 
     /// Runs `work` where rayon's parallel iterators and sorts use these threads.
-    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+    pub(crate) fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         match pool() {
             Some(pool) => pool.threads.install(work),
             None => work(),

@@ -15,7 +15,7 @@ pub struct Event {
 
 impl Gpu {
     /// Marks the end of the work queued so far.
-    pub fn record(&self) -> Result<Event> {
+    pub(crate) fn record(&self) -> Result<Event> {
         let mut handle = std::ptr::null_mut();
         // SAFETY: the driver writes one handle.
         unsafe { call_on!(self.card, cuEventCreate(&mut handle, 0)) }?;

@@ -22,17 +22,16 @@ mod transfer;
 
 pub use buffer::{ALIGNMENT, Buffer};
 pub use card::Properties;
-pub use choice::{Backend, Cost};
+pub(crate) use choice::{Backend, Cost};
 pub use cpu::Cpu;
 pub use error::CudaError;
-pub use event::Event;
+pub(crate) use event::Event;
 pub use gpu::Gpu;
 pub(crate) use host_memory::sparsely_zeroed;
 pub use host_memory::zeroed;
 pub use launch::Grid;
-pub use progress::Pacer;
-pub use range::RangeCheck;
-pub use scratch::Scratch;
+pub(crate) use progress::Pacer;
+pub(crate) use scratch::Scratch;
 #[doc(hidden)]
 pub use {functions::PtxTable, inventory::submit};
 
@@ -76,6 +75,15 @@ impl Device {
 
     /// Calls `watcher` with the fraction done as long work goes on, on the calling thread. If it
     /// breaks, the call ends with [`Error::Cancelled`].
+    ///
+    /// ```
+    /// use oxel::{Device, Error, Operation, ndarray::Array2, regularise::RofTv};
+    /// use std::ops::ControlFlow;
+    ///
+    /// let impatient = Device::cpu().with_progress(|_| ControlFlow::Break(()));
+    /// let result = RofTv::new(0.1).run(&impatient, &Array2::<f32>::eye(64));
+    /// assert!(matches!(result, Err(Error::Cancelled)));
+    /// ```
     pub fn with_progress(
         self,
         watcher: impl Fn(f64) -> ControlFlow<()> + Send + Sync + 'static,

@@ -74,7 +74,7 @@ impl Pacer<'_> {
 
 impl Gpu {
     /// A pacer for a long run of launches.
-    pub fn pacer(&self) -> Pacer<'_> {
+    pub(crate) fn pacer(&self) -> Pacer<'_> {
         Pacer {
             gpu: self,
             unmarked_seconds: 0.0,

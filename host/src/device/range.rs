@@ -12,7 +12,7 @@ pub struct RangeCheck {
 
 impl Buffer<'_, f32> {
     /// Queues a check that all values are finite and at least `least`.
-    pub fn check_range(&self, least: f32) -> Result<RangeCheck> {
+    pub(crate) fn check_range(&self, least: f32) -> Result<RangeCheck> {
         let (gpu, kernel) = (self.gpu(), flag_out_of_range());
         let mut flag = gpu.zeroed::<u32>(1)?;
         let blocks = self.len().div_ceil(CHECKED_PER_THREAD * kernel.threads as usize);

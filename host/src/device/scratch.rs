@@ -41,7 +41,7 @@ impl Cpu {
     }
 
     /// `bytes` in memory if there is room, and else in the folder that `OXEL_SCRATCH` names.
-    pub fn scratch(&self, bytes: usize) -> Result<Scratch> {
+    pub(crate) fn scratch(&self, bytes: usize) -> Result<Scratch> {
         if !self.has_room(bytes) {
             let folder = folder();
             return in_file(&folder, bytes).map_err(|cause| Error::Scratch {

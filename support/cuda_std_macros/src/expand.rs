@@ -157,6 +157,7 @@ fn entry(
             #(#aliases)*
             #[unsafe(export_name = #name)]
             unsafe extern "ptx-kernel" fn entry(#(#arguments: #types),*) {
+                // SAFETY: whoever launches the kernel vouches for its conditions.
                 unsafe { #body(#(#arguments),*) }
             }
         };
