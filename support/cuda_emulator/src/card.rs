@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-pub const MULTIPROCESSORS: usize = 3;
+/// With fewer, every sort that fits the chip would take the kernel for short arrays.
+pub const MULTIPROCESSORS: usize = 5;
 pub const L2_BYTES: usize = 16 << 10;
 
 pub struct Card {

@@ -114,6 +114,7 @@ fn sorts_round_the_tiles(device: &Device) -> Result<()> {
     for len in [0, 1, 2, 31, 32, 33, 255, 256, 257, 2047, 2048, 2049, resident[2] + 1, 3 * 16384]
         .into_iter()
         .chain(resident)
+        .chain([SHORT + 1, SHORT + 2049])
     {
         check_sort(device, F32, len, Pattern::Random, With::Values(U32), len % 2 == 1)?;
         check_sort(device, I16, len, Pattern::Random, With::Nothing, len % 2 == 0)?;
