@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -118,3 +119,11 @@ def test_rust(code, inputs, tmp_path):
     rustdoc += [f"--extern=oxel={library}", f"-Ldependency={library.with_name('deps')}"]
     done = subprocess.run(rustdoc, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0 and " 1 passed" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    lines = markdown_it.MarkdownIt().parse(page.read_text(encoding="utf-8"))
+    tokens = [token for line in lines for token in line.children or []]
+    targets = [urlsplit(token.attrGet("href") or token.attrGet("src") or "") for token in tokens]
+    assert not [t.path for t in targets if not t.scheme and not (page.parent / t.path).exists()]
