@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,6 +21,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 # Less than the volume, which has 128 MiB.
 MEMORY = 120 << 20
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """pytest would keep these volumes for three runs."""
+    yield tmp_path
+    shutil.rmtree(tmp_path)
 
 
 @pytest.fixture
