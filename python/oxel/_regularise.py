@@ -87,7 +87,7 @@ def fgp_tv(
         dual: A warm start: float32 of shape (image.ndim, *image.shape), zeros at first. It is
             updated, so that the next call on a similar image needs few iterations.
         noise: The standard deviation of the noise, which values left as None follow. None
-            estimates it if one needs it, and 0 returns the image.
+            estimates it if one needs it.
     """
     return _solve("fgp_tv", locals())
 
@@ -203,7 +203,8 @@ def tgv(
 ) -> Any:
     """Total generalised variation, which keeps both edges and slopes.
 
-    Its result and its other arguments are as in `fgp_tv`.
+    Its result and its other arguments are as in `fgp_tv`. If you give a weight, give `noise` too,
+    unless the data is from about 0 to 1: the steps scale with it, and converge slowly otherwise.
 
     Args:
         alpha1: What edges cost, as a multiple of the weight.

@@ -2,6 +2,7 @@
 
 use crate::{
     argument::{Argument, Keywords},
+    array::Borrowed,
     call::{Call, Object},
     errors::exception,
 };
@@ -125,6 +126,10 @@ fn resume<'py>(call: &Call<'py>, dual: Object<'py>) -> PyResult<Solved<'py>> {
     let dual = dual.ok_or_else(|| {
         exception(Error::argument("dual", "part of an input", "an array of its own"))
     })?;
+    let out = call.object("out")?;
+    if !out.is_none() && Borrowed::new("out", &out)?.strided.overlaps(dual.strided()) {
+        return Err(exception(Error::argument("out", "part of `dual`", "an array of its own")));
+    }
     solved(call.run_one("image", fgp.output(&image), |device, out| {
         fgp.run_warm(device, image, out, dual)
     })?)

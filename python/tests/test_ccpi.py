@@ -188,6 +188,10 @@ def test_a_step_past_its_limit_runs_with_a_warning(call, words):
         (lambda: PD_TV(IMAGE, 0.1, 9, -1, 8, 0, 0), ValueError, "`epsil` is -1.0"),
         (lambda: NDF(IMAGE, 0.1, 0.1, 9, 0.01, 6, 0), ValueError, "`penaltytype` is 6"),
         (lambda: ccpi.FGP_dTV(IMAGE, IMAGE.T, 0.1, 9, 0, 0.2, 0, 0), ValueError, "`inputRef`"),
+        (lambda: FGP_TV(IMAGE, None, 9, 0, 0, 0), TypeError, "`lambdaPar` is None"),
+        (lambda: FGP_TV(IMAGE, 0.1, 9, 0, "iso", 0), ValueError, "`methodTV` is 'iso'"),
+        (lambda: FGP_TV(IMAGE, 0.1, 9, 0, 0, 2), ValueError, "`nonneg` is 2"),
+        (lambda: FGP_TV(IMAGE[None, None], 0.1, 9, 0, 0, 0), ValueError, "4 axes, .* 2 or 3$"),
         (lambda: TV_ENERGY(IMAGE, IMAGE, 0.1, 3), ValueError, "`type` is 3"),
         (lambda: TV_ENERGY(IMAGE, IMAGE[0], 0.1, 1), ValueError, "`U0`"),
     ],
@@ -211,5 +215,7 @@ def test_the_energy_is_twice_the_objective():
 
 @pytest.mark.parametrize("name", ["TNV", "PatchSelect", "NLTV"])
 def test_what_is_not_offered_says_so(name):
-    with pytest.raises(ImportError, match=f"does not offer CCPi's {name}"):
-        exec(f"from oxel.ccpi.regularisers import {name}")
+    function = getattr(ccpi, name)
+    with pytest.raises(NotImplementedError, match=f"does not offer CCPi's {name}"):
+        function(IMAGE, 0.1)
+    assert name not in ccpi.__all__ and not hasattr(ccpi, name.lower())

@@ -157,6 +157,13 @@ def test_a_warm_start_stops_at_the_first_check(kind):
     assert warm.iterations == 12 < cold.iterations
 
 
+def test_the_result_may_not_overwrite_the_dual():
+    dual = np.zeros((2, *IMAGE.shape), np.float32)
+    with pytest.raises(ValueError, match="`out` is part of `dual`"):
+        oxel.fgp_tv(IMAGE, 0.05, dual=dual, out=dual[0])
+    assert not dual.any()
+
+
 def test_progress_is_reported_and_can_stop_the_call():
     def stop(fraction):
         raise InterruptedError(fraction)

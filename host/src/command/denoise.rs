@@ -53,17 +53,26 @@ fn methods_that(holds: fn(&About) -> bool) -> Vec<&'static str> {
     all.filter(holds).map(|about| about.name).collect()
 }
 
+/// The help of an option for the methods of which `holds`.
+fn with_methods(help: &str, holds: fn(&About) -> bool) -> String {
+    format!("{help} [{}]", dashed(&methods_that(holds).join(", ")))
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Total variation and diffusion")]
 struct Iterative {
     /// How strongly to smooth
     #[arg(long)]
     weight: Option<f32>,
-    /// An image or array with a weight for each pixel (fgp-tv, pd-tv, rof-tv)
-    #[arg(long, value_name = "FILE", conflicts_with = "weight")]
+    #[arg(long, value_name = "FILE", conflicts_with = "weight", help = with_methods(
+        "An image or array with a weight for each pixel",
+        |about| about.takes_map,
+    ))]
     weight_map: Option<PathBuf>,
-    /// An image or array of the input's size, whose edges are spared (fgp-dtv)
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help = with_methods(
+        "An image or array of the input's size, whose edges are spared",
+        |about| about.needs_reference,
+    ))]
     reference: Option<PathBuf>,
     #[command(flatten)]
     options: Options,

@@ -138,7 +138,18 @@ impl<'a> Job<'a> {
 
     /// The contrast that a scheme's small constants refer to.
     pub(super) fn unit(&self) -> f32 {
-        self.info.value("noise").map_or(1.0, |noise| UNIT_IN_SIGMAS * noise)
+        let noise = self.info.value("noise").filter(|&noise| noise > 0.0);
+        noise.map_or(1.0, |noise| UNIT_IN_SIGMAS * noise)
+    }
+
+    /// Whether the noise was given or estimated, and is 0.
+    pub(super) fn is_noiseless(&self) -> bool {
+        self.info.value("noise") == Some(0.0)
+    }
+
+    /// Whether the weight is the number 0.
+    pub(super) fn is_weightless(&self) -> bool {
+        self.info.value("weight") == Some(0.0)
     }
 
     /// Sets and gives the least value of the result.
@@ -155,13 +166,19 @@ impl<'a> Job<'a> {
         value
     }
 
-    /// Fills the output, by `scheme` unless there is nothing to smooth.
-    pub(super) fn run<S: Tuned<2> + Tuned<3>>(mut self, scheme: S) -> Result<Info> {
+    /// Fills the output, by `scheme` unless the weight is 0.
+    pub(super) fn run<S: Tuned<2> + Tuned<3>>(self, scheme: S) -> Result<Info> {
+        let has_no_effect = self.is_weightless();
+        self.run_unless(has_no_effect, scheme)
+    }
+
+    /// Fills the output by `scheme`, or with the input if that `has_no_effect`.
+    pub(super) fn run_unless<S: Tuned<2> + Tuned<3>>(
+        mut self,
+        has_no_effect: bool,
+        scheme: S,
+    ) -> Result<Info> {
         let mut info = std::mem::take(&mut self.info);
-        let mut weights = info.values.iter().filter(|(name, _)| name.ends_with("weight"));
-        let is_weightless =
-            info.value("weight").is_some() && weights.all(|&(_, value)| value == 0.0);
-        let has_no_effect = is_weightless || info.value("noise") == Some(0.0);
         if self.errand.is_none() && (has_no_effect || self.problem.iterations == 0) {
             info.converged = has_no_effect && self.problem.tolerance > 0.0;
             return self.return_input().map(|()| info);

@@ -52,7 +52,7 @@ pub struct Regulariser<'a, M> {
     pub reference: Option<Source<'a>>,
     /// The standard deviation of the noise. Values that are left out follow it, and the
     /// constants in a method's formulas scale with it. Without one, it is estimated if any value
-    /// needs it. If it is 0, the input comes back.
+    /// needs it.
     #[setters(into)]
     pub noise: Option<f32>,
     /// The most iterations that run.

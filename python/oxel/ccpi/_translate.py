@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from .. import _native
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -69,12 +71,24 @@ def _penalty(number: Any, edge: Any) -> str:
     return _PENALTIES[number]
 
 
+def _switch(name: str, value: Any) -> bool:
+    if value not in (0, 1):
+        raise ValueError(f"`{name}` is {value!r}, but must be 0 or 1")
+    return bool(value)
+
+
 def _arguments(method: str, theirs: dict[str, Any]) -> dict[str, Any]:
+    for name, value in theirs.items():
+        # oxel would choose such a value from the noise, which the toolkit never does.
+        if value is None and name not in ("out", "infovector", "device"):
+            raise TypeError(f"`{name}` is None, but must be given")
+    if (axes := np.ndim(theirs["inputData"])) not in (2, 3):
+        raise ValueError(f"`inputData` has {axes} axes, but must have 2 or 3")
     ours = {_NAMES.get(name, name): value for name, value in theirs.items()}
     ours |= {"method": method, "ccpi": True, "channel_axis": None}
     ours["device"] = _device(theirs["device"])
-    ours["isotropic"] = not theirs.get("methodTV")
-    ours["nonnegative"] = bool(theirs.get("nonneg"))
+    ours["isotropic"] = not _switch("methodTV", theirs.get("methodTV", 0))
+    ours["nonnegative"] = _switch("nonneg", theirs.get("nonneg", 0))
     if "penaltytype" in theirs:
         ours["penalty"] = _penalty(theirs["penaltytype"], theirs["sigmaPar"])
     return ours

@@ -9,7 +9,7 @@ Each regulariser returns a float32 array, which is `out` if that is given. They 
 - `device`: "cpu", "gpu" or the number of a card.
 """
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -37,10 +37,14 @@ _NOT_OFFERED = {
 
 
 def __getattr__(name: str) -> Any:
-    # `from ... import` would drop the message of an AttributeError.
-    if name in _NOT_OFFERED:
-        raise ImportError(f"oxel does not offer CCPi's {name}; {_NOT_OFFERED[name]}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """Lets a script import what is not offered, as long as it does not call it."""
+    if name not in _NOT_OFFERED:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def refuse(*_values: Any, **_keywords: Any) -> NoReturn:
+        raise NotImplementedError(f"oxel does not offer CCPi's {name}; {_NOT_OFFERED[name]}")
+
+    return refuse
 
 
 def ROF_TV(

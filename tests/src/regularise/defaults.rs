@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 tests!(on Cpu, Gpu: follow_the_noise, follow_a_given_noise, eta_follows_the_reference);
 tests!(on Cpu, Gpu: leave_flat_images_alone, scale_with_the_data, reported_values_repeat_the_run);
+tests!(on Cpu, Gpu: no_noise_leaves_a_given_weight_its_effect);
 tests!(on Cpu, RealGpu: gain_five_decibels);
 
 /// Each method, and each penalty that keeps edges, with nothing else chosen but a `reference`.
@@ -37,6 +38,12 @@ fn run(device: &Device, method: &AnyRegulariser, image: &Source) -> Result<(Arra
     let mut out = ArrayD::zeros(image.shape());
     let info = method.run_into(device, image.clone(), &mut out)?;
     Ok((out, info))
+}
+
+/// Gives `method` the values that a run used.
+fn give(method: &mut AnyRegulariser, info: &Info) {
+    configure(method, &Value::from_iter(info.values.iter().copied()));
+    method.weight = info.value("weight").map(Into::into);
 }
 
 fn require_values(info: &Info, expected: &[(&str, f32)]) -> Result<()> {
@@ -96,16 +103,31 @@ fn eta_follows_the_reference(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// The estimate of the noise is 0 for these.
+fn halves(shape: &[usize]) -> ArrayD<f32> {
+    ArrayD::from_shape_fn(shape, |at| f32::from(2 * at[0] < shape[0]))
+}
+
 fn leave_flat_images_alone(device: &Device) -> Result<()> {
-    for shape in [&[9, 13][..], &[3, 6, 7]] {
-        let image = ArrayD::from_elem(shape, 7.0_f32);
-        for method in automatic(&(&image).into(), u32::MAX)? {
-            let (result, info) = run(device, &method, &(&image).into())?;
-            require_close(&result, &image, 0.0)?;
-            ensure!(info.iterations == 0 && info.value("noise") == Some(0.0), "{info:?}");
+    for image in [ArrayD::from_elem(&[9, 13][..], 7.0_f32), halves(&[8, 9]), halves(&[4, 6, 7])] {
+        for mut method in automatic(&(&image).into(), u32::MAX)? {
+            // The second run is given the values that the first one chose.
+            for _ in 0..2 {
+                let (result, info) = run(device, &method, &(&image).into())?;
+                require_close(&result, &image, 0.0)?;
+                ensure!(info.iterations == 0 && info.value("noise") == Some(0.0), "{info:?}");
+                give(&mut method, &info);
+            }
         }
     }
     Ok(())
+}
+
+fn no_noise_leaves_a_given_weight_its_effect(device: &Device) -> Result<()> {
+    let (image, method) = (halves(&[8, 9]), LltRof::new(0.3).iterations(9));
+    let (result, info) = method.run_with_info(device, &image)?;
+    ensure!(info.value("noise") == Some(0.0) && result != image, "{info:?}");
+    require_close(&result, &method.llt_weight(0.0).run(device, &image)?, 0.0)
 }
 
 /// A power of two changes no rounding, so even the chatter of an explicit method is the same.
@@ -127,8 +149,7 @@ fn reported_values_repeat_the_run(device: &Device) -> Result<()> {
     let (image, reference) = (noise(&[12, 17], 11) * 1e-6, noise(&[12, 17], 12));
     for mut method in automatic(&(&reference).into(), 9)? {
         let (chosen, info) = run(device, &method, &(&image).into())?;
-        configure(&mut method, &Value::from_iter(info.values.iter().copied()));
-        method.weight = info.value("weight").map(Into::into);
+        give(&mut method, &info);
         let (given, repeated) = run(device, &method, &(&image).into())?;
         require_close(&given, &chosen, 0.0).with_context(|| format!("{:?}", method.method))?;
         ensure!(repeated.values.len() == info.values.len() && chosen != image, "{repeated:?}");

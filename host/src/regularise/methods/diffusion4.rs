@@ -21,7 +21,8 @@ impl FourthOrder {
 
 impl Solver for FourthOrder {
     fn check(&self) -> Result<()> {
-        require_positive("edge", self.edge)?;
+        // An edge of 0 is what no noise leads to, so it waits until the noise is known.
+        require_positive("edge", self.edge.filter(|&edge| edge != 0.0))?;
         require_positive("step", self.step)
     }
 
@@ -32,8 +33,12 @@ impl Solver for FourthOrder {
     fn solve(&self, mut job: Job) -> Result<Info> {
         job.default_weight(|_| Ok(Self::WEIGHT))?;
         let edge = job.given_or_noise("edge", self.edge, SHARE_OF_NOISE)?;
+        if !job.is_noiseless() {
+            require_positive("edge", edge)?;
+        }
         let step = Self::step_limit(job.uniform_weight(), job.axes()).or_default(self.step);
         let scheme = schemes::diffusion4::Diffusion4::new(job.note("step", step), edge, job.unit());
-        job.run(scheme)
+        let has_no_effect = job.is_weightless() || edge == 0.0;
+        job.run_unless(has_no_effect, scheme)
     }
 }

@@ -86,11 +86,14 @@ impl Solver for Diffusion {
             _ => job.given_or_noise("edge", self.edge, share)?,
         };
         let limit = penalty.step_limit(job.uniform_weight().unwrap_or_default(), edge, job.axes());
-        if follows_noise {
+        // Without noise every difference is an edge, which is the opposite of linear diffusion.
+        let is_all_edges = job.is_noiseless() && edge == 0.0 && self.penalty != Penalty::Linear;
+        if follows_noise && !is_all_edges {
             limit.require(self.step, job.axes())?;
         }
         let step = job.note("step", limit.or_default(self.step));
         match penalty {
+            _ if is_all_edges => job.run_unless(true, Nonlinear::new(step, Clipped::linear())),
             Penalty::Huber => job.run(Nonlinear::new(step, Clipped::huber(edge))),
             Penalty::PeronaMalik => job.run(Nonlinear::new(step, Damped::perona_malik(edge))),
             Penalty::Tukey => job.run(Nonlinear::new(step, Damped::tukey(edge))),

@@ -1,7 +1,8 @@
 use super::*;
 
 method! {
-    /// Total generalised variation, which keeps both edges and slopes.
+    /// Total generalised variation, which keeps both edges and slopes. Its steps suit data from
+    /// about 0 to 1, unless the noise is given or estimated: on other data, give that with a weight.
     Tgv(SecondOrder) = About::new("tgv", 1000, 0.0);
     /// What edges cost, as a multiple of the weight.
     alpha1: f32 = 1.0,
