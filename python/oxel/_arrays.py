@@ -179,6 +179,33 @@ def empty_like(array: Any) -> Any:
     return empty(array, tuple(array.shape), dtype, 0)[0]
 
 
+def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
+    """Where host arrays start in the file that they all map, if any. Each comes with its address.
+
+    Only the kernel knows: a map may come from any library, and a file has many names or none.
+    """
+    if sys.platform != "linux" or any(_is_from_numpy(array) for array, _ in arrays):
+        return None
+    files, offsets = set(), {}
+    with open("/proc/self/maps", "rb") as maps:
+        for line in maps:
+            span, _, offset, device, inode = line.split()[:5]
+            start, end = (int(bound, 16) for bound in span.split(b"-"))
+            for index, (_, address) in enumerate(arrays):
+                if start <= address < end and int(inode):
+                    files.add((device, inode))
+                    offsets[index] = int(offset, 16) + address - start
+    is_one_file = len(files) == 1 and len(offsets) == len(arrays)
+    return [offsets[index] for index in sorted(offsets)] if is_one_file else None
+
+
+def _is_from_numpy(array: Any) -> bool:
+    """Whether NumPy allocated the memory of `array`."""
+    while isinstance(array, np.ndarray) and not array.flags.owndata:
+        array = array.base
+    return isinstance(array, np.ndarray)
+
+
 def require_exact(name: str, array: Any) -> None:
     """Fails if the elements of `array` would not keep their type."""
     dtype = np.asarray(array).dtype if _library(array) is _NumPy else array.dtype

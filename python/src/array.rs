@@ -57,7 +57,7 @@ pub fn arrays(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
 pub struct Borrowed<'py> {
     pub strided: Strided,
     pub is_writable: bool,
-    _owner: Bound<'py, PyAny>,
+    owner: Bound<'py, PyAny>,
     _tensor: Option<ImportedDlpack>,
 }
 
@@ -84,6 +84,21 @@ impl<'py> Borrowed<'py> {
         let (array, exported) =
             arrays(py)?.call_method1(intern!(py, "empty"), arguments)?.extract()?;
         Ok((array, Self::from_export("out", exported)?))
+    }
+
+    /// Whether the two arrays may share memory, at one address or through two maps of one file.
+    pub fn overlaps(&self, other: &Self) -> PyResult<bool> {
+        if self.strided.overlaps(&other.strided) {
+            return Ok(true);
+        }
+        if self.strided.gpu.is_some() || other.strided.gpu.is_some() {
+            return Ok(false);
+        }
+        let pair = [self, other].map(|array| (&array.owner, array.strided.address));
+        let offsets = arrays(self.owner.py())?.call_method1("offsets_in_one_file", (pair,))?;
+        let in_file = |array: &Self, address| Strided { address, ..array.strided.clone() };
+        let offsets: Option<[usize; 2]> = offsets.extract()?;
+        Ok(offsets.is_some_and(|[mine, its]| in_file(self, mine).overlaps(&in_file(other, its))))
     }
 
     fn from_export(name: &str, exported: Bound<'py, PyAny>) -> PyResult<Self> {
@@ -113,7 +128,7 @@ impl<'py> Borrowed<'py> {
         Some(Self {
             strided,
             is_writable: raw.fields.flags & NPY_ARRAY_WRITEABLE != 0,
-            _owner: object.clone(),
+            owner: object.clone(),
             _tensor: None,
         })
     }
@@ -161,6 +176,6 @@ impl<'py> Borrowed<'py> {
                 .collect(),
             gpu,
         };
-        Ok(Self { strided, is_writable: true, _owner: exported, _tensor: Some(imported) })
+        Ok(Self { strided, is_writable: true, owner: exported, _tensor: Some(imported) })
     }
 }

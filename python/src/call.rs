@@ -95,10 +95,13 @@ impl<'py> Call<'py> {
                 "`{name}` is read-only or broadcast, but must be writable"
             )));
         }
-        let is_apart =
-            !self.borrowed.borrow().iter().any(|(_, other)| other.strided.overlaps(&array.strided));
+        for (_, other) in self.borrowed.borrow().iter() {
+            if array.overlaps(other)? {
+                return Ok(None);
+            }
+        }
         // SAFETY: as in `source`, and no other array of the call shares the memory.
-        Ok(is_apart.then(|| unsafe { Target::from_strided(self.keep(name, array)) }))
+        Ok(Some(unsafe { Target::from_strided(self.keep(name, array)) }))
     }
 
     /// Configures `operation` from the call's arguments, and runs it on the argument `input`.
