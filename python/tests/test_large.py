@@ -1,5 +1,8 @@
 """Memory limits, and arrays that do not fit."""
 
+import mmap
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -87,6 +90,63 @@ def test_mapped_arrays_are_never_copied_whole(call, fresh_python, tmp_path):
         assert out.any()
     """
     fresh_python(script, OXEL_SCRATCH=str(tmp_path), RAYON_NUM_THREADS="2")
+
+
+@pytest.mark.parametrize("name", ["fgp_tv", "nlm"])
+@pytest.mark.parametrize("limit", [None, 200_000])
+def test_two_maps_of_one_file_overlap(name, limit, rng, tmp_path):
+    image = rng.random((300, 310), np.float32)
+    np.save(tmp_path / "scan.npy", image)
+    (tmp_path / "link.npy").hardlink_to(tmp_path / "scan.npy")
+    scan = np.load(tmp_path / "scan.npy", mmap_mode="r")
+    with open(tmp_path / "link.npy", "r+b") as file:
+        out = np.ndarray(image.shape, np.float32, mmap.mmap(file.fileno(), 0), scan.offset)
+    named = {"iterations": 20} if name == "fgp_tv" else {"search_radius": 2}
+    denoise = partial(getattr(oxel, name), device=oxel.Device("cpu", limit), **named)
+    denoise(scan[::-1], out=out)
+    np.testing.assert_allclose(scan, denoise(image[::-1]), atol=1e-5, rtol=0)
+
+
+def test_parts_of_one_file_overlap_only_where_they_meet(rng, tmp_path):
+    rng.random((3 * 64, 64), np.float32).tofile(tmp_path / "raw")
+
+    def part(row, *lead):
+        return np.memmap(tmp_path / "raw", np.float32, "r+", row * 64 * 4, (*lead, 64, 64))
+
+    oxel.fgp_tv(part(0), 0.1, iterations=2, dual=part(64, 2), device="cpu")
+    with pytest.raises(ValueError, match="`dual` is part of an input"):
+        oxel.fgp_tv(part(0), 0.1, iterations=2, dual=part(63, 2), device="cpu")
+
+
+@pytest.mark.parametrize("spare", [30 << 20, 90 << 20])
+@pytest.mark.parametrize("call", ["rof_tv(scan, iterations=2", "find_matches(scan, scan[:4, :4]"])
+def test_memory_in_use_counts_against_the_cap_on_data(call, spare, fresh_python, tmp_path):
+    script = f"""
+        import resource, numpy as np, oxel
+        scan = np.random.default_rng(0).integers(0, 256, (2400, 2400), np.uint8)
+        untouched = np.empty(1 << 30, np.uint8)
+        oxel.estimate_noise(scan, device="cpu")
+        with open("/proc/self/status") as status:
+            used = next(int(line.split()[1]) << 10 for line in status if "VmData" in line)
+        resource.setrlimit(resource.RLIMIT_DATA, (used + {spare},) * 2)
+        assert oxel.{call}, device="cpu")[1].any()
+    """
+    fresh_python(script, OXEL_SCRATCH=str(tmp_path), RAYON_NUM_THREADS="2")
+
+
+def test_memory_that_is_yet_to_be_written_is_not_free(fresh_python, tmp_path):
+    # The result and the state each fit half of the memory, but the state not half of the rest.
+    script = """
+        import numpy as np, oxel
+        with open("/proc/meminfo") as sizes:
+            free = next(int(line.split()[1]) << 10 for line in sizes if "MemAvailable" in line)
+        scan = np.broadcast_to(np.uint8(1), (int(0.42 * free) >> 20, 512, 512))
+        try:
+            oxel.rof_tv(scan, 1, noise=1, iterations=9999, device="cpu", progress=lambda _: 1 / 0)
+        except OSError as error:
+            print(error)
+    """
+    assert "scratch file" in fresh_python(script, OXEL_SCRATCH=str(tmp_path / "missing"))
 
 
 def test_the_command_takes_a_limit(gpu, scan, tmp_path, fresh_python):

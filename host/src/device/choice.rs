@@ -1,6 +1,6 @@
 //! Picks the CPU or a GPU for one call.
 
-use super::{Choice, Cpu, Device, Gpu, card, host_memory::HOST};
+use super::{Choice, Cpu, Device, Gpu, card, free_memory::Reservation, host_memory::HOST};
 use crate::{
     Error, Result,
     array::{Source, Strided, Target},
@@ -72,6 +72,8 @@ impl Device {
         out: &mut [Target],
         mut work: impl FnMut(&Self, Source, Vec<Target>) -> Result<R>,
     ) -> Result<R> {
+        let on_host = out.iter().map(Target::strided).filter(|array| array.gpu.is_none());
+        let _results = Reservation::new(on_host.map(Strided::bytes).sum());
         let may_move = matches!(self.choice, Choice::Auto) && input.gpu().is_none();
         let mut run =
             |device| work(device, input.clone(), out.iter_mut().map(Target::reborrow).collect());

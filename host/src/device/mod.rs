@@ -9,6 +9,7 @@ mod cpu;
 mod driver;
 mod error;
 mod event;
+mod free_memory;
 mod functions;
 mod gpu;
 mod host_memory;

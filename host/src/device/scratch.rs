@@ -1,7 +1,8 @@
-//! How much of the host's memory may be used, and a file in its place where that is too little.
+//! How much of the host's memory a call may use, and a file in its place where that is too little.
 
 use super::{
     Cpu,
+    free_memory::{Reservation, free_memory, unspent_data_limit},
     host_memory::{HOST, prefer_huge_pages},
 };
 use crate::{Error, Result};
@@ -12,7 +13,6 @@ use std::{
     ops::{Deref, DerefMut},
     path::{Path, PathBuf},
 };
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Asking the system about less than this would cost more than using it.
 const ALWAYS_THERE: usize = 64 << 20;
@@ -20,19 +20,26 @@ const ALWAYS_THERE: usize = 64 << 20;
 /// Zeroed bytes that start on a page: in memory, or in a file that has no name, and so cannot outlive
 /// them.
 #[derive(Debug)]
-pub struct Scratch(MmapMut);
+pub struct Scratch {
+    map: MmapMut,
+    /// A file needs none.
+    _reservation: Option<Reservation>,
+}
 
 impl Cpu {
     /// The bytes that a call may work in: half of what the host has free, within any memory limit.
     pub(crate) fn room(&self) -> usize {
-        (free_memory().unwrap_or(usize::MAX) / 2)
-            .max(ALWAYS_THERE)
-            .min(self.limit.unwrap_or(usize::MAX))
+        (free_memory().unwrap_or(usize::MAX) / 2).max(ALWAYS_THERE).min(self.allowed())
     }
 
     /// Whether `bytes` are within the [`room`](Self::room).
     pub(crate) fn has_room(&self, bytes: usize) -> bool {
-        bytes <= ALWAYS_THERE.min(self.limit.unwrap_or(usize::MAX)) || bytes <= self.room()
+        bytes <= if bytes <= ALWAYS_THERE { self.allowed() } else { self.room() }
+    }
+
+    /// What the caller's limits allow. They bind however little is asked for.
+    fn allowed(&self) -> usize {
+        self.limit.unwrap_or(usize::MAX).min(unspent_data_limit().unwrap_or(usize::MAX) / 2)
     }
 
     /// These threads, with one part in `count` of any memory limit.
@@ -56,32 +63,7 @@ impl Cpu {
             limit: None,
         })?;
         prefer_huge_pages(map.as_mut_ptr(), bytes);
-        Ok(Scratch(map))
-    }
-}
-
-/// What the host has free, within the cap of a container or a batch job.
-fn free_memory() -> Option<usize> {
-    let (mut system, me) = (System::new().ok()?, sysinfo::Pid::from_u32(std::process::id()));
-    system.refresh_memory();
-    let nothing = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[me]), false, nothing);
-    // A group's own figure for free memory counts cached files as used.
-    let group = system.process(me).and_then(sysinfo::Process::cgroup_limits);
-    let allowed = group.map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
-    Some(system.available_memory().min(allowed).min(data_limit()) as usize)
-}
-
-/// What `ulimit -d` allows, which does not count mapped files.
-fn data_limit() -> u64 {
-    cfg_select! {
-        target_os = "linux" => {
-            let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-            // SAFETY: the call writes one `rlimit`, or leaves it as it is.
-            unsafe { libc::getrlimit(libc::RLIMIT_DATA, &mut limit) };
-            limit.rlim_cur
-        }
-        _ => u64::MAX,
+        Ok(Scratch { map, _reservation: Some(Reservation::new(bytes)) })
     }
 }
 
@@ -100,19 +82,19 @@ fn in_file(folder: &Path, bytes: usize) -> io::Result<Scratch> {
     // Without its blocks reserved, a full disk would be a signal at some later write.
     FileExt::allocate(&file, bytes as u64)?;
     // SAFETY: the file has no name, so nothing else changes it.
-    unsafe { MmapMut::map_mut(&file) }.map(Scratch)
+    unsafe { MmapMut::map_mut(&file) }.map(|map| Scratch { map, _reservation: None })
 }
 
 impl Deref for Scratch {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.map
     }
 }
 
 impl DerefMut for Scratch {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.0
+        &mut self.map
     }
 }
