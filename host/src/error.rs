@@ -31,9 +31,12 @@ pub enum Error {
         first: Vec<usize>,
     },
     /// An allocation failed.
-    #[error("out of memory on {place}: the call needs at least {bytes} bytes{}", beside(*limit))]
+    #[error(
+        "out of memory on {place}: the call needs at least {bytes} bytes (a lower bound){}",
+        beside(*limit)
+    )]
     OutOfMemory {
-        /// The size of the allocation, and on a GPU that of what the call holds besides.
+        /// What the call had found that it needs when it stopped. Its later steps may need more.
         bytes: usize,
         /// `"the host"`, or a GPU's name such as `"cuda:0"`.
         place: String,
