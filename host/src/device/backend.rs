@@ -3,6 +3,25 @@
 use super::{Backend, Cpu, Gpu, host_memory::HOST};
 use crate::{DType, Error, Result, array::Strided};
 
+/// Work that does not fit in one piece, as which it needs `bytes` or more in `place`.
+pub(crate) struct TooLarge {
+    bytes: usize,
+    place: String,
+}
+
+impl TooLarge {
+    /// Runs the work as `pieces`. A refusal gives the lesser need, since with their margins the
+    /// pieces of a small array may need more than the whole.
+    pub fn instead<R>(self, pieces: impl FnOnce() -> Result<R>) -> Result<R> {
+        pieces().map_err(|error| match error {
+            Error::OutOfMemory { bytes, place, limit } if place == self.place => {
+                Error::OutOfMemory { bytes: bytes.min(self.bytes), place, limit }
+            }
+            other => other,
+        })
+    }
+}
+
 impl Backend {
     /// The GPU, if the work runs on one.
     pub(crate) fn gpu(&self) -> Option<&Gpu> {
@@ -58,9 +77,9 @@ impl Backend {
         arrays: &[(Strided, DType)],
         more: usize,
         whole: impl FnOnce() -> Result<R>,
-    ) -> Result<Option<R>> {
+    ) -> Result<Result<R, TooLarge>> {
         if arrays.iter().any(|(array, _)| array.gpu.is_some()) {
-            return whole().map(Some);
+            return whole().map(Ok);
         }
         let copies = arrays.iter().filter(|(array, dtype)| !array.is_ready(*dtype, self.gpu()));
         let least = copies.fold(more, |sum, (array, dtype)| {
@@ -70,9 +89,9 @@ impl Backend {
             Self::Cpu(cpu) => cpu.has_room(least),
             Self::Gpu(gpu) => least <= gpu.properties().memory.min(self.limit().unwrap_or(least)),
         };
-        match may_fit.then(whole).transpose() {
-            Err(Error::OutOfMemory { .. }) => Ok(None),
-            result => result,
+        match if may_fit { whole() } else { Err(self.lacks(least)) } {
+            Err(Error::OutOfMemory { bytes, place, .. }) => Ok(Err(TooLarge { bytes, place })),
+            result => result.map(Ok),
         }
     }
 }

@@ -53,12 +53,10 @@ impl Gpu {
         if limit.take(bytes) {
             return Ok(());
         }
-        if bytes <= limit.bytes {
-            // Tables that earlier calls left may be all that is in the way.
-            self.clear_cache()?;
-            if limit.take(bytes) {
-                return Ok(());
-            }
+        // Tables that earlier calls left may be all that is in the way, and are no part of the need.
+        self.clear_cache()?;
+        if limit.take(bytes) {
+            return Ok(());
         }
         let bytes = bytes.saturating_add(limit.held.load(Relaxed));
         Err(Error::OutOfMemory { bytes, place: self.to_string(), limit: Some(limit.bytes) })

@@ -5,10 +5,11 @@ use super::{
     job::{Job, in_3d},
 };
 use crate::{
-    Device, Result,
-    array::Source,
+    DType, Device, Result,
+    array::{Source, Spec},
     device::{Backend, zeroed},
     error::require,
+    large::Stored,
 };
 use derive_setters::Setters;
 use kernels_gpu::matching::{
@@ -55,30 +56,65 @@ impl<'a> FindMatches<'a> {
         Self { matching, threshold: 0.8, count: None, min_distance: None }
     }
 
-    /// Searches `image`. On a GPU the scores stay there, and only the matches come back.
+    /// Searches `image`. On a GPU the scores stay there, and only the matches come back. Host data
+    /// that is too large for that is scored in pieces.
     pub fn run<'b>(&self, device: &Device, image: impl Into<Source<'b>>) -> Result<Matches> {
         device
-            .attempt(image.into(), &mut [], |device, image, _| self.start(device, image)?.finish())
+            .attempt_in_pieces(image.into(), &mut [], |device, image, _| self.find(device, &image))
     }
 
-    /// [`run`](Self::run) without the wait for a GPU, so that several searches can queue up.
+    fn find(&self, device: &Device, image: &Source) -> Result<Matches> {
+        let job = Job::new(&self.matching, image)?;
+        let (contest, backend) = (self.contest(&job)?, device.backend(image, None, job.cost())?);
+        let arrays = [(job.image.strided().clone(), image.dtype().pixel())];
+        let scores = job.search.windows().saturating_mul(size_of::<f32>());
+        let whole = || self.start_on(&backend, &job, contest)?.finish();
+        let outcome = backend.unless_too_large(&arrays, scores, whole)?;
+        outcome.or_else(|work| work.instead(|| self.find_in_pieces(&backend, &job, image, contest)))
+    }
+
+    /// [`run`](Self::run) in one piece and without the wait for a GPU, so that searches can queue up.
     pub(crate) fn start(&self, device: &Device, image: Source) -> Result<Pending> {
         let job = Job::new(&self.matching, &image)?;
         let contest = self.contest(&job)?;
-        let peaks = match device.backend(&image, None, job.cost())? {
+        self.start_on(&device.backend(&image, None, job.cost())?, &job, contest)
+    }
+
+    fn start_on(&self, backend: &Backend, job: &Job, contest: Contest) -> Result<Pending> {
+        let peaks = match backend {
             Backend::Cpu(on) => {
                 let mut scores = zeroed(job.search.windows())?;
-                cpu::score(&on, &job, &mut scores)?;
+                cpu::score(on, job, &mut scores)?;
                 Peaks::Found(cpu::peaks(&on.unwatched(), &contest, &scores)?)
             }
             Backend::Gpu(on) => {
                 let mut scores = on.allocate(job.search.windows())?;
-                gpu::score(&on, &job, &mut scores)?;
+                gpu::score(on, job, &mut scores)?;
                 Peaks::Sought(gpu::Hunt::start(contest, scores)?)
             }
         };
+        Ok(self.pending(job, contest, peaks))
+    }
+
+    /// Keeps all scores on the host or in a scratch file, since a peak's rivals may lie in any piece.
+    fn find_in_pieces(
+        &self,
+        backend: &Backend,
+        job: &Job,
+        image: &Source,
+        contest: Contest,
+    ) -> Result<Matches> {
+        let host = backend.host().unwatched();
+        let mut scores =
+            Stored::new(&host.with_share(8), Spec { dtype: DType::F32, shape: job.shape() })?;
+        self.matching.score_in_pieces(backend, job, image, scores.target())?;
+        let peaks = cpu::peaks(&host, &contest, &scores.source().on_cpu::<f32>(&host)?)?;
+        self.pending(job, contest, Peaks::Found(peaks)).finish()
+    }
+
+    fn pending(&self, job: &Job, contest: Contest, peaks: Peaks) -> Pending {
         let (batch, rank) = (job.image_layout.batch, job.map_sides.len());
-        Ok(Pending { peaks, sides: contest.sides, batch, rank, count: self.count })
+        Pending { peaks, sides: contest.sides, batch, rank, count: self.count }
     }
 
     fn contest(&self, job: &Job) -> Result<Contest> {

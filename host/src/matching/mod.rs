@@ -113,10 +113,9 @@ impl Operation for MatchTemplate<'_> {
             (job.image.strided().clone(), image.dtype().pixel()),
             (out.strided().clone(), DType::F32),
         ];
-        match backend.unless_too_large(&arrays, 0, || score(&backend, &job, out.reborrow()))? {
-            Some(()) => Ok(()),
-            None => self.score_in_pieces(&backend, &job, &image, out),
-        }
+        let outcome =
+            backend.unless_too_large(&arrays, 0, || score(&backend, &job, out.reborrow()))?;
+        outcome.or_else(|work| work.instead(|| self.score_in_pieces(&backend, &job, &image, out)))
     }
 }
 

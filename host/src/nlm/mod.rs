@@ -148,10 +148,9 @@ impl Operation for Nlm {
         let backend = device.backend(&planar, Some(&out), Job::new(self, &layout).cost())?;
         let arrays = [planar.strided(), out.strided()].map(|array| (array.clone(), DType::F32));
         let whole = || self.denoise(backend.clone(), &layout, &planar, out.reborrow());
-        match backend.unless_too_large(&arrays, 0, whole)? {
-            Some(used) => Ok(used),
-            None => self.denoise_in_pieces(&backend, &layout, &image, out),
-        }
+        let outcome = backend.unless_too_large(&arrays, 0, whole)?;
+        outcome
+            .or_else(|work| work.instead(|| self.denoise_in_pieces(&backend, &layout, &image, out)))
     }
 }
 

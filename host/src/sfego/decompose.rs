@@ -85,10 +85,8 @@ pub fn run(plan: &Plan, device: &Device, image: Source, mut out: Vec<Target>) ->
     arrays.extend(band.map(|band| (band.as_source().planar(layout).strided().clone(), DType::F32)));
     let whole =
         || run_whole(plan, backend.clone(), &image, out.iter_mut().map(Target::reborrow).collect());
-    match backend.unless_too_large(&arrays, working_bytes(plan), whole)? {
-        Some(()) => Ok(()),
-        None => large::run(plan, &backend, &image, out),
-    }
+    let outcome = backend.unless_too_large(&arrays, working_bytes(plan), whole)?;
+    outcome.or_else(|work| work.instead(|| large::run(plan, &backend, &image, out)))
 }
 
 /// The least memory that the finest band takes: its field, and if it is resized its working image.

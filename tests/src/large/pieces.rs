@@ -1,6 +1,6 @@
 //! Non-local means, SFEGO and template matching, piece by piece.
 
-use super::limited;
+use super::{follow_refusals, limited};
 use crate::support::{
     compare::{require_close, require_error},
     golden::require_nrms,
@@ -11,9 +11,10 @@ use ndarray::{ArrayD, Slice};
 use oxel::{
     Axes, Device, Error, Operation,
     array::Source,
-    matching::{MatchTemplate, Mode},
+    matching::{FindMatches, MatchTemplate, Mode},
     nlm::Nlm,
     noise::EstimateNoise,
+    regularise::FgpTv,
     sfego::{Scale, Sfego, SfegoBands},
 };
 use std::{
@@ -23,6 +24,7 @@ use std::{
 
 tests!(on Cpu, Gpu:
     nlm_has_no_seams, matching_has_no_seams, sfego_has_no_seams, resized_bands_agree,
+    matches_are_found_across_pieces, no_less_memory_would_do_than_refusals_ask_for,
     bad_values_are_found_in_the_whole, too_small_a_limit_is_refused, pieces_report_and_cancel);
 tests!(on Cpu: noise_is_sampled_in_place);
 
@@ -78,6 +80,26 @@ fn matching_has_no_seams(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn matches_are_found_across_pieces(device: &Device) -> Result<()> {
+    for (shape, template, axes) in [
+        (&[130, 140][..], &[6, 9][..], Axes::GREY),
+        (&[26, 28, 30], &[3, 4, 2], Axes::GREY),
+        (&[3, 2, 80, 90], &[2, 5, 4], Axes::channels_at(1).batched()),
+    ] {
+        let (image, template) = (random::<u8>(shape, 1), random::<u8>(template, 2));
+        let find = FindMatches::new(MatchTemplate::new(&template).axes(axes)).threshold(0.0);
+        // The scores alone take more than the limit, and rivals lie further apart than its pieces.
+        let find = find.min_distance([9]).count(6);
+        let (whole, pieced) =
+            (find.run(device, &image)?, find.run(&limited(device, 50_000), &image)?);
+        ensure!(whole.scores.len() >= 6 && pieced.positions == whole.positions, "{shape:?}");
+        require_close(&pieced.scores.into_dyn(), &whole.scores.into_dyn(), 1e-5)?;
+        let places = [pieced.subpixel_positions, whole.subpixel_positions].map(|at| at.into_dyn());
+        require_close(&places[0], &places[1], 1e-3)?;
+    }
+    Ok(())
+}
+
 fn sfego_has_no_seams(device: &Device) -> Result<()> {
     for (shape, radius, axes) in [
         (&[170, 190][..], 3, Axes::GREY),
@@ -120,7 +142,27 @@ fn bad_values_are_found_in_the_whole(device: &Device) -> Result<()> {
 
 fn too_small_a_limit_is_refused(device: &Device) -> Result<()> {
     let result = Nlm::new().run(&limited(device, 1000), &random::<u8>(&[200, 200], 1));
-    require_error(result, &["out of memory", "needs at least", "limit is 1000"])
+    require_error(result, &["out of memory", "needs at least", "lower bound", "limit is 1000"])
+}
+
+fn no_less_memory_would_do_than_refusals_ask_for(device: &Device) -> Result<()> {
+    // So small that it takes less memory whole than in pieces.
+    let (image, template) = (random::<u8>(&[9, 10, 11], 1), random::<u8>(&[8, 9, 10], 2));
+    let (matching, nlm) = (MatchTemplate::new(&template), Nlm::new().search_radius(1));
+    type Call<'a> = &'a dyn Fn(&Device) -> oxel::Result<()>;
+    let calls: [(_, Call); 4] = [
+        ("fgp_tv", &|device| FgpTv::default().iterations(3).run(device, &image).map(drop)),
+        ("nlm", &|device| nlm.run(device, &image).map(drop)),
+        ("sfego", &|device| Sfego::new(2).run(device, &image).map(drop)),
+        ("find", &|device| FindMatches::new(matching.clone()).run(device, &image).map(drop)),
+    ];
+    for (name, call) in calls {
+        let least = follow_refusals(|limit| call(&limited(device, limit))).context(name)?;
+        for limit in [least / 2, least - 1] {
+            require_error(call(&limited(device, limit)), &["out of memory"]).context(name)?;
+        }
+    }
+    Ok(())
 }
 
 fn pieces_report_and_cancel(device: &Device) -> Result<()> {

@@ -1,13 +1,13 @@
 //! The iterative methods in slabs, which must give the very bits of a run in one piece.
 
-use super::limited;
+use super::{follow_refusals, limited};
 use crate::support::{
     compare::{require_close, require_error},
     random,
     runner::is_emulated,
     seeded,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, Axis, IxDyn, Slice};
 use oxel::{
     Axes, Device, Error, Operation,
@@ -44,12 +44,13 @@ fn methods<'a>(reference: &'a ArrayD<f32>, iterations: u32) -> Vec<AnyRegularise
     AnyRegulariser::all().into_iter().map(set).collect()
 }
 
-/// The least memory with which `method` runs, as its refusal says.
+/// The least memory with which `method` runs, as its refusals say.
 fn least(device: &Device, method: &impl Operation, image: &ArrayD<f32>) -> Result<usize> {
-    match method.run(&limited(device, 1), image) {
-        Err(Error::OutOfMemory { bytes, limit: Some(1), .. }) => Ok(bytes),
-        other => bail!("expected a refusal, but got {:?}", other.map(drop)),
-    }
+    // A run that makes progress has its memory.
+    let brief = device.clone().with_progress(|fraction| {
+        if fraction > 0.0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    follow_refusals(|limit| method.run(&limited(&brief, limit), image).map(drop))
 }
 
 fn require_same_info(got: &Info, expected: &Info) -> Result<()> {

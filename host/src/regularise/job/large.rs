@@ -21,11 +21,12 @@ impl<'a> Job<'a> {
     /// Solves in the fewest pieces that `backend` has room for.
     pub(super) fn solve_on(mut self, backend: &Backend, engines: Engines) -> Result<Vec<Verdict>> {
         let (arrays, state) = (self.arrays(), self.state_bytes(backend, engines));
-        if let Some(verdicts) =
-            backend.unless_too_large(&arrays, state, || self.solve_whole(backend, engines))?
-        {
-            return Ok(verdicts);
-        }
+        let outcome =
+            backend.unless_too_large(&arrays, state, || self.solve_whole(backend, engines))?;
+        outcome.or_else(|work| work.instead(|| self.solve_in_pieces(backend, engines)))
+    }
+
+    fn solve_in_pieces(mut self, backend: &Backend, engines: Engines) -> Result<Vec<Verdict>> {
         self.check_on_host()?;
         self.check_finite = false;
         if self.problem.images == 1 {
