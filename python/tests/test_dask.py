@@ -1,6 +1,8 @@
 """`oxel.dask` against the same calls on one machine."""
 
 import os
+import re
+import weakref
 from unittest.mock import Mock
 
 import numpy as np
@@ -140,11 +142,44 @@ def test_bad_arguments_are_refused_at_once():
         lazy.nlm(image, out=image)
 
 
-def test_nan_is_an_error_that_names_its_block(rng):
-    image = uneven(rng, (120, 30))
-    image[119, 3] = np.nan
-    with pytest.raises(ValueError, match=r"1 NaN.*block that starts at \[\d+, 0\]"):
-        lazy.fgp_tv(da.from_array(image, (60, 30)), iterations=12).compute()
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda on, bad, good: on.fgp_tv(bad, iterations=12),
+        lambda on, bad, good: on.fgp_tv(good, bad, iterations=12),
+        lambda on, bad, good: on.fgp_tv(good, good - 2 * (bad != good), iterations=12),
+        lambda on, bad, good: on.fgp_dtv(good, bad, iterations=12),
+        lambda on, bad, good: on.nlm(bad, h=1),
+        lambda on, bad, good: on.match_template(bad, np.eye(3)),
+    ],
+)
+def test_bad_values_are_counted_and_placed_as_on_one_machine(call):
+    good, bad = np.ones((2, 120, 80))
+    bad[30, 70], bad[35, 3], bad[60, 3] = np.nan, -np.inf, 1e300
+    with pytest.raises(ValueError, match=r"at \[30, 70\]") as expected:
+        call(oxel, bad, good)
+    with pytest.raises(ValueError, match=re.escape(str(expected.value))):
+        call(lazy, da.from_array(bad, 40), da.from_array(good, 40)).compute()
+
+
+def test_the_check_for_nan_keeps_no_blocks():
+    alive, counts = weakref.WeakValueDictionary(), []
+
+    def read(block):
+        block = block.copy()
+        alive[id(block)] = block
+        counts.append(len(alive))
+        return block
+
+    image = da.ones((1600, 8), chunks=16).map_blocks(read, meta=np.empty((0, 0)))
+    lazy.match_template(image, np.eye(3), device="cpu").sum().compute(scheduler="synchronous")
+    assert max(counts) < image.npartitions // 4
+
+
+def test_a_round_takes_under_45_tasks_a_chunk():
+    image = da.zeros((1000,) * 3, np.uint16, chunks=250)
+    tasks = [len(lazy.fgp_tv(image, iterations=count).dask) for count in (24, 36)]
+    assert 0 < tasks[1] - tasks[0] < 45 * image.npartitions
 
 
 @pytest.fixture(scope="module")
@@ -172,6 +207,13 @@ def test_a_cluster_reads_and_writes_zarr(client, rng, tmp_path):
     client.compute(clean.to_zarr(tmp_path / "clean.zarr", compute=False), sync=True)
     got = da.from_zarr(tmp_path / "clean.zarr").compute()
     np.testing.assert_array_equal(got, oxel.fgp_tv(scan, **named), strict=True)
+
+
+def test_a_cluster_matches_floats_that_it_holds(client, rng):
+    image = uneven(rng, (40, 50))
+    held = client.persist(da.from_array(image, 20) + 0)
+    scores = client.compute(lazy.match_template(held, image[:5, :5], device="cpu"), sync=True)
+    np.testing.assert_allclose(scores, oxel.match_template(image, image[:5, :5]), atol=1e-4)
 
 
 def test_a_run_survives_the_loss_of_a_worker(client, rng, tmp_path):

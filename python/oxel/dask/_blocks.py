@@ -1,8 +1,7 @@
 """Blocks with margins, and the two shapes of task that everything here is made of."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +13,7 @@ try:
     # Dask's functions have no annotations.
     da: Any = import_module("dask.array")
     dask: Any = import_module("dask")
+    graphs: Any = import_module("dask.graph_manipulation")
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("oxel.dask needs Dask: pip install 'oxel[dask]'") from error
 
@@ -51,14 +51,6 @@ class Blocks:
             sum(self.chunks[axis][:index]) - self._before(axis, index)
             for axis, index in enumerate(at)
         ]
-
-    @contextmanager
-    def placing_errors(self, at: tuple[int, ...]) -> Iterator[None]:
-        """Says in an error where block number `at` starts, since its indices count from there."""
-        try:
-            yield
-        except ValueError as error:
-            raise ValueError(f"{error} in the block that starts at {self.corner(at)}") from error
 
     def _before(self, axis: int, index: int) -> int:
         return self.margins.get(axis, _NO_MARGIN)[0] if index else 0

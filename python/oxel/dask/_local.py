@@ -10,6 +10,7 @@ import oxel
 
 from ._blocks import Blocks, boxed, da, each_block, gathered
 from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
+from ._values import checked
 
 _ON_CPU: Arguments = {"device": "cpu"}
 
@@ -22,6 +23,8 @@ def _whole_channels(image: Any, arguments: Arguments) -> Any:
 def _nlm(image: Any, arguments: Arguments) -> Any:
     return_info = arguments.pop("return_info")
     _, given = oxel.nlm(stand_in(image), **arguments | _ON_CPU, return_info=True)
+    if arguments["check_finite"]:
+        image = checked("image", image, is_held=arguments["h"] is None)
     if arguments["h"] is None:
         # One machine samples the noise with the channels before the spatial axes.
         axis, first = arguments["channel_axis"], int(arguments["batch"])
@@ -46,8 +49,7 @@ def _strength(sigma: float | None, samples: list[Any]) -> Any:
 def _denoise(
     blocks: Blocks, arguments: Arguments, at: tuple[int, ...], block: Any, info: Any
 ) -> Any:
-    with blocks.placing_errors(at):
-        return oxel.nlm(block, **arguments | info.item().values)[blocks.owned(at)].copy()
+    return oxel.nlm(block, **arguments | info.item().values)[blocks.owned(at)].copy()
 
 
 def _match_template(image: Any, arguments: Arguments) -> Any:
@@ -55,6 +57,8 @@ def _match_template(image: Any, arguments: Arguments) -> Any:
     sides = ([0] * image.ndim + list(template.shape))[-image.ndim :]
     small = np.zeros(np.minimum(image.shape, np.add(sides, 1)), np.uint8)
     oxel.match_template(small, **arguments | _ON_CPU)
+    if arguments["check_finite"]:
+        image = checked("image", image, is_held=False)
 
     spatial, is_valid = spatial_axes(image, arguments), arguments["mode"] == "valid"
     leads = {axis: 0 if is_valid else sides[axis] // 2 for axis in spatial}
@@ -73,8 +77,7 @@ def _match_template(image: Any, arguments: Arguments) -> Any:
 
 
 def _score(blocks: Blocks, arguments: Arguments, at: tuple[int, ...], block: Any) -> Any:
-    with blocks.placing_errors(at):
-        scores, axis = oxel.match_template(block, **arguments), arguments["channel_axis"]
+    scores, axis = oxel.match_template(block, **arguments), arguments["channel_axis"]
     return np.expand_dims(scores, () if axis is None else axis)[blocks.owned(at)].copy()
 
 

@@ -18,6 +18,7 @@ from .. import _native
 from .._types import Info
 from ._blocks import Blocks, boxed, da, each_block, gathered
 from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
+from ._values import checked
 
 _SIDES_A_MARGIN = 8
 """Wider margins mean fewer rounds, but more work done twice."""
@@ -66,11 +67,13 @@ def _regularise(function: Callable[..., Any], image: Any, arguments: Arguments) 
             if given[name].shape != image.shape:
                 shapes = f"{given[name].shape}, but must be of the image's shape, {image.shape}"
                 raise ValueError(f"`{name}` is of shape {shapes}")
+    if arguments["check_finite"]:
+        given = {name: checked(name, array, is_held=True) for name, array in given.items()}
     call = _Call(function, arguments, tuple(given))
     arrays = [array.rechunk(image.chunks) for array in given.values()]
     start, spatial = _start(call, arrays), spatial_axes(image, arguments)
     if all(image.numblocks[axis] == 1 for axis in spatial) or arguments["iterations"] == 0:
-        pairs = each_block(partial(_solve, call, Blocks(image, {})), image.chunks, *arrays, start)
+        pairs = each_block(partial(_solve, call), image.chunks, *arrays, start)
         result, statuses = _item(pairs, 0), [_item(pairs, 1)]
     else:
         result, statuses = _each_image(call, arrays, spatial, start)
@@ -103,13 +106,12 @@ def _settle(call: _Call, small: Any, names: tuple[str, ...], *values: list[Any])
     return _Status(info._replace(change=None), is_over=info.iterations == 0)
 
 
-def _solve(call: _Call, blocks: Blocks, at: tuple[int, ...], *given: Any) -> tuple[Any, _Status]:
+def _solve(call: _Call, _at: tuple[int, ...], *given: Any) -> tuple[Any, _Status]:
     """The whole run, on a block of whole images. If it is over at the start, they come back."""
     *arrays, start = given
-    with blocks.placing_errors(at):
-        if start.is_over:
-            return call.run(arrays, iterations=0, noise=0)[0], start
-        result, info = call.run(arrays, **start.info.values)
+    if start.is_over:
+        return call.run(arrays, iterations=0, noise=0)[0], start
+    result, info = call.run(arrays, **start.info.values)
     return result, _Status(info, is_over=True)
 
 
@@ -165,12 +167,11 @@ def _advance(
     before = stacks[-1] if iterations[0] > 0 else None
     if status.is_over:
         grey = replace(call, arguments=call.arguments | {"channel_axis": None, "batch": False})
-        result = _solve(grey, blocks, at[1:], *arrays, status)[0] if before is None else before[0]
+        result = _solve(grey, at[1:], *arrays, status)[0] if before is None else before[0]
         return result[owned][None].copy(), None
     ranges = [(each.start, each.stop) for each in owned]
     place = {"round": iterations, "owned": ranges, "before": before, "layers": layers}
-    with blocks.placing_errors(at[1:]):
-        stack, terms = _native.advance(call.native(arrays, **status.info.values, **place))
+    stack, terms = _native.advance(call.native(arrays, **status.info.values, **place))
     return stack, terms
 
 
