@@ -7,7 +7,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, ArrayViewD, Slice};
 use oxel::{
-    DType, Device, Operation,
+    Axes, DType, Device, Operation,
     array::{Source, Spec},
     regularise::{
         Diffusion4, FgpDtv, FgpTv, LltRof, Method, NonlinearDiffusion, PdTv, Penalty, Regulariser,
@@ -122,7 +122,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     // Long steps make the explicit methods amplify rounding. Short ones cost the same, and let two
     // back ends be compared closely.
     let (pd, nonlinear) =
-        (PdTv::new(0.05).tolerance(0.0), NonlinearDiffusion::new(0.02).edge(0.05));
+        (PdTv::new(0.05).tolerance(0.0).axes(Axes::GREY), NonlinearDiffusion::new(0.02).edge(0.05));
     measure_method(bench, &ROF, RofTv::new(0.02).step(0.0005));
     measure_method(bench, &PD, pd.clone());
     measure_method(bench, &FGP, FgpTv::new(0.05).tolerance(0.0));
