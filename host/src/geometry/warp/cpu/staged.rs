@@ -87,7 +87,7 @@ fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize, const ALP
             *pair = [upper, lower];
         });
     }
-    let (bytes, mut taps) = (cast_slice::<u32, u8>(room), [[[0_u32; WORDS]; LANES]; MAX_TAPS]);
+    let mut taps = [[[0_u32; WORDS]; LANES]; MAX_TAPS];
     let is_inside =
         (0..2).all(|axis| frame.holds(window.first[axis], axis + 1, window.sides[axis]));
     let along_row: [Lanes<i64>; 2] =
@@ -109,7 +109,7 @@ fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize, const ALP
                 offsets[lane] =
                     y.wrapping_mul(pitch as u16).wrapping_add(x.wrapping_mul(pixel_bytes as u16));
             }
-            gather(bytes, &offsets, pitch as u16, &mut taps[..K::TAPS / stacked_rows::<T, K, C>()]);
+            gather::<T, K, C, WORDS>(room, &offsets, pitch as u16, &mut taps);
             for lane in 0..LANES {
                 let pixel = blend::<T, K, C, WORDS, ALPHA>(
                     &taps,
@@ -151,17 +151,18 @@ fn interleave<T: Copy, const C: usize>(channels: &[Lanes<T>; C], row: &mut [T]) 
     }
 }
 
-#[inline(always)]
-fn gather<const WORDS: usize>(
-    bytes: &[u8],
+/// Inlined, this would become gather instructions, which are slower than plain loads.
+#[inline(never)]
+fn gather<T, K: Kernel, const C: usize, const WORDS: usize>(
+    room: &Room,
     offsets: &Lanes<u16>,
     pitch: u16,
-    taps: &mut [Lanes<[u32; WORDS]>],
+    taps: &mut [Lanes<[u32; WORDS]>; MAX_TAPS],
 ) {
-    let bytes = &bytes[..size_of::<Room>()];
+    let bytes: &[u8] = cast_slice(room);
     for lane in 0..LANES {
         let mut offset = offsets[lane];
-        for row in &mut *taps {
+        for row in &mut taps[..K::TAPS / stacked_rows::<T, K, C>()] {
             for word in 0..WORDS {
                 row[lane][word] = pod_read_unaligned(&bytes[usize::from(offset) + 4 * word..][..4]);
             }
