@@ -145,6 +145,8 @@ def tiff_layouts():
     raw = pages((small, plain | {"subfiletype": 1, "subifds": 1}), (grey, plain))
     yield Sample("camera_raw.tif", raw, "camera's raw file")
     yield case("lzma", grey, "LZMA, 34925) is not read; save it with Deflate", compression="lzma")
+    for name, tile in [("volumetric", None), ("volumetric_tiled", (16, 16, 16))]:
+        yield case(name, pattern("u1", 5, 6, 7), "(ImageDepth)", volumetric=True, tile=tile)
     yield case("complex", np.zeros((6, 7), "c8"), "complex samples")
     yield case("lab", ramp(), "save it as grey or RGB", photometric="cielab")
 
@@ -198,6 +200,26 @@ def microscope_stacks():
     yield Sample(
         "as_acquired.ome.tif", tiff(volume[[2, 0, 1]], description=xml, metadata=None), volume
     )
+
+    planes = stored("ZCYX", stained)
+    yield Sample("one_sample.tif", tiff(planes[..., None], metadata={"axes": "ZCYXS"}), stained)
+    frames = [(frame, {"metadata": {"axes": "CYX"}}) for frame in planes]
+    yield Sample("appended_channels.tif", pages(*frames), stained)
+    yield Sample("appended_stacks.tif", pages(*each), series)
+    yield Sample("appended_unlike.tif", pages(frames[0], (planes[1], {})), "counts 4 planes")
+
+    def ome(name, data, sizes, expected, places=""):
+        xml = f'<OME UUID="a"><Image><Pixels {sizes}>{places}</Pixels></Image></OME>'
+        return Sample(f"{name}.ome.tif", tiff(data, description=xml, metadata=None), expected)
+
+    yield ome("cut_short", volume, 'SizeZ="6"', "counts 6 planes, but it holds 3")
+    places = "".join(
+        f'<TiffData FirstT="{t}" FirstZ="{z}" FirstC="{c}"><UUID>{"ab"[t]}</UUID></TiffData>'
+        for t, z, c in np.ndindex(2, 3, 4)
+    )
+    sizes = 'SizeT="2" SizeZ="3" SizeC="4"'
+    yield ome("one_of_a_set", planes, sizes, stained, places)
+    yield ome("one_of_a_set_cut_short", planes[:2], sizes, "counts 12 planes", places)
 
 
 def pictures():

@@ -111,6 +111,60 @@ def test_a_hyperstack_keeps_its_axes_and_voxel_size(tmp_path, source):
         assert_allclose(sizes, [1.5, 0.5, 0.25])
 
 
+@pytest.mark.parametrize("kind", ["imagej", "ome", "shaped"])
+def test_frames_stay_frames(tmp_path, kind):
+    film = pattern("u2", 5, 6, 7)
+    (tmp_path / "in.tif").write_bytes(tiff(film, metadata={"axes": "TYX"}, **{kind: True}))
+    for name in ["out.tif", "out.ome.tif"]:
+        run(tmp_path, f"{COPY} in.tif {name}").succeeded()
+        with tifffile.TiffFile(tmp_path / name) as file:
+            assert file.series[0].axes == "TYX"
+            assert_array_equal(file.asarray(), film)
+
+
+@pytest.mark.parametrize(
+    "said, options, unit, sizes",
+    [
+        ({"unit": "um", "zunit": "nm", "spacing": 500}, {}, "um", [0.5, 0.5, 0.25]),
+        ({"unit": "um", "yunit": "mm", "spacing": 3}, {}, "um", [3, 500, 0.25]),
+        ({"spacing": 3}, {}, None, [3, 0.5, 0.25]),
+        ({"spacing": 3}, {"resolution": None}, None, [3, 1, 1]),
+        (None, {"resolutionunit": "NONE"}, None, [None, 0.5, 0.25]),
+        (None, {"resolutionunit": "MILLIMETER"}, "mm", [None, 0.5, 0.25]),
+        (None, {"resolutionunit": "MICROMETER"}, "\\u00B5m", [None, 0.5, 0.25]),
+    ],
+)
+def test_each_way_to_state_a_voxel_size_survives(tmp_path, said, options, unit, sizes):
+    options = {"resolution": (4, 2), **options}
+    if said:
+        options |= {"imagej": True, "metadata": {"axes": "ZYX", **said}}
+    (tmp_path / "in.tif").write_bytes(tiff(pattern("u2", 5, 6, 7), **options))
+    run(tmp_path, f"{COPY} in.tif out.tif").succeeded()
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        written, (x, y) = file.imagej_metadata or {}, file.pages[0].resolution
+        assert (written.get("unit"), file.pages[0].resolutionunit) == (unit, 1)
+        assert [written.get("spacing"), 1 / y, 1 / x] == pytest.approx(sizes)
+
+
+def test_proportions_without_a_unit_pass_through_each_format(tmp_path):
+    (tmp_path / "a.tif").write_bytes(tiff(ramp()[..., 0], resolution=(4, 2), resolutionunit=1))
+    for step in ["a.tif b.png", "b.png c.jpg", "c.jpg d.ome.tif"]:
+        run(tmp_path, f"{COPY} {step}").succeeded()
+    with tifffile.TiffFile(tmp_path / "d.ome.tif") as file:
+        x, y = file.pages[0].resolution
+        assert file.is_ome and (x / y, file.pages[0].resolutionunit) == (pytest.approx(2), 1)
+
+
+@pytest.mark.parametrize("source", ["jpeg", "png", "webp"])
+def test_a_density_that_only_exif_has_survives(tmp_path, source):
+    block = Image.Exif()
+    block.update({282: 300.0, 283: 150.0, 296: 2})
+    (tmp_path / "in").write_bytes(pillow(ramp(), source, exif=block))
+    run(tmp_path, f"{COPY} in out.jpg").succeeded()
+    with Image.open(tmp_path / "out.jpg") as picture:
+        assert picture.info["dpi"] == (300, 150)
+
+
 @pytest.mark.parametrize("source", ["jpeg", "png", "tiff"])
 def test_profile_and_density_survive(tmp_path, source):
     (tmp_path / "in").write_bytes(pillow(ramp(), source, icc_profile=SRGB, dpi=(254, 127)))

@@ -19,6 +19,8 @@ pub struct Image<S = AnyArray> {
     pub icc_profile: Option<Vec<u8>>,
     /// The distance between neighbouring samples.
     pub pixel_size: Option<PixelSize>,
+    /// Whether a lone axis before y counts frames in time, not slices.
+    pub is_time_series: bool,
 }
 
 /// An image whose samples may lie in its file.
@@ -50,7 +52,7 @@ pub struct PixelSize {
     pub y: f64,
     /// From column to column.
     pub x: f64,
-    /// The unit as the file spells it, such as `inch`, `cm` or `micron`.
+    /// The unit as the file spells it, such as `inch`, `cm` or `micron`. Empty if it names none.
     pub unit: String,
 }
 
@@ -89,13 +91,14 @@ impl<S> Image<S> {
     }
 
     pub(crate) fn bare(samples: S, channels: Channels) -> Self {
-        Self { samples, channels, icc_profile: None, pixel_size: None }
+        Self { samples, channels, icc_profile: None, pixel_size: None, is_time_series: false }
     }
 
     /// Other `samples`, with all that is known about these.
     pub(crate) fn with_samples<T>(&self, samples: T) -> Image<T> {
         let (icc_profile, pixel_size) = (self.icc_profile.clone(), self.pixel_size.clone());
-        Image { samples, channels: self.channels, icc_profile, pixel_size }
+        let Self { channels, is_time_series, .. } = *self;
+        Image { samples, channels, icc_profile, pixel_size, is_time_series }
     }
 }
 
@@ -126,13 +129,22 @@ impl Picture<'_> {
     }
 
     pub(crate) fn into_image(self) -> crate::Result<Image> {
-        let Self { samples, channels, icc_profile, pixel_size } = self;
-        Ok(Image { samples: samples.into_array()?, channels, icc_profile, pixel_size })
+        let Self { samples, channels, icc_profile, pixel_size, is_time_series } = self;
+        Ok(Image {
+            samples: samples.into_array()?,
+            channels,
+            icc_profile,
+            pixel_size,
+            is_time_series,
+        })
     }
 
-    /// Undoes the orientation in an EXIF block, if it has one.
-    pub(super) fn upright_by_exif(self, exif: Option<&[u8]>) -> Self {
+    /// Undoes the orientation in an EXIF block, and takes its pixel size for want of another.
+    pub(super) fn upright_by_exif(mut self, exif: Option<&[u8]>) -> Self {
         let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(exif));
+        if !self.pixel_size.as_ref().is_some_and(PixelSize::has_unit) {
+            self.pixel_size = exif.and_then(super::tiff::exif_size).or(self.pixel_size);
+        }
         self.upright(exif.and_then(Orientation::from_exif_chunk).map_or(1, Orientation::to_exif))
     }
 
@@ -231,6 +243,22 @@ impl PixelSize {
         [size.y, size.x].into_iter().all(is_length).then_some(size)
     }
 
+    /// From a density without a unit, which says nothing if the pixels are square.
+    pub(super) fn from_proportions(y: f64, x: f64) -> Option<Self> {
+        Self::from_density(y, x, "").filter(|_| y != x)
+    }
+
+    pub(super) fn has_unit(&self) -> bool {
+        !self.unit.is_empty()
+    }
+
+    /// Pixels along y and x in some length, unless they are square.
+    pub(super) fn proportions(&self) -> Option<[u16; 2]> {
+        let length = 10_000.0 * self.y.min(self.x);
+        let [y, x] = [self.y, self.x].map(|size| (length / size).round().max(1.0) as u16);
+        (y != x).then_some([y, x])
+    }
+
     /// Pixels along y and x in a length of `metres`, if the unit is a known one.
     pub(super) fn pixels_in(&self, metres: f64) -> Option<[f64; 2]> {
         let unit = metres_in(&self.unit)?;
@@ -240,6 +268,12 @@ impl PixelSize {
 
 pub(super) fn is_length(value: f64) -> bool {
     value.is_finite() && value > 0.0
+}
+
+/// A `length` in another unit, if it is a length and the units are the same or known ones.
+pub(super) fn converted(length: f64, from: &str, to: &str) -> Option<f64> {
+    let ratio = if from == to { 1.0 } else { metres_in(from)? / metres_in(to)? };
+    Some(length * ratio).filter(|&length| is_length(length))
 }
 
 pub(super) fn metres_in(unit: &str) -> Option<f64> {

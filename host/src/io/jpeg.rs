@@ -33,7 +33,8 @@ pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
     let mut room = stored::room_for(DType::U8, shape, file)?;
     decoder.decode_into(room.bytes_mut())?;
     let icc_profile = decoder.icc_profile();
-    let image = Image { samples: room.into(), channels, icc_profile, pixel_size: jfif_size(file) };
+    let image =
+        Image { icc_profile, pixel_size: jfif_size(file), ..Image::bare(room.into(), channels) };
     Ok(image.upright_by_exif(decoder.exif().map(Vec::as_slice)))
 }
 
@@ -64,19 +65,21 @@ fn jfif_size(file: &[u8]) -> Option<PixelSize> {
     let &[_, _, unit, x0, x1, y0, y1, ..] = file.get(6..)?.strip_prefix(b"JFIF\0")? else {
         return None;
     };
-    let unit = match unit {
-        1 => "inch",
-        2 => "cm",
-        _ => return None,
-    };
     let [y, x] = [[y0, y1], [x0, x1]].map(|count| f64::from(u16::from_be_bytes(count)));
-    PixelSize::from_density(y, x, unit)
+    match unit {
+        1 => PixelSize::from_density(y, x, "inch"),
+        2 => PixelSize::from_density(y, x, "cm"),
+        _ => PixelSize::from_proportions(y, x),
+    }
 }
 
 fn density(size: &PixelSize) -> Option<PixelDensity> {
-    let [y, x] = size.pixels_in(0.0254)?.map(|count| u16::try_from(count.round() as i64).ok());
-    let density = (x.filter(|&x| x > 0)?, y.filter(|&y| y > 0)?);
-    Some(PixelDensity { density, unit: PixelDensityUnit::Inches })
+    let whole = |count: f64| u16::try_from(count.round() as i64).ok().filter(|&count| count > 0);
+    let (density, unit) = match size.pixels_in(0.0254).map(|counts| counts.map(whole)) {
+        Some([Some(y), Some(x)]) => ((x, y), PixelDensityUnit::Inches),
+        _ => (size.proportions().map(|[y, x]| (x, y))?, PixelDensityUnit::PixelAspectRatio),
+    };
+    Some(PixelDensity { density, unit })
 }
 
 impl From<EncodingError> for Problem {

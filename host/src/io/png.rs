@@ -32,15 +32,16 @@ pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
     reader.finish()?;
 
     let info = reader.info();
-    let density = info.pixel_dims.filter(|density| density.unit == Unit::Meter);
     let image = Image {
-        samples: room.into(),
-        channels,
         icc_profile: info.icc_profile.as_deref().map(<[u8]>::to_vec),
-        pixel_size: density.and_then(|per_metre| {
-            let [y, x] = [per_metre.yppu, per_metre.xppu].map(|count| f64::from(count) / 100.0);
-            PixelSize::from_density(y, x, "cm")
+        pixel_size: info.pixel_dims.and_then(|density| {
+            let [y, x] = [density.yppu, density.xppu].map(f64::from);
+            match density.unit {
+                Unit::Meter => PixelSize::from_density(y / 100.0, x / 100.0, "cm"),
+                Unit::Unspecified => PixelSize::from_proportions(y, x),
+            }
         }),
+        ..Image::bare(room.into(), channels)
     };
     Ok(image.upright_by_exif(info.exif_metadata.as_deref()))
 }
@@ -72,8 +73,12 @@ pub fn write(sink: &mut Sink, image: &Image<Spec>, bytes: &[u8]) -> Result<(), P
 }
 
 fn density(size: &PixelSize) -> Option<PixelDimensions> {
-    let [y, x] = size.pixels_in(1.0)?.map(|count| i32::try_from(count.round() as i64).ok());
-    Some(PixelDimensions { xppu: x? as u32, yppu: y? as u32, unit: Unit::Meter })
+    let whole = |count: f64| i32::try_from(count.round() as i64).ok().map(i32::unsigned_abs);
+    let ([yppu, xppu], unit) = match size.pixels_in(1.0).map(|counts| counts.map(whole)) {
+        Some([Some(y), Some(x)]) => ([y, x], Unit::Meter),
+        _ => (size.proportions()?.map(u32::from), Unit::Unspecified),
+    };
+    Some(PixelDimensions { xppu, yppu, unit })
 }
 
 impl From<DecodingError> for Problem {

@@ -23,14 +23,16 @@ pub struct Description {
     pub pages: Option<Vec<usize>>,
     /// Whether the planes may lie end to end behind a single directory.
     pub may_be_contiguous: bool,
+    /// Whether some of the planes are in other files.
+    pub is_one_of_a_set: bool,
     pub pixel_size: Option<PixelSize>,
 }
 
 impl Description {
-    /// `page` is the shape of one page as stored, and `density` its resolution tags, y first.
-    pub fn parse(text: &str, page: &[usize], density: Option<[f64; 2]>) -> Result<Self, Problem> {
+    /// `page` is the shape of one page as stored, and `tagged` what its resolution tags say.
+    pub fn parse(text: &str, page: &[usize], tagged: Option<&PixelSize>) -> Result<Self, Problem> {
         if imagej::wrote(text) {
-            Ok(imagej::parse(text, density))
+            Ok(imagej::parse(text, tagged))
         } else if text.starts_with('{') {
             Ok(tifffile(text, page).unwrap_or_default())
         } else if text.trim_end().ends_with("OME>") {
@@ -38,6 +40,11 @@ impl Description {
         } else {
             Ok(Self::default())
         }
+    }
+
+    /// Whether the pages count more than one step `along` an axis.
+    pub fn has(&self, along: Along) -> bool {
+        self.axes.iter().any(|&(own, count)| own == along && count > 1)
     }
 
     /// The number of pages described.
@@ -51,9 +58,12 @@ fn tifffile(text: &str, page: &[usize]) -> Option<Description> {
     let record: serde_json::Value = serde_json::from_str(text).ok()?;
     let shape: Vec<usize> = serde_json::from_value(record.get("shape")?.clone()).ok()?;
     let mut letters = record["axes"].as_str().unwrap_or_default().chars();
-    let leading = shape.strip_suffix(page).filter(|leading| leading.len() <= MOST_AXES)?;
+    // A last axis of one sample leaves no trace in the page.
+    let ones = shape.iter().rev().take(MOST_AXES).take_while(|&&count| count == 1).count();
+    let leading = (0..=ones).find_map(|ones| shape[..shape.len() - ones].strip_suffix(page));
+    let leading = leading.filter(|leading| leading.len() <= MOST_AXES)?;
     let axes = leading.iter().map(|&count| match letters.next() {
-        Some('C') => (Along::Channel, count),
+        Some('C' | 'S') => (Along::Channel, count),
         Some('T') => (Along::Time, count),
         _ => (Along::Depth, count),
     });

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::description::{Along, Description};
 use crate::io::PixelSize;
-use crate::io::image::is_length;
+use crate::io::image::{converted, is_length};
 
 pub fn wrote(text: &str) -> bool {
     text.starts_with("ImageJ=") || text.starts_with("SCIFIO=")
@@ -39,7 +39,7 @@ impl Style {
     }
 }
 
-pub fn parse(text: &str, density: Option<[f64; 2]>) -> Description {
+pub fn parse(text: &str, tagged: Option<&PixelSize>) -> Description {
     let count = |key| value(text, key).and_then(|count| count.parse().ok()).unwrap_or(1_usize);
     let mut description = Description {
         axes: vec![
@@ -48,17 +48,25 @@ pub fn parse(text: &str, density: Option<[f64; 2]>) -> Description {
             (Along::Channel, count("channels")),
         ],
         may_be_contiguous: true,
+        pixel_size: pixel_size(text, tagged),
         ..Description::default()
     };
     if value(text, "images").is_some() && description.planes() != count("images") {
         description.axes = vec![(Along::Depth, count("images"))];
     }
-    if let (Some(unit), Some([y, x])) = (value(text, "unit"), density) {
-        let z = number(text, "spacing").filter(|&z| is_length(z));
-        let size = PixelSize::from_density(y, x, &unescape(unit));
-        description.pixel_size = size.map(|size| PixelSize { z, ..size });
-    }
     description
+}
+
+/// `unit` is that of x, and of the axes that name none of their own.
+fn pixel_size(text: &str, tagged: Option<&PixelSize>) -> Option<PixelSize> {
+    let (y, x, unit) = tagged.map_or((1.0, 1.0, ""), |size| (size.y, size.x, &size.unit));
+    let unit = value(text, "unit").map_or_else(|| unit.to_owned(), unescape);
+    let in_unit = |length, key| match value(text, key) {
+        Some(own) => converted(length, &unescape(own), &unit),
+        None => Some(length).filter(|&length| is_length(length)),
+    };
+    let z = number(text, "spacing").and_then(|z| in_unit(z, "zunit"));
+    Some(PixelSize { z, y: in_unit(y, "yunit")?, x, unit })
 }
 
 /// The description of pages that run through `channels` fastest and `frames` slowest.
@@ -72,7 +80,7 @@ pub fn describe([frames, slices, channels]: [usize; 3], size: Option<&PixelSize>
         lines.push("hyperstack=true\nmode=grayscale".to_owned());
     }
     if let Some(size) = size {
-        lines.push(format!("unit={}", escape(&size.unit)));
+        lines.extend(size.has_unit().then(|| format!("unit={}", escape(&size.unit))));
         lines.extend(size.z.map(|z| format!("spacing={z}")));
     }
     lines.join("\n") + "\n"

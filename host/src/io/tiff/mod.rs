@@ -15,7 +15,7 @@ use std::io::ErrorKind;
 use tiff::TiffError;
 
 pub use self::ome::is_named_ome;
-pub use self::read::read;
+pub use self::read::{exif_size, read};
 pub use self::write::header;
 use super::Problem;
 

@@ -1,5 +1,6 @@
 //! OME-XML, as far as it says what the pages are and how large a pixel is.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use roxmltree::Node;
@@ -7,7 +8,7 @@ use roxmltree::Node;
 use super::description::{Along, Description};
 use crate::DType;
 use crate::array::Spec;
-use crate::io::image::{is_length, metres_in};
+use crate::io::image::{converted, metres_in};
 use crate::io::{Image, PixelSize, Problem};
 
 const DEFAULT_UNIT: &str = "\u{b5}m";
@@ -29,19 +30,48 @@ fn count(node: Node, name: &str) -> Option<usize> {
 pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
     let document = roxmltree::Document::parse(text)
         .map_err(|error| Problem::undecodable(format_args!("its OME-XML is broken: {error}")))?;
-    let series: Vec<_> = document.descendants().filter(named("Pixels")).collect();
+    let this_file = document.root_element().attribute("UUID");
+    let places = document.descendants().filter(named("TiffData"));
+    let files: HashSet<_> = places.map(|data| file_of(data).or(this_file)).collect();
+    let is_one_of_a_set = files.len() > 1;
+    let is_here =
+        |data: &Node| named("TiffData")(data) && file_of(*data).or(this_file) == this_file;
+
+    let mut series: Vec<_> = document.descendants().filter(named("Pixels")).collect();
+    if is_one_of_a_set && document.descendants().any(|data| is_here(&data)) {
+        series.retain(|pixels| pixels.children().any(|data| is_here(&data)));
+    }
     let Some(&first) = series.first() else { return Ok(Description::default()) };
-    let axes = axes_of(first, page);
+    // Others are thumbnails, or else their pages are refused.
+    series.retain(|&other| {
+        ["SizeY", "SizeX"].iter().all(|side| count(other, side) == count(first, side))
+    });
+    let axes_here = |pixels: Node| {
+        let mut axes = axes_of(pixels, page);
+        for (_, letter, size) in axes.iter_mut().filter(|_| is_one_of_a_set) {
+            let index = |data| count(data, &format!("First{letter}")).unwrap_or(0);
+            *size = pixels.children().filter(is_here).map(index).collect::<HashSet<_>>().len();
+        }
+        axes
+    };
+    let axes = axes_here(first);
     let mut description = Description {
         axes: axes.iter().map(|&(along, _, count)| (along, count)).collect(),
         pages: pages_of(first, &axes).filter(|_| series.len() == 1),
         may_be_contiguous: false,
+        is_one_of_a_set,
         pixel_size: pixel_size(first),
     };
-    if series.iter().all(|&other| axes_of(other, page) == axes) {
+    if series.iter().all(|&other| axes_here(other) == axes) {
         description.axes.insert(0, (Along::Time, series.len()));
     }
     Ok(description)
+}
+
+/// The identity of the file that a `TiffData` points into, if it names one.
+fn file_of<'a>(data: Node<'a, '_>) -> Option<&'a str> {
+    let uuid = data.children().find(named("UUID"))?;
+    uuid.text().map(str::trim).or(uuid.attribute("FileName"))
 }
 
 /// Slowest first, each with its letter and its length.
@@ -89,9 +119,7 @@ fn pixel_size(pixels: Node) -> Option<PixelSize> {
     let unit = unit_of('X');
     let size = |axis| {
         let size: f64 = pixels.attribute(&*format!("PhysicalSize{axis}"))?.parse().ok()?;
-        let own = unit_of(axis);
-        let ratio = if own == unit { 1.0 } else { metres_in(own)? / metres_in(unit)? };
-        Some(size * ratio).filter(|&size| is_length(size))
+        converted(size, unit_of(axis), unit)
     };
     Some(PixelSize { z: size('Z'), y: size('Y')?, x: size('X')?, unit: unit.to_owned() })
 }
@@ -111,7 +139,9 @@ pub fn describe(image: &Image<Spec>, [frames, slices, bands]: [usize; 3]) -> Opt
         _ => return None,
     };
     let mut lengths = String::new();
-    if let Some(size) = &image.pixel_size {
+    // The resolution tags hold mere proportions.
+    if let Some(size) = image.pixel_size.as_ref().filter(|size| size.has_unit() || size.z.is_some())
+    {
         let microns = metres_in(&size.unit)? / metres_in(DEFAULT_UNIT)?;
         for (axis, length) in [('X', Some(size.x)), ('Y', Some(size.y)), ('Z', size.z)] {
             lengths.extend(

@@ -1,12 +1,12 @@
 //! Reads the pages of a TIFF file as one array.
 
 use tiff::decoder::ifd::Value;
-use tiff::tags::{ResolutionUnit, Tag};
+use tiff::tags::Tag;
 
 use super::description::{Along, Description};
 use super::imagej::Style;
 use super::page::{Page, Place};
-use super::view::{Decoder, View, is_big_endian, require_modest_tags};
+use super::view::{Decoder, View, is_big_endian, require_readable_tags, value_in_first};
 use crate::array::Spec;
 use crate::device::zeroed;
 use crate::io::input::{Contents, in_parallel, surviving_a_crash};
@@ -39,7 +39,7 @@ pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
 }
 
 fn survey(file: &[u8]) -> Result<Survey, Problem> {
-    require_modest_tags(file, None)?;
+    require_readable_tags(file, None)?;
     let mut decoder = View::of(file).into_decoder()?;
     while is_reduced(&mut decoder)? && decoder.more_images() {
         next_page(&mut decoder, file)?;
@@ -47,32 +47,41 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     if is_reduced(&mut decoder)? && decoder.image_ifd().find_entry(Tag::SubIfd).is_some() {
         return Err(Problem::undecodable("it is a camera's raw file; develop it first"));
     }
-    let text = tag_bytes(&mut decoder, Tag::ImageDescription)?.unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
-    let text = text.trim_end_matches('\0');
-    let style = Style::of(text);
+    let text = description_text(&mut decoder)?;
+    let style = Style::of(&text);
     let first = Page::current(&mut decoder, file, style)?;
-    let density = density(&mut decoder);
-    let description = Description::parse(text, &first.raster.shape(), density)?;
-    let about = Image {
-        samples: (),
-        channels: first.colours.channels,
+    let (tagged, stored_shape) = (tagged_size(&mut decoder), first.raster.shape());
+    let description = Description::parse(&text, &stored_shape, tagged.as_ref())?;
+    // Most programs write one pixel to no unit where they know nothing.
+    let is_known =
+        |size: &PixelSize| size.has_unit() || (size.z, size.y, size.x) != (None, 1.0, 1.0);
+    let mut about = Image {
         icc_profile: tag_bytes(&mut decoder, Tag::IccProfile)?,
-        pixel_size: description.pixel_size.clone().or_else(|| plain_size(&mut decoder, density?)),
+        pixel_size: description.pixel_size.clone().or(tagged).filter(is_known),
+        ..Image::bare((), first.colours.channels)
     };
     let orientation = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().unwrap_or(1);
 
     let Spec { dtype, shape } = first.spec();
     let mut pages = vec![first];
+    // Whether each run of pages so far is described as the first is.
+    let mut repeats = description.has(Along::Channel) || description.has(Along::Time);
     while decoder.more_images() {
         next_page(&mut decoder, file)?;
         if !is_reduced(&mut decoder)? {
             let page = Page::current(&mut decoder, file, style)?;
             require_alike(&pages[0], &page, pages.len())?;
+            if repeats && pages.len().is_multiple_of(description.planes()) {
+                let next =
+                    Description::parse(&description_text(&mut decoder)?, &stored_shape, None);
+                repeats = next.is_ok_and(|next| next.axes == description.axes);
+            }
             pages.push(page);
         }
     }
-    let axes = arrange(&mut pages, description, file)?;
+    let axes = arrange(&mut pages, description, repeats, file)?;
+    let leading = axes.iter().map(|&(along, _)| along).filter(|&along| along != Along::Channel);
+    about.is_time_series = leading.eq([Along::Time]);
     let shape: Vec<_> = axes.iter().map(|&(_, count)| count).chain(shape).collect();
     stored::require_plausible(
         pages.iter().map(Page::work).fold(0, u64::saturating_add),
@@ -80,6 +89,11 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
         file,
     )?;
     Ok(Survey { pages, axes, spec: Spec { dtype, shape }, about, orientation })
+}
+
+fn description_text(decoder: &mut Decoder) -> Result<String, Problem> {
+    let bytes = tag_bytes(decoder, Tag::ImageDescription)?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
 }
 
 fn is_reduced(decoder: &mut Decoder) -> Result<bool, Problem> {
@@ -90,7 +104,10 @@ fn next_page(decoder: &mut Decoder, file: &[u8]) -> Result<(), Problem> {
     if decoder.inner().bytes_read / MOST_REREADS > file.len() as u64 {
         return Err(Problem::undecodable("its pages overlap"));
     }
-    require_modest_tags(file, decoder.image_ifd().directory().next().map(|next| next.0 as usize))?;
+    require_readable_tags(
+        file,
+        decoder.image_ifd().directory().next().map(|next| next.0 as usize),
+    )?;
     Ok(decoder.next_image()?)
 }
 
@@ -108,9 +125,15 @@ fn require_alike(first: &Page, page: &Page, index: usize) -> Result<(), Problem>
 }
 
 /// Puts the `pages` in the order of the axes that they count, and gives those longer than 1.
-fn arrange(pages: &mut Vec<Page>, description: Description, file: &[u8]) -> Result<Axes, Problem> {
-    let described = description.planes();
+fn arrange(
+    pages: &mut Vec<Page>,
+    description: Description,
+    repeats: bool,
+    file: &[u8],
+) -> Result<Axes, Problem> {
+    let (described, has_channels) = (description.planes(), description.has(Along::Channel));
     let mut axes = description.axes;
+    axes.retain(|&(_, count)| count != 1);
     if described > pages.len() && description.may_be_contiguous {
         // ImageJ stores a stack over 4 GB as one directory followed by all the planes.
         let [Page { raster, place: Place::Block(_), .. }] = &mut pages[..] else {
@@ -120,8 +143,21 @@ fn arrange(pages: &mut Vec<Page>, description: Description, file: &[u8]) -> Resu
         if raster.height.saturating_mul(raster.row_bytes()) > file.len() {
             return Err(Problem::Truncated);
         }
+    } else if described < pages.len() && repeats && pages.len().is_multiple_of(described) {
+        // Series of one layout that were appended are frames.
+        let series = pages.len() / described;
+        match axes.first_mut() {
+            Some((Along::Time, frames)) => *frames *= series,
+            _ => axes.insert(0, (Along::Time, series)),
+        }
     } else if described != pages.len() {
-        // Pages that were added later, or one file out of an OME set.
+        if has_channels || (described > pages.len() && !description.is_one_of_a_set) {
+            return Err(Problem::undecodable(format_args!(
+                "its description counts {described} planes, but it holds {}",
+                pages.len()
+            )));
+        }
+        // Slices that were added later, or that an OME set does not list one by one.
         axes = vec![(Along::Depth, pages.len())];
     } else if let Some(order) = description.pages.filter(|order| order.len() == described) {
         let mut stored: Vec<_> = pages.drain(..).map(Some).collect();
@@ -196,20 +232,30 @@ fn tag_bytes(decoder: &mut Decoder, tag: Tag) -> Result<Option<Vec<u8>>, Problem
     Ok(Some(bytes))
 }
 
-/// Pixels to the unit along y and x. Malformed resolution tags are no reason to refuse the pixels.
-fn density(decoder: &mut Decoder) -> Option<[f64; 2]> {
+/// What the resolution tags say. Malformed ones are no reason to refuse the pixels.
+fn tagged_size(decoder: &mut Decoder) -> Option<PixelSize> {
     let [y, x] = [Tag::YResolution, Tag::XResolution].map(|tag| match decoder.find_tag(tag) {
         Ok(Some(Value::Rational(pixels, units))) => Some(f64::from(pixels) / f64::from(units)),
         _ => None,
     });
-    Some([y?, x?])
+    size_of_resolution(y?, x?, decoder.find_tag_unsigned(Tag::ResolutionUnit).ok().flatten())
 }
 
-fn plain_size(decoder: &mut Decoder, [y, x]: [f64; 2]) -> Option<PixelSize> {
-    let unit = decoder.find_tag_unsigned(Tag::ResolutionUnit).ok()?;
-    match unit.map_or(Some(ResolutionUnit::Inch), ResolutionUnit::from_u16)? {
-        ResolutionUnit::Inch => PixelSize::from_density(y, x, "inch"),
-        ResolutionUnit::Centimeter => PixelSize::from_density(y, x, "cm"),
-        _ => None,
-    }
+/// The same tags in an EXIF block, which is a TIFF file without the image that the decoder needs.
+pub fn exif_size(exif: &[u8]) -> Option<PixelSize> {
+    let [y, x, unit] = [Tag::YResolution, Tag::XResolution, Tag::ResolutionUnit]
+        .map(|tag| value_in_first(exif, tag));
+    size_of_resolution(y?, x?, unit.map(|unit| unit as u16)).filter(PixelSize::has_unit)
+}
+
+fn size_of_resolution(y: f64, x: f64, unit: Option<u16>) -> Option<PixelSize> {
+    let unit = match unit {
+        None | Some(2) => "inch",
+        Some(3) => "cm",
+        // These two are from DNG, and `tifffile` writes them.
+        Some(4) => "mm",
+        Some(5) => "\u{b5}m",
+        Some(_) => "",
+    };
+    PixelSize::from_density(y, x, unit)
 }

@@ -13,6 +13,8 @@ use tiff::tags::{Tag, Type};
 
 use crate::io::Problem;
 
+const IMAGE_DEPTH: Tag = Tag::Unknown(32997);
+
 pub type Decoder<'a> = tiff::decoder::Decoder<View<'a>>;
 
 pub struct View<'a> {
@@ -46,15 +48,49 @@ fn entries(file: &[u8], directory: usize) -> impl Iterator<Item = usize> {
     (directory.saturating_add(count_bytes)..file.len()).step_by(4 + 2 * word(file)).take(count)
 }
 
-/// Fails if a tag in a directory, by default the first, has more values than the file has bytes.
-/// The decoder would make room for them all.
-pub fn require_modest_tags(file: &[u8], directory: Option<usize>) -> Result<(), Problem> {
-    let directory = directory.or_else(|| number_at(file, word(file), word(file)));
-    let mut entries = entries(file, directory.ok_or(Problem::Truncated)?);
-    match entries.any(|entry| number_at(file, entry + 4, word(file)) > Some(file.len())) {
-        true => Err(TiffError::LimitsExceeded.into()),
-        false => Ok(()),
+fn first_directory(file: &[u8]) -> Option<usize> {
+    number_at(file, word(file), word(file))
+}
+
+/// The value of a `tag` that holds one short, long or rational number.
+fn value_in(file: &[u8], directory: usize, tag: Tag) -> Option<f64> {
+    let entry = entries(file, directory).find(|&entry| is_tag(file, entry, tag))?;
+    let (field, number) =
+        (entry + 4 + word(file), |at, bytes| Some(number_at(file, at, bytes)? as f64));
+    match Type::from_u16(number_at(file, entry + 2, 2)? as u16)? {
+        Type::SHORT => number(field, 2),
+        Type::LONG => number(field, 4),
+        Type::RATIONAL => {
+            let at = if word(file) == 8 { field } else { number_at(file, field, 4)? };
+            Some(number(at, 4)? / number(at + 4, 4)?)
+        }
+        _ => None,
     }
+}
+
+pub fn value_in_first(file: &[u8], tag: Tag) -> Option<f64> {
+    value_in(file, first_directory(file)?, tag)
+}
+
+fn is_tag(file: &[u8], entry: usize, tag: Tag) -> bool {
+    number_at(file, entry, 2) == Some(tag.to_u16().into())
+}
+
+/// Fails on a directory, by default the first, that the decoder would mishandle.
+pub fn require_readable_tags(file: &[u8], directory: Option<usize>) -> Result<(), Problem> {
+    let directory = directory.or_else(|| first_directory(file)).ok_or(Problem::Truncated)?;
+    // It would make room for all the values that a tag claims.
+    if entries(file, directory)
+        .any(|entry| number_at(file, entry + 4, word(file)) > Some(file.len()))
+    {
+        return Err(TiffError::LimitsExceeded.into());
+    }
+    if value_in(file, directory, IMAGE_DEPTH).is_some_and(|depth| depth > 1.0) {
+        return Err(Problem::undecodable(
+            "a volume in one page (ImageDepth) is not read; save it with a page for each slice",
+        ));
+    }
+    Ok(())
 }
 
 impl<'a> View<'a> {
@@ -71,8 +107,7 @@ impl<'a> View<'a> {
         let word = word(file);
         let mut patches = vec![(word, stored(directory, word))];
         for entry in entries(file, directory) {
-            let is_here = |tag: Tag| number_at(file, entry, 2) == Some(tag.to_u16().into());
-            if let Some(&(_, value)) = values.iter().find(|&&(tag, _)| is_here(tag)) {
+            if let Some(&(_, value)) = values.iter().find(|&&(tag, _)| is_tag(file, entry, tag)) {
                 let one_long = [stored(Type::LONG.to_u16().into(), 2), stored(1, word)].concat();
                 patches.push((entry + 2, [one_long, stored(value as usize, 4)].concat()));
             }
@@ -84,7 +119,7 @@ impl<'a> View<'a> {
         let mut limits = Limits::default();
         // A chunk may have any length, but a tag has no more values than the file has bytes.
         limits.intermediate_buffer_size = usize::MAX;
-        limits.decoding_buffer_size = size_of::<Value>() * self.file.get_ref().len();
+        limits.decoding_buffer_size = self.file.get_ref().len().saturating_mul(size_of::<Value>());
         Ok(Decoder::new(self)?.with_limits(limits))
     }
 }

@@ -34,13 +34,15 @@ pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
     let bands = if image.channels == Channels::Bands { shape[sides.len()] } else { 1 };
     let counts = match sides[..sides.len() - 2] {
         [frames, slices] => [frames, slices, bands],
+        [frames] if image.is_time_series => [frames, 1, bands],
         [slices] => [1, slices, bands],
         _ => [1, 1, bands],
     };
     // Plain tags can say neither which pages are channels, nor a slice's depth, nor most units.
     let size = image.pixel_size.as_ref();
-    let needs_unit =
-        size.is_some_and(|size| size.z.is_some() || resolution_unit(image) == ResolutionUnit::None);
+    let needs_unit = size.is_some_and(|size| {
+        size.z.is_some() || (size.has_unit() && resolution_unit(image) == ResolutionUnit::None)
+    });
     let needs_imagej = needs_unit || counts[0] > 1 || bands > 1;
     let description = (as_ome.then(|| ome::describe(image, counts)).flatten())
         .or_else(|| needs_imagej.then(|| imagej::describe(counts, size)));
