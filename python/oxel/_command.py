@@ -8,5 +8,6 @@ from . import _native
 
 def main() -> int:
     # Python's own handler would not run until the native command had returned.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.command(sys.argv)

@@ -161,13 +161,44 @@ def test_channels_larger_than_memory_are_denoised_in_their_places(tmp_path, volu
     assert np.array_equal(result, expected)
 
 
+@pytest.mark.parametrize("option", ["--weight-map", "--method fgp-dtv --weight 0.1 --reference"])
+def test_a_companion_larger_than_memory_stays_in_its_file(tmp_path, volume, option):
+    np.save(tmp_path / "in.npy", volume)
+    line = f"denoise in.npy out.npy {option} in.npy --iterations 2 --device cpu"
+    run(tmp_path, line, memory=MEMORY, OXEL_SCRATCH=".").succeeded()
+    if option == "--weight-map":
+        expected = oxel.fgp_tv(volume, volume, iterations=2, device="cpu")
+    else:
+        expected = oxel.fgp_dtv(volume, reference=volume, weight=0.1, iterations=2, device="cpu")
+    assert np.array_equal(np.load(tmp_path / "out.npy"), expected)
+
+
+def test_a_mask_of_another_shape_is_refused_unread(desk, volume):
+    np.save(desk / "mask.npy", volume)
+    done = run(desk, "match scene.png part.png --mask mask.npy", memory=MEMORY)
+    assert done.status == 1 and "[128, 512, 512], but the template has [9, 9]" in done.errors
+
+
+@pytest.mark.parametrize("name", ["HUP", "INT"])
+def test_an_ignored_signal_stays_ignored(tmp_path, rng, name):
+    np.save(tmp_path / "in.npy", rng.integers(0, 256, (2000, 2000), "u1"))
+    ignoring = ["sh", "-c", f"trap '' {name}; echo; " + 'exec "$@"', "sh"]
+    line = ignoring + arguments(f"{COPY} in.npy out.jpg")
+    with subprocess.Popen(line, cwd=tmp_path, env=ENVIRONMENT, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        while process.poll() is None:
+            process.send_signal(signal.Signals[f"SIG{name}"])
+            time.sleep(0.001)
+    assert process.returncode == 0 and (tmp_path / "out.jpg").exists()
+
+
 @pytest.mark.parametrize("fault", ["interrupt", "full disk", "NaN"])
 def test_a_mapped_output_that_fails_leaves_the_old_file(tmp_path, volume, fault):
     np.save(
         tmp_path / "in.npy", np.where(volume > 127.9, np.nan, volume) if fault == "NaN" else volume
     )
     (tmp_path / "out.npy").write_text("old")
-    limits = f"ulimit -d {MEMORY >> 10}; trap '' XFSZ;" + ("ulimit -f 99;" * (fault == "full disk"))
+    limits = f"ulimit -d {MEMORY >> 10};" + ("ulimit -f 99;" * (fault == "full disk"))
     line = "denoise in.npy out.npy --weight 1 --tolerance 0 --iterations 99999 --overwrite"
     with subprocess.Popen(
         ["sh", "-c", limits + 'exec "$@"', "sh", *arguments(f"{line} --device cpu")],
@@ -175,6 +206,8 @@ def test_a_mapped_output_that_fails_leaves_the_old_file(tmp_path, volume, fault)
         env=ENVIRONMENT | {"RAYON_NUM_THREADS": "2", "OXEL_SCRATCH": "."},
         stderr=subprocess.PIPE,
         text=True,
+        # A shell's background jobs, which this run may be, ignore it.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         if fault == "interrupt":
             while not parts_in(tmp_path) and process.poll() is None:

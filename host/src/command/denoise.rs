@@ -6,14 +6,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use ndarray::{ArrayD, ArrayViewD, Axis};
 
 use super::files::Files;
 use super::names::with_default;
-use super::picture::{change_colours, colours};
+use super::picture::{change_colours, without_alpha};
 use super::session::Session;
 use crate::array::{Source, Target};
-use crate::io;
+use crate::io::{self, Samples};
 use crate::nlm::Nlm;
 use crate::regularise::{About, AnyRegulariser, Method, Weight};
 use crate::{Axes, Device, Operation};
@@ -113,8 +112,8 @@ impl Denoise {
         if needs_reference && self.iterative.reference.is_none() {
             bail!("--method {} needs --reference", dashed(&self.method));
         }
-        let map = read_companion(&self.iterative.weight_map)?;
-        let reference = read_companion(&self.iterative.reference)?;
+        let map = open_companion(&self.iterative.weight_map)?;
+        let reference = open_companion(&self.iterative.reference)?;
         self.files.transform_each(session, &|device, image, axes| {
             let (clean, used) = change_colours(image, |image, out| {
                 let call = Call { device, image, out, axes };
@@ -156,33 +155,34 @@ impl Denoise {
     }
 }
 
-/// Reads an array that goes with every input.
-fn read_companion(path: &Option<PathBuf>) -> Result<Option<ArrayD<f32>>> {
-    let image = path.as_ref().map(io::read).transpose()?;
-    Ok(image.map(|image| colours(&image).to_array()).transpose()?)
+/// Opens an array that goes with every input.
+fn open_companion(path: &Option<PathBuf>) -> Result<Option<Samples<'static>>> {
+    let image = path.as_deref().map(io::open).transpose()?;
+    Ok(image.map(|image| without_alpha(image).samples))
 }
 
-/// A companion without channels gets an axis for them, so that it can serve them all.
-fn with_channel_axis<'a>(companion: &'a ArrayD<f32>, call: &Call) -> Option<ArrayViewD<'a, f32>> {
-    let lacks_channels = companion.ndim() + 1 == call.image.shape().len()
-        && call.axes.channel_axis == Axes::CHANNELS_LAST.channel_axis;
-    lacks_channels.then(|| companion.view().insert_axis(Axis(companion.ndim())))
+/// A companion with one channel, or without an axis for them, serves them all.
+fn for_all_channels<'a>(companion: &'a Samples, call: &Call) -> Samples<'a> {
+    let has_channels = call.axes.channel_axis == Axes::CHANNELS_LAST.channel_axis;
+    let channels = call.image.shape().split_last().filter(|_| has_channels);
+    match channels.and_then(|(&count, sides)| Some((count, companion.shape().strip_prefix(sides)?)))
+    {
+        Some((count, [])) => companion.view().repeated(count),
+        Some((count, [1])) => companion.view().channel(0).repeated(count),
+        _ => companion.view(),
+    }
 }
 
 impl Iterative {
     fn run(
         &self,
         method: &str,
-        map: Option<&ArrayD<f32>>,
-        reference: Option<&ArrayD<f32>>,
+        map: Option<&Samples>,
+        reference: Option<&Samples>,
         call: Call,
     ) -> crate::Result<String> {
-        let widened = [map, reference].map(|companion| with_channel_axis(companion?, &call));
-        let [map, reference] =
-            [(map, &widened[0]), (reference, &widened[1])].map(|(plain, widened)| {
-                let shared = widened.as_ref().and_then(|view| view.broadcast(call.image.shape()));
-                shared.map(Source::from).or(plain.map(Source::from))
-            });
+        let shared = [map, reference].map(|companion| Some(for_all_channels(companion?, &call)));
+        let [map, reference] = shared.each_ref().map(|shared| shared.as_ref().map(Source::from));
         let mut regulariser = AnyRegulariser::named(method)?.axes(call.axes);
         regulariser.weight = map.map(Weight::Map).or(self.weight.map(Weight::Uniform));
         regulariser.reference = reference;

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::plan::{Destination, Job, may_be_many};
 use super::session::Session;
+use super::stack::Stack;
 use super::task::Task;
 use crate::io::{Channels, DEFAULT_JPEG_QUALITY, Draft, Existing, Format, Output, Picture};
 use crate::io::{Problem, Samples};
@@ -25,8 +26,8 @@ pub struct Paths {
 #[command(next_help_heading = "Input")]
 pub struct Reading {
     /// Read the inputs as the slices of one volume, in natural order (2 before 10)
-    #[arg(long)]
-    pub stack: bool,
+    #[arg(long, value_name = "NAMES", num_args = 0..=1, require_equals = true, default_missing_value = "series")]
+    pub stack: Option<Stack>,
     /// The first axis counts separate images, so a stack is treated slice by slice
     #[arg(long)]
     pub batch: bool,
@@ -89,7 +90,11 @@ impl Paths {
     }
 
     /// The jobs, and where their results go. `format` is that of files written into a folder.
-    pub fn plan(&self, stack: bool, format: Option<Format>) -> Result<(Vec<Job>, Destination)> {
+    pub fn plan(
+        &self,
+        stack: Option<Stack>,
+        format: Option<Format>,
+    ) -> Result<(Vec<Job>, Destination)> {
         let (inputs, output) = self.split()?;
         let jobs = Job::all(inputs, stack)?;
         let destination = Destination::new(output, &jobs, may_be_many(inputs, stack), format)?;

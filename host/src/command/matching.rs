@@ -97,7 +97,7 @@ impl Match {
 
         let template = self.reading.of_one_frame().interpret(io::open(&template[0])?)?;
         let mask = match &self.mask {
-            Some(path) => Some(read_mask(path)?),
+            Some(path) => Some(read_mask(path, template.sides())?),
             None => alpha_mask(&template)?,
         };
         let template = picture::without_alpha(template);
@@ -167,8 +167,11 @@ impl Match {
     }
 }
 
-fn read_mask(path: &Path) -> Result<ArrayD<f64>> {
+fn read_mask(path: &Path, template: &[usize]) -> Result<ArrayD<f64>> {
     let mask = io::open(path)?;
+    // While it is still in its file: only a template's worth of weights is ever held.
+    let sides = mask.sides();
+    ensure!(sides == template, "--mask has shape {sides:?}, but the template has {template:?}");
     match alpha_mask(&mask)? {
         Some(alpha) => Ok(alpha),
         None => Ok(picture::grey(picture::without_alpha(mask))?.samples.source().to_array()?),

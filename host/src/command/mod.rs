@@ -14,7 +14,9 @@ mod red_eye;
 mod resize;
 mod session;
 mod sfego;
+mod signals;
 mod sort;
+mod stack;
 mod task;
 mod warp;
 
@@ -27,7 +29,6 @@ use self::session::Session;
 const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
-const INTERRUPTED: u8 = 130;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -78,10 +79,9 @@ enum Command {
 /// Runs the command, and gives its exit status.
 ///
 /// `args` starts with the program's name. From here on, Ctrl-C or a request to terminate removes
-/// any half-written file and ends the process.
+/// any half-written file and ends the process, unless that signal is ignored already.
 pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
-    // This fails only where an earlier call has installed the same handler.
-    let _ = ctrlc::set_handler(|| crate::io::exit_leaving_no_partial_file(INTERRUPTED));
+    signals::install();
     let arguments = match parse(args.into_iter().map(Into::into).collect()) {
         Ok(arguments) => arguments,
         Err(message) => {

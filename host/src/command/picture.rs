@@ -2,25 +2,13 @@
 
 use std::ops::Range;
 
-use ndarray::{Axis, Slice};
-
 use super::task::Task;
 use crate::array::{Source, Spec, Target};
 use crate::device::Cpu;
 use crate::io::{Channels, Draft, Image, Picture, Room, Samples};
-use crate::{DType, Result, with_array};
+use crate::{DType, Result};
 
 const PIXELS_A_TASK: usize = 1 << 16;
-
-/// The image without its alpha channel, which is no part of what it shows.
-pub fn colours(image: &Image) -> Source<'_> {
-    match alpha_of(image.channels, image.samples.shape()) {
-        Some(alpha) => with_array!(&image.samples, array => {
-            array.slice_axis(Axis(array.ndim() - 1), Slice::from(..alpha.start)).into()
-        }),
-        None => (&image.samples).into(),
-    }
-}
 
 /// The result whose colours are what `change` makes of the input's. Alpha stays as it is.
 pub fn change_colours<R>(

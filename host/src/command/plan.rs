@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf, is_separator};
 use anyhow::{Result, bail};
 
 use super::session::one_line;
+use super::stack::{Stack, require_series};
 use crate::io::{self, FileError, Format, Picture};
 
 /// One image or volume to work on.
@@ -16,24 +17,44 @@ pub struct Job {
     pub name: PathBuf,
     /// The files of a stack.
     slices: Option<Vec<PathBuf>>,
+    /// Why the folder of this name gave no files. It fails in its turn, as a bad file does.
+    refusal: Option<String>,
 }
 
 impl Job {
     /// A job for each file among `inputs` and in their folders, or one for a `stack` of them all.
-    pub fn all(inputs: &[PathBuf], stack: bool) -> Result<Vec<Self>> {
+    pub fn all(inputs: &[PathBuf], stack: Option<Stack>) -> Result<Vec<Self>> {
+        let Some(stack) = stack else {
+            return Ok(inputs.iter().flat_map(|input| Self::each_in(input)).collect());
+        };
         let mut files = Vec::new();
         for input in inputs {
-            match input.is_dir() {
-                true => files.extend(io::list(input)?),
-                false => files.push(input.clone()),
-            }
-        }
-        if !stack {
-            return Ok(files.into_iter().map(|name| Self { name, slices: None }).collect());
+            files.extend(files_of(input)?);
         }
         // A shell expands `*.tif` with slice10 before slice2.
         io::sort_naturally(&mut files);
-        Ok(vec![Self { name: inputs[0].clone(), slices: Some(files) }])
+        if stack == Stack::Series {
+            require_series(&files)?;
+        }
+        Ok(vec![Self { slices: Some(files), ..Self::named(inputs[0].clone()) }])
+    }
+
+    fn named(name: PathBuf) -> Self {
+        Self { name, slices: None, refusal: None }
+    }
+
+    fn each_in(input: &Path) -> Vec<Self> {
+        match files_of(input) {
+            Ok(files) => files.into_iter().map(Self::named).collect(),
+            Err(error) => {
+                vec![Self { refusal: Some(error.problem.to_string()), ..Self::named(error.path) }]
+            }
+        }
+    }
+
+    /// Fails if this stands for a folder that gave no files.
+    pub fn require_files(&self) -> Result<()> {
+        self.refusal.as_ref().map_or(Ok(()), |why| bail!("{why}"))
     }
 
     pub fn read(&self) -> Result<Picture<'static>, FileError> {
@@ -59,6 +80,10 @@ impl Job {
     }
 }
 
+fn files_of(input: &Path) -> Result<Vec<PathBuf>, FileError> {
+    if input.is_dir() { io::list(input) } else { Ok(vec![input.to_owned()]) }
+}
+
 impl fmt::Display for Job {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(&one_line(&self.name.to_string_lossy()))
@@ -66,8 +91,8 @@ impl fmt::Display for Job {
 }
 
 /// Whether `inputs` are of a kind that may hold many images, however many they hold today.
-pub fn may_be_many(inputs: &[PathBuf], stack: bool) -> bool {
-    !stack && (inputs.len() > 1 || inputs[0].is_dir())
+pub fn may_be_many(inputs: &[PathBuf], stack: Option<Stack>) -> bool {
+    stack.is_none() && (inputs.len() > 1 || inputs[0].is_dir())
 }
 
 /// Where results go.
@@ -107,7 +132,7 @@ impl Destination {
 /// Fails if two jobs have the same `output`.
 pub fn require_distinct(jobs: &[Job], output: impl Fn(&Job) -> PathBuf) -> Result<()> {
     let mut owners = HashMap::new();
-    for job in jobs {
+    for job in jobs.iter().filter(|job| job.refusal.is_none()) {
         if let Some(other) = owners.insert(output(job), job) {
             bail!("{other} and {job} would both be written to {}", output(job).display());
         }

@@ -92,14 +92,14 @@ impl RedEye {
 
     fn find(&self, finder: &FindRedEyes, session: Session) -> Result<()> {
         let inputs = &self.paths.paths;
-        session.run_all(&Job::all(inputs, false)?, &|job, turns| {
+        session.run_all(&Job::all(inputs, None)?, &|job, turns| {
             let photo = job.read()?;
             require_colour(&photo)?;
             let eyes = turns.take(|device| finder.run(device, photo.samples.source()))?;
             let row = |eye: &Eye| [eye.y, eye.x, eye.radius, eye.score].map(f64::from).to_vec();
             let columns = vec![("y", 1), ("x", 1), ("radius", 1), ("score", 4)];
             let rows = Rows { columns, rows: eyes.iter().map(row).collect() };
-            Ok(rows.report(job, "eyes", self.auto.json, may_be_many(inputs, false)))
+            Ok(rows.report(job, "eyes", self.auto.json, may_be_many(inputs, None)))
         })
     }
 

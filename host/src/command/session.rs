@@ -72,9 +72,11 @@ impl Session {
         let finished = Arc::new(AtomicUsize::new(0));
         let turns = Turns(Mutex::new(self.watched_device(finished.clone())));
         let attempt = |job: &Job| {
-            work(job, &turns).map_err(|error| match error.is::<FileError>() {
-                true => error,
-                false => error.context(job.to_string()),
+            job.require_files().and_then(|()| work(job, &turns)).map_err(|error| {
+                match error.is::<FileError>() {
+                    true => error,
+                    false => error.context(job.to_string()),
+                }
             })
         };
         let outcome = match jobs {

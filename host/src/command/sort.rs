@@ -51,7 +51,7 @@ pub struct Sort {
 impl Sort {
     pub fn run(self, session: Session) -> Result<()> {
         let writing = Writing::any_format(self.overwrite);
-        let (jobs, destination) = self.paths.plan(false, Some(Format::Npy))?;
+        let (jobs, destination) = self.paths.plan(None, Some(Format::Npy))?;
         let values = self.values.as_deref().map(|path| self.list(io::open(path)?)).transpose()?;
         session.run_all(&jobs, &|job, turns| {
             let output = destination.path_for(job);

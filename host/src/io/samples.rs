@@ -97,6 +97,13 @@ impl<'a> Samples<'a> {
         channel
     }
 
+    /// With a new last axis, along which each element comes `count` times.
+    pub fn repeated(mut self, count: usize) -> Self {
+        self.strided.shape.push(count);
+        self.strided.strides.push(0);
+        self
+    }
+
     /// The same elements in row-major order, with another `shape` of the same size.
     pub fn reshaped(self, shape: &[usize]) -> Result<Self> {
         assert_eq!(shape.iter().product::<usize>(), self.source().len());

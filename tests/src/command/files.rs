@@ -15,6 +15,8 @@ tests!(on Cpu:
     an_existing_output_needs_overwrite,
     two_inputs_never_share_an_output,
     slices_are_stacked_in_natural_order,
+    a_stack_has_no_stray_file_and_no_gap,
+    an_empty_folder_does_not_stop_the_others,
     the_type_is_the_inputs_unless_told,
     large_integers_are_never_quietly_rounded,
     alpha_and_metadata_pass_through,
@@ -80,14 +82,52 @@ fn two_inputs_never_share_an_output(device: &Device) -> Result<()> {
 fn slices_are_stacked_in_natural_order(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
     let volume = pattern(U16, &[3, 4, 5]).into_typed::<u16>()?;
-    for (number, slice) in [1, 2, 10].iter().zip(volume.axis_iter(Axis(0))) {
+    for (number, slice) in [8, 9, 10].iter().zip(volume.axis_iter(Axis(0))) {
         desk.put(&format!("scan/{number}.png"), slice.to_owned(), Grey)?;
     }
     desk.run("noise --sigma 0 --stack scan out/")?;
-    desk.run("noise --sigma 0 --stack scan/1.png scan/10.png scan/2.png listed.npy")?;
+    desk.run("noise --sigma 0 --stack scan/10.png scan/8.png scan/9.png listed.npy")?;
     require_close(&desk.read("out/scan.tif")?.samples, &volume, 0.0)?;
     require_close(&desk.read("listed.npy")?.samples, &volume, 0.0)?;
     desk.require_failure("noise --sigma 0 --stack scan a.jpg", 1, &["cannot hold a volume", ".tif"])
+}
+
+fn a_stack_has_no_stray_file_and_no_gap(device: &Device) -> Result<()> {
+    for (names, refusal) in [
+        ("s0.tif s1.tif preview.png", Some("preview.png is not named like the slice in/s0.tif")),
+        ("s0.tif s1.tif dark2.tif", Some("dark2.tif is not named like")),
+        ("s0.tif s1.tif s3.tif", Some("missing between in/s1.tif and in/s3.tif")),
+        ("s0.tif s1.tif s1.png", Some("have one slice number")),
+        ("c0z0.tif c0z1.tif c1z0.tif", Some("have one slice number")),
+        ("run7_0.tif RUN7_5.png run7_010.tif", None),
+        ("z0_t17.tif z1_t90.tif z2_t95.tif", None),
+        ("a.tif b.tif c.tif", None),
+    ] {
+        let desk = Desk::new(device)?;
+        for name in names.split(' ') {
+            desk.put(&format!("in/{name}"), pattern(U8, &[4, 5]), Grey)?;
+        }
+        let line = "noise --sigma 0 in out.tif --stack";
+        match refusal {
+            Some(why) => {
+                desk.require_failure(line, 1, &[why, "--stack=any"])?;
+                desk.run(&format!("{line}=any"))?
+            }
+            None => desk.run(line)?,
+        };
+        ensure!(desk.read("out.tif")?.sides() == [3, 4, 5], names);
+    }
+    Ok(())
+}
+
+fn an_empty_folder_does_not_stop_the_others(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    desk.put("good/a.png", pattern(U8, &[4, 4]), Grey)?;
+    fs::create_dir(desk.path("empty"))?;
+    let words = ["empty: holds no .png", "1 of 2 inputs failed"];
+    desk.require_failure("noise empty good out --sigma 0", 1, &words)?;
+    ensure!(desk.names_in("out")? == ["a.png"]);
+    desk.require_failure("noise empty good b.tif --stack --sigma 0", 1, &words[..1])
 }
 
 fn the_type_is_the_inputs_unless_told(device: &Device) -> Result<()> {
@@ -151,7 +191,10 @@ mod faults {
     use super::*;
     use std::process::Command;
 
-    tests!(on Cpu: a_full_disk_leaves_the_old_file, an_interrupt_leaves_no_partial_file);
+    tests!(on Cpu:
+        a_full_disk_leaves_the_old_file,
+        termination_leaves_no_partial_file,
+    );
 
     fn a_full_disk_leaves_the_old_file(device: &Device) -> Result<()> {
         let desk = Desk::new(device)?;
@@ -159,7 +202,7 @@ mod faults {
         fs::write(desk.path("b.tif"), "old")?;
         let oxel = desk.command("noise a.npy b.tif --sigma 1 --overwrite")?;
         let output = Command::new("sh")
-            .args(["-c", "trap '' XFSZ; ulimit -f 16; exec \"$0\" \"$@\""])
+            .args(["-c", "ulimit -f 16; exec \"$0\" \"$@\""])
             .arg(oxel.get_program())
             .args(oxel.get_args())
             .env(crate::command::AS_COMMAND, "")
@@ -172,7 +215,7 @@ mod faults {
         Ok(())
     }
 
-    fn an_interrupt_leaves_no_partial_file(device: &Device) -> Result<()> {
+    fn termination_leaves_no_partial_file(device: &Device) -> Result<()> {
         let desk = Desk::new(device)?;
         // Encoding this takes long enough to be caught at it.
         desk.put("a.npy", crate::support::random::<u8>(&[7000, 7000], 1), Grey)?;
@@ -180,7 +223,7 @@ mod faults {
         while desk.names_in("")?.len() == 1 && oxel.try_wait()?.is_none() {
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
-        Command::new("sh").args(["-c", &format!("kill -INT {}", oxel.id())]).status()?;
+        Command::new("sh").args(["-c", &format!("kill -TERM {}", oxel.id())]).status()?;
         let status = oxel.wait()?;
         ensure!(status.code() == Some(130), "it ended with {status}");
         ensure!(desk.names_in("")? == ["a.npy"]);
