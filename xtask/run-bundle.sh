@@ -20,7 +20,9 @@ for step in "$@"; do
     rivals) python3 bench/rivals ;;
     sweep) for place in device host command; do python3 bench/rivals --sweep $place; done ;;
     memcheck | racecheck | synccheck)
-      (cd tests && compute-sanitizer --tool "$step" --error-exitcode 1 ../oxel-tests --test-threads 1 ::gpu)
+      # The command's tests start their own program under another name, which the sanitizer undoes.
+      (cd tests && compute-sanitizer --tool "$step" --error-exitcode 1 \
+        ../oxel-tests --test-threads 1 --skip command:: ::gpu)
       ;;
     *) echo "unknown step: $step" >&2 && exit 2 ;;
   esac

@@ -8,7 +8,8 @@ HERE = Path(__file__).parent
 DEMOS = HERE.parents[1] / "target" / "demos"
 WIDTH, GAP, CAPTION, MOST_COLUMNS = 1000, 6, 24, 5
 
-METHODS = "rof-tv fgp-tv pd-tv sb-tv tgv llt-rof diffusion4 nonlinear-diffusion fgp-dtv".split()
+METHODS = ["rof-tv", "fgp-tv", "pd-tv", "sb-tv", "tgv", "llt-rof", "fgp-dtv"]
+METHODS += ["diffusion4", "nonlinear-diffusion"]
 FILTERS = ["nearest", "linear", "cubic", "lanczos"]
 
 #: For each picture, its panels: a file of the demos and a caption.
