@@ -17,7 +17,8 @@ use crate::{
     noise::EstimateNoise,
 };
 use kernels_gpu::regularise::{
-    schemes::fgp::Fgp,
+    scheme::Field,
+    schemes::fgp::{self, Fgp},
     stopping::{Rule, Verdict},
     sweep::Tuned,
 };
@@ -67,7 +68,7 @@ impl<'a> Job<'a> {
             rule: if settings.ccpi { Rule::CCPI } else { Rule::DISTANCE },
             measures_last: check_finite || tolerance > 0.0,
             max_fused,
-            is_warm: dual.is_some(),
+            warm: warm_fields(dual.as_ref()),
         };
         let values = settings.noise.map(|noise| ("noise", noise)).into_iter().collect();
         let info = Info { values, ..Info::default() };
@@ -200,13 +201,12 @@ impl<'a> Job<'a> {
     /// does that, and also zeroes a dual variable, as no weight requires.
     fn return_input(mut self) -> Result<()> {
         self.dual.take_if(|_| self.problem.iterations == 0);
-        let is_warm = self.dual.is_some();
         self.problem = Problem {
             weight: 0.0,
             iterations: 1,
             tolerance: 0.0,
             measures_last: false,
-            is_warm,
+            warm: warm_fields(self.dual.as_ref()),
             ..self.problem
         };
         let scheme = Fgp::<true> { floor: self.floor };
@@ -302,4 +302,9 @@ fn refuse(name: &'static str, array: &Source) -> Result<()> {
     array.find(|value| value < 0.0)?.map_or(Ok(()), |(_, at, value)| {
         Err(Error::argument(name, format!("{value} at {at:?}"), "at least 0"))
     })
+}
+
+/// Only FGP takes a dual variable.
+fn warm_fields(dual: Option<&Target>) -> &'static [Field] {
+    dual.map_or(&[], |_| &[fgp::DUAL, fgp::EXTRAPOLATED])
 }

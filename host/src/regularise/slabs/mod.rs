@@ -91,7 +91,7 @@ pub fn solve(
         let state = old.as_ref().map(Stored::source);
         let inputs = inputs(scheme, given, state, dual.as_ref().map(Target::as_source));
         let mut visit = |steps: &[Step], is_last: bool, from: f64| {
-            let reports = is_last && !problem.is_warm;
+            let reports = is_last && !problem.is_warm();
             if !reports && new.is_none() {
                 new = Some(store()?);
             }

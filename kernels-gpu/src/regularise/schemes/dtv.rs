@@ -3,7 +3,7 @@
 //! It is [`Fgp`] with each gradient damped across those edges. So is the extrapolated dual, at the
 //! end of an iteration: the next one then need not look at the reference before its divergence.
 
-use super::fgp::{DUAL, EXTRAPOLATED, Fgp, extrapolate};
+use super::fgp::{DUAL, EXTRAPOLATED, Fgp, dual_step, extrapolate};
 use crate::regularise::calculus::{Norm, add_squares, gradient};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
 use cuda_std::math::{approx_rsqrt, fma};
@@ -46,7 +46,7 @@ impl<const D: usize> Scheme<D> for FgpDtv {
         }
         let mut moved = damp(gradient(at, Field::ITERATE), edge);
         for axis in 0..D {
-            moved[axis] = fma(1.0 / (4 * D) as f32, moved[axis], at.get(EXTRAPOLATED.along(axis)));
+            moved[axis] = fma(dual_step(D), moved[axis], at.get(EXTRAPOLATED.along(axis)));
         }
         let dual = self.norm.project(moved, at.get(Field::WEIGHT));
         let extrapolated = damp(extrapolate(at, dual), edge);

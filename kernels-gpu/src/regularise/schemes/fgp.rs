@@ -9,6 +9,12 @@ pub const DUAL: Field = Field::own(0);
 /// The dual variable carried on by its momentum, r.
 pub const EXTRAPOLATED: Field = Field::own(3);
 
+/// The longest safe step of the dual variable, on this many `axes`.
+#[inline(always)]
+pub const fn dual_step(axes: usize) -> f32 {
+    1.0 / (4 * axes) as f32
+}
+
 /// The constants of FGP-TV.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -32,7 +38,7 @@ impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Fgp<ISOTROPIC> {
             let primal = add_divergence(at.get(Field::INPUT), at, EXTRAPOLATED);
             at.set(Field::ITERATE, primal.max(self.floor));
         } else {
-            let dual = ascend::<D, ISOTROPIC>(at, EXTRAPOLATED, 1.0 / (4 * D) as f32);
+            let dual = ascend::<D, ISOTROPIC>(at, EXTRAPOLATED, dual_step(D));
             at.set_vector(EXTRAPOLATED, extrapolate(at, dual));
             at.set_vector(DUAL, dual);
         }
