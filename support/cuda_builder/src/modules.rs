@@ -89,6 +89,7 @@ fn standalone(entry: &str, items: &HashMap<&str, &str>) -> String {
     }
     let text = COMMENT.replace_all(&text, "");
     let text = FUNCTION_NUMBER.replace_all(&text, "$1");
+    let text = text.replace(", ", ",");
     let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
     lines.filter(|line| !line.is_empty()).map(|line| line + "\n").collect()
 }
