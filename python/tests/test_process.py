@@ -111,10 +111,10 @@ def test_auto_takes_the_cpu_when_the_card_is_full(emulator, fresh_python):
         oxel.add_noise([1], 0, device="cuda:0")
         image = np.random.default_rng(0).random((500, 500), "f4")
         for call in (
-            lambda **on: oxel.nlm(image, 0.1, **on),
-            lambda **on: oxel.sfego_bands(image, [(1, 12)], **on),
-            lambda **on: oxel.fgp_tv(image, 0.1, dual=np.zeros((2, 500, 500), "f4"), **on),
-            lambda **on: oxel.find_matches(image, image[:90, :90], **on)[0],
+            # Not even the smallest piece of this fits, and the others do not go in pieces.
+            lambda **on: oxel.nlm(image[:99, :99], 0.1, search_radius=10, patch_radius=20, **on),
+            lambda **on: oxel.warp_affine(image, [[1, 0.1, 0], [0, 1, 0]], **on),
+            lambda **on: oxel.sort(image.ravel(), **on),
             lambda **on: oxel.top_k(image.ravel(), 200_000, **on),
         ):
             assert np.array_equal(call(), call(device="cpu"))
