@@ -23,7 +23,8 @@ PICTURES = {
     "regularise": {f"denoise-{name}-detail": name for name in ["noisy", *METHODS]},
     "nlm": {f"denoise-{name}-detail": name for name in ["original", "noisy", "nlm", "fgp-tv"]},
     "sfego": {"sfego-original": "input"} | {f"sfego-size-{n}": f"size {n}" for n in (2, 12, 56)},
-    "matching": {f"match-{name}": name for name in ["template", "scores", "matches"]},
+    "matching": {"match-template": "one window is the template"}
+    | {f"match-{name}": name for name in ["scores", "matches"]},
     "red_eye": {f"red-eye-{name}-detail": name for name in ["before", "auto", "classic"]},
     "geometry": {f"enlarge-{name}": name for name in FILTERS}
     | {"shrink-linear-no-antialiasing": "shrunk, no antialiasing", "shrink-linear": "shrunk"}
