@@ -58,7 +58,7 @@ def test_each_subcommand_has_examples_that_run(desk):
     names = re.findall(r"^  (\S+)", overview.split("Commands:")[1].split("\n\n")[0], re.MULTILINE)
     lines = examples(overview)
     for name in set(names) - {"help"}:
-        own = examples(run(desk, f"{name} --help").succeeded().out)
+        own = examples(run(desk, f"{name} --help", COLUMNS="80").succeeded().out)
         assert own and all(line.startswith(name) for line in own), name
         lines += own
     assert len(lines) > 20

@@ -18,7 +18,8 @@ use crate::{Operation, array::Source};
 const EXAMPLES: &str = "\
 Examples:
   oxel match scene.png part.png
-  oxel match scene.png part.png --threshold 0.6 --count 5 --draw found.png --scores map.tif
+  oxel match scene.png part.png --threshold 0.6 --count 5 --draw found.png
+  oxel match scene.png part.png --scores map.tif
   oxel match frames/ part.png --subpixel --json
 
 A position is the template's top-left corner, or its centre with --mode same. The template's

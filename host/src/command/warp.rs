@@ -16,7 +16,7 @@ use crate::io::PixelSize;
 const WARP_EXAMPLES: &str = "\
 Examples:
   oxel warp in.png out.png --rotate 30 --expand
-  oxel warp in.png out.png --scale 1.5 --shift -10,25 --filter cubic --border edge
+  oxel warp in.png out.png --scale 1.5 --shift -10,25 --filter cubic
   oxel warp in.png out.png --matrix 1,0.2,0,0,1,0 --order xy
 
 --scale and --rotate act about the centre, and --shift comes last. In a volume they act within
@@ -24,7 +24,7 @@ each slice. A matrix moves the picture: what is at the point p appears at A p + 
 
 const ALIGN_EXAMPLE: &str = "\
 Example, which puts two eyes level and 40 pixels apart:
-  oxel align in.jpg out.png --order xy --landmarks 310,225,402,240 --targets 44,52,84,52
+  oxel align in.jpg a.png --order xy --landmarks 31,22,40,24 --targets 4,5,8,5
 
 The result has the input's size, unless --width and --height say otherwise.";
 
