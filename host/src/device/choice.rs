@@ -8,7 +8,7 @@ use crate::{
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Starting the driver, making a context and loading a first kernel.
-const START_UP_SECONDS: f64 = 0.4;
+const START_UP_SECONDS: f64 = 0.3;
 /// A launch, two small copies and a wait.
 const ROUND_TRIP_SECONDS: f64 = 40e-6;
 const LINK_BYTES_A_SECOND: f64 = 12e9;

@@ -91,7 +91,9 @@ impl Job {
     pub fn cost(&self) -> Cost {
         let samples = (self.frames * self.frame_len()) as f64;
         let pairs = samples * self.offset_count() as f64;
-        Cost { cpu_seconds: samples * 4e-9 + pairs * 1e-9, gpu_seconds: pairs * 2e-12 }
+        // A volume's bricks are mostly margin.
+        let pair_seconds = if self.dimensions == 3 { 3e-9 } else { 1e-9 };
+        Cost { cpu_seconds: samples * 4e-9 + pairs * pair_seconds, gpu_seconds: pairs * 2e-12 }
     }
 
     /// The sum of the taps.
