@@ -47,12 +47,19 @@ def device_ms(call: Call) -> float:
     return start.elapsed_time(end)
 
 
+def medians_ms(calls: list[Call], clock: Clock = wall_ms) -> list[float]:
+    """The median of 3 to 21 runs of each call, or of one if that takes seconds.
+
+    The caller has warmed them up. They take turns, so that a machine that drifts slows them alike.
+    """
+    turns: list[list[float]] = []
+    while sum(map(sum, turns)) < (2000 if len(turns) < 3 else 250) * len(calls) and len(turns) < 21:
+        turns.append([clock(call) for call in calls])
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
 def median_ms(call: Call, clock: Clock = wall_ms) -> float:
-    """The median of 3 to 21 calls, or of one if it takes seconds. The caller has warmed it up."""
-    times = [clock(call)]
-    while sum(times) < (2000 if len(times) < 3 else 250) and len(times) < 21:
-        times.append(clock(call))
-    return statistics.median(times)
+    return medians_ms([call], clock)[0]
 
 
 def to_numpy(array: Any) -> Any:
@@ -119,5 +126,5 @@ def race(
     """Times all the calls. Ours must agree with `expected`, or else with the first rival."""
     results = [rival() for rival in rivals.values()]
     require_close(ours(), results[0] if expected is None else expected, tolerance)
-    our_ms = median_ms(ours, clock)
-    return {"ms": our_ms} | best_rival({k: median_ms(rival, clock) for k, rival in rivals.items()})
+    our_ms, *theirs = medians_ms([ours, *rivals.values()], clock)
+    return {"ms": our_ms} | best_rival(dict(zip(rivals, theirs, strict=True)))

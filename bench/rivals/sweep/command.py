@@ -17,7 +17,7 @@ from .case import VOLUME, Case
 COMMANDS = [
     "denoise --weight 5",
     "denoise --method nlm --h 8",
-    "sfego --radius 3 --raw",
+    "sfego --radius 3 --raw --format npy",
     "resize --scale 0.37",
     "warp --scale 1.1",
     "sort --ravel",
@@ -36,9 +36,9 @@ def measure(command: str, case: Case) -> Row:
         folder, row = Path(name), {}
         np.save(folder / "in.npy", case.image())
         for number, device in enumerate(devices):
-            arguments = ["oxel", *command.split(), "in.npy", f"{number}.npy", "--device", device]
+            arguments = ["oxel", *command.split(), "in.npy", f"{number}/", "--device", device]
             run = partial(subprocess.run, arguments, cwd=folder, stdout=sys.stderr, check=True)
             row[device] = wall_ms(run)
-            got, expected = np.load(folder / f"{number}.npy"), np.load(folder / "0.npy")
+            got, expected = (np.load(next(folder.glob(f"{n}/*.npy"))) for n in (number, 0))
             require_close(got, expected, max(1, 0.05 * expected.max() * (got.dtype.kind == "f")))
     return {"ms": row.pop("cpu")} | row
