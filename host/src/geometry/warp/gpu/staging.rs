@@ -37,6 +37,7 @@ const MAX_STEP: u64 = 4;
 /// From this many samples in an output plane on, looking for the best pitch pays.
 const TUNED_SAMPLES: usize = 1 << 20;
 const BANKS: usize = 32;
+const SECTOR_FLOATS: usize = 8;
 /// One pixel, in a step.
 const ONE: f64 = (1_u64 << 32) as f64;
 
@@ -45,6 +46,7 @@ pub struct Staging<'a> {
     run: &'a Run<'a>,
     sample_bytes: usize,
     threads: u32,
+    most_lanes: usize,
     /// The columns of a pixel: 1 if a thread makes all of it.
     columns: usize,
 }
@@ -53,9 +55,13 @@ impl Staging<'_> {
     /// The launch with the largest tile that fits and still fills the GPU, if the kernel takes `run`.
     pub fn choose<T: Sample>(gpu: &Gpu, run: &Run) -> Option<Launch<T, Window>> {
         let (mut kernel, columns) = kernel::<T>(run).filter(|_| !run.frame.far)?;
-        kernel.threads = THREADS[run.axes - 2];
-        let staging =
-            Staging { run, sample_bytes: size_of::<T>(), threads: kernel.threads, columns };
+        // Stores of floats to unaligned rows share sectors, which is slow unless both parts come
+        // close together. Twice the lanes write a tile's whole row at once.
+        let is_ragged = !run.frame.output.row_len().is_multiple_of(SECTOR_FLOATS);
+        let wider = if run.axes == 2 && T::DTYPE == DType::F32 && is_ragged { 2 } else { 1 };
+        kernel.threads = THREADS[run.axes - 2] * wider;
+        let (threads, most_lanes) = (kernel.threads, LANES[run.axes - 2] * wider as usize);
+        let staging = Staging { run, sample_bytes: size_of::<T>(), threads, most_lanes, columns };
         let fit = |layout| Strides::new(layout, size_of::<T>()).fit(run.axes);
         if staging.pixel_bytes() > MAX_PIXEL_BYTES
             || !fit(&run.frame.input)
@@ -107,7 +113,7 @@ impl Staging<'_> {
 
     /// The threads that take neighbouring columns of a `tile`.
     fn lanes(&self, tile: [u32; 3]) -> usize {
-        LANES[self.run.axes - 2].min(1 << (tile[2] as usize * self.columns).trailing_zeros())
+        self.most_lanes.min(1 << (tile[2] as usize * self.columns).trailing_zeros())
     }
 
     fn pixel_bytes(&self) -> usize {
