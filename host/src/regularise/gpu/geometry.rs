@@ -59,7 +59,7 @@ impl Geometry {
                 };
                 // With fewer than half its threads, a multiprocessor mostly waits.
                 let threads = (resident * tiling.threads()).max(tuned.blocks * tuned.threads() / 2);
-                let cost = (geometry.steps * threads) as f64
+                let cost = (geometry.shuttle.slab_count() * geometry.steps * threads) as f64
                     * if marches { 1.0 } else { PATCH_COST }
                     * if tiling.block() == tuned.block() { 1.0 } else { RESHAPED_COST };
                 candidates.push((cost, geometry));
