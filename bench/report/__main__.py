@@ -32,6 +32,8 @@ def read(paths: list[Path]) -> list[Row]:
     rows = {row["name"]: row for row in map(json.loads, lines)}.values()
     for row in rows:
         row["kind"], row["name"] = row["name"].split(": ", 1)
+        if row["kind"] == "rust" and not row["card"]:
+            row["kind"] = "cpu"
         families = [name for name, starts in FAMILIES.items() if row["name"].startswith(starts)]
         row["family"] = (families or list(FAMILIES))[0]
         row["speed_up"] = row["rival_ms"] / row["ms"] if row.get("rival_ms") else None

@@ -34,7 +34,8 @@ pub fn run(bench: &mut Bench, kind: &Kind) {
             Ok(our_ms)
         });
         if their_ms > 0.0 {
-            bench.measure(Workload::new(name("CPU resize, rival")), |_| Ok(their_ms));
+            bench
+                .measure(Workload::new(name("CPU resize by fast_image_resize,")), |_| Ok(their_ms));
         }
     }
 }
