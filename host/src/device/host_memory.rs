@@ -46,3 +46,16 @@ pub(super) fn map_pages(memory: &mut [u8]) {
         unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
     }
 }
+
+/// Asks the CPU to bring the memory at `address`, which need not be valid, into its cache.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    core::cfg_select! {
+        // SAFETY: x86-64 has SSE, and a prefetch never faults.
+        target_arch = "x86_64" => unsafe {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        },
+        _ => { let _ = address; }
+    }
+}

@@ -3,6 +3,7 @@
 
 use super::{LANES, Lanes, Tile, value, window::Window};
 use crate::{
+    device::prefetch,
     geometry::{WarpFilter, engine::Sample, warp::Run},
     vectorised,
 };
@@ -80,7 +81,8 @@ fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize, const ALP
         return false;
     }
     let (stack, copy) = cast_slice_mut(room).as_chunks_mut::<C>().0.split_at_mut(start);
-    window.copy(frame, tile.plane.as_chunks().0, fill, copy);
+    let plane = tile.plane.as_chunks().0;
+    window.copy(frame, plane, fill, copy);
     if stacked > 1 {
         let (stack, below) = (stack.as_chunks_mut::<2>().0, &copy[window.sides[1]..area]);
         vectorised!(|_| for ((pair, &upper), &lower) in stack.iter_mut().zip(&*copy).zip(below) {
@@ -97,6 +99,8 @@ fn warp_tile<T: Sample, K: Kernel, const C: usize, const WORDS: usize, const ALP
     // Each loop over the lanes does one thing, which is what lets it be vectorised.
     vectorised!(|_| {
         for (y, row) in (0..).zip(rows) {
+            window.prefetch_next(frame, plane, y as usize, tile.sides[0]);
+            prefetch(row.as_ptr().wrapping_add(2 * LANES * C - 1));
             for (axis, start) in window.positions(y, 0).iter().enumerate() {
                 for lane in 0..LANES {
                     let position = start.advance(along_row[axis][lane], 1);

@@ -1,7 +1,10 @@
 //! What a tile can see, and its copy with the border.
 
-use super::Tile;
+use super::{LANES, Tile};
+use crate::device::prefetch;
 use kernels_gpu::geometry::warp::{Frame, Position};
+
+const CACHE_LINE: usize = 64;
 
 /// The box of input pixels that a tile can see. Pairs are for y and x.
 pub struct Window {
@@ -38,6 +41,27 @@ impl Window {
             self.origin[axis].advance(self.steps[axis][0], y).advance(self.steps[axis][1], x)
         };
         [position(0), position(1)]
+    }
+
+    /// Fetches part `index` of `count` of the next tile's window, so that its copy need not wait.
+    #[inline(always)]
+    pub fn prefetch_next<Pixel>(&self, frame: &Frame, plane: &[Pixel], index: usize, count: usize) {
+        let [_, height, width] = frame.input.sides;
+        let [top, left] = [0, 1].map(|axis| {
+            let shift = Position(0).advance(self.steps[axis][1], LANES as u32).pixel();
+            self.first[axis] as isize + shift as isize
+        });
+        let share = self.sides[0].div_ceil(count);
+        let [start, end] =
+            [left, left + self.sides[1] as isize].map(|x| x.clamp(0, width as isize) as usize);
+        for y in index * share..self.sides[0].min((index + 1) * share) {
+            let y = y.wrapping_add_signed(top);
+            if y < height {
+                let row = plane[y * width..][start..end].as_ptr_range();
+                let lines = row.start.addr() / CACHE_LINE..row.end.addr().div_ceil(CACHE_LINE);
+                lines.for_each(|line| prefetch(row.start.with_addr(line * CACHE_LINE)));
+            }
+        }
     }
 
     pub fn copy<Pixel: Copy>(
