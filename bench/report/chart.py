@@ -14,7 +14,7 @@ def draw(speed_ups: dict[str, list[float]], path: Path) -> None:
     axes = figure.subplots()
     for line, values in enumerate(speed_ups.values()):
         heights = [line + 0.09 * (index % 5 - 2) for index in range(len(values))]
-        colours = [WIN if value >= 1 else LOSS for value in values]
+        colours = [WIN if round(value, 2) >= 1 else LOSS for value in values]
         axes.scatter(values, heights, s=18, c=colours, alpha=0.75, linewidths=0)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log")
