@@ -6,6 +6,7 @@ library already is.
 """
 
 import sys
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,8 @@ class _NumPy:
         return array if is_direct else array.astype(dtype)
 
     @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
-        array = np.empty(shape, dtype)
-        return array, array
+    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
+        return np.empty(shape, dtype), None
 
     @staticmethod
     def from_numpy(like: Any, values: Any) -> Any:
@@ -53,15 +53,12 @@ class _CuPy:
     @staticmethod
     def export(name: str, array: Any) -> Any:
         cuda = sys.modules["cupy"].cuda
-        if array.device.id != cuda.runtime.getDevice():
+        if array.data.device_id != cuda.runtime.getDevice():
             with array.device:
                 return _CuPy.export(name, array)
         if array.dtype.kind not in "uif":
             array = array.astype(_readable(name, array.dtype))
-        return _CuPy._capsule(array, cuda.get_current_stream().ptr)
-
-    @staticmethod
-    def _capsule(array: Any, stream: int) -> Any:
+        stream = cuda.get_current_stream().ptr
         return array.__dlpack__(stream=stream or _DLPACK_DEFAULT_STREAM), stream
 
     @staticmethod
@@ -69,10 +66,13 @@ class _CuPy:
         return array.astype(_writable(name, array.dtype), copy=False)
 
     @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
-        with like.device:
-            array = sys.modules["cupy"].empty(shape, dtype)
-            return array, _CuPy._capsule(array, stream)
+    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
+        cupy = sys.modules["cupy"]
+        if like.data.device_id != cupy.cuda.runtime.getDevice():
+            with like.device:
+                return _CuPy.empty(like, shape, dtype)
+        array = cupy.ndarray(shape, dtype)
+        return array, array.data.ptr
 
     @staticmethod
     def from_numpy(like: Any, values: Any) -> Any:
@@ -87,14 +87,15 @@ class _CuPy:
 class _PyTorch:
     @staticmethod
     def export(name: str, tensor: Any) -> Any:
-        torch = sys.modules["torch"]
-        if tensor.dtype.is_complex:
-            raise TypeError(f"`{name}` holds {tensor.dtype}, but must hold real numbers")
+        torch, dtype = sys.modules["torch"], tensor.dtype
+        if dtype.is_complex:
+            raise TypeError(f"`{name}` holds {dtype}, but must hold real numbers")
         if tensor.requires_grad or tensor.is_neg():
             tensor = tensor.detach().resolve_neg()
-        if tensor.dtype == torch.bool:
+        if dtype is torch.bool:
             tensor = tensor.float()
-        stream = torch.cuda.current_stream(tensor.get_device()).cuda_stream if tensor.is_cuda else 0
+        # As Triton asks for it. `torch.cuda.current_stream` takes as long as a launch.
+        stream = torch._C._cuda_getCurrentRawStream(tensor.get_device()) if tensor.is_cuda else 0
         return torch.utils.dlpack.to_dlpack(tensor), stream
 
     @staticmethod
@@ -106,13 +107,13 @@ class _PyTorch:
         return tensor if is_direct else tensor.float()
 
     @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
+    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
         torch = sys.modules["torch"]
         try:
             tensor = like.new_empty(shape, dtype=getattr(torch, dtype))
         except torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
-        return tensor, (torch.utils.dlpack.to_dlpack(tensor), stream)
+        return tensor, tensor.data_ptr()
 
     @staticmethod
     def from_numpy(like: Any, values: Any) -> Any:
@@ -138,37 +139,38 @@ def _writable(name: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32) if readable == np.float16 else readable
 
 
-def _library(array: Any) -> type[_NumPy | _CuPy | _PyTorch]:
-    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+@lru_cache
+def _library(kind: type) -> type[_NumPy | _CuPy | _PyTorch]:
+    if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return _CuPy
-    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
         return _PyTorch
     return _NumPy
 
 
 def export(name: str, array: Any) -> Any:
     """A plain NumPy array, or a DLPack capsule and the stream on which its data is ready."""
-    return _library(array).export(name, array)
+    return _library(array.__class__).export(name, array)
 
 
 def stand_in(name: str, array: Any) -> Any:
     """`array` if the native module can write to it, and else a copy to fill in its place."""
-    return _library(array).stand_in(name, array)
+    return _library(array.__class__).stand_in(name, array)
 
 
-def empty(like: Any, shape: tuple[int, ...], dtype: str, stream: int) -> tuple[Any, Any]:
-    """A new array of the kind of `like`, which is on `stream`, and what `export` gives for it."""
-    return _library(like).empty(like, shape, dtype, stream)
+def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
+    """A new dense array of the kind of `like` and in its place, with its address unless NumPy's."""
+    return _library(like.__class__).empty(like, shape, dtype)
 
 
 def from_numpy(like: Any, values: Any) -> Any:
     """`values` as an array of the kind of `like`, on its device."""
-    return _library(like).from_numpy(like, values)
+    return _library(like.__class__).from_numpy(like, values)
 
 
 def to_float64(name: str, array: Any) -> Any:
     """A copy of `array` as NumPy's float64."""
-    values = _library(array).to_numpy(array)
+    values = _library(array.__class__).to_numpy(array)
     _readable(name, values.dtype)
     return values.astype(np.float64)
 
@@ -176,7 +178,7 @@ def to_float64(name: str, array: Any) -> Any:
 def empty_like(array: Any) -> Any:
     """A new array of the kind, shape and type of `array`, on its device."""
     dtype = str(array.dtype).removeprefix("torch.")
-    return empty(array, tuple(array.shape), dtype, 0)[0]
+    return empty(array, tuple(array.shape), dtype)[0]
 
 
 def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
@@ -208,6 +210,6 @@ def _is_from_numpy(array: Any) -> bool:
 
 def require_exact(name: str, array: Any) -> None:
     """Fails if the elements of `array` would not keep their type."""
-    dtype = np.asarray(array).dtype if _library(array) is _NumPy else array.dtype
+    dtype = np.asarray(array).dtype if _library(array.__class__) is _NumPy else array.dtype
     if dtype.itemsize > 8 or (dtype.itemsize == 1 and "bool" in str(dtype)):
         raise TypeError(f"`{name}` holds {dtype}, but must hold integers, float32 or float64")

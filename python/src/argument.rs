@@ -36,8 +36,8 @@ pub trait Keywords {
 
 impl<T: Argument> Keywords for T {
     fn read(&mut self, name: &'static str, call: &Call) -> PyResult<()> {
-        if call.has(name)? {
-            *self = call.get(name)?;
+        if let Some(object) = call.find(name)? {
+            *self = T::from_python(name, &object)?;
         }
         Ok(())
     }

@@ -69,21 +69,25 @@ impl<'py> Borrowed<'py> {
         }
         let exported =
             arrays(object.py())?.call_method1(intern!(object.py(), "export"), (name, object))?;
-        Self::from_export(name, exported)
+        Self::from_numpy(&exported).map_or_else(|| Self::from_capsule(name, exported), Ok)
     }
 
-    /// A new array as `spec` describes, of the kind of `like`, which is in use on `stream`.
+    /// A new array as `spec` describes, of the kind of `like`, which is in use on `gpu`.
     pub fn allocate(
         like: &Bound<'py, PyAny>,
         spec: &Spec,
-        stream: usize,
+        gpu: Option<Gpu>,
     ) -> PyResult<(Bound<'py, PyAny>, Self)> {
         let py = like.py();
         spec.checked_len().map_err(exception)?;
-        let arguments = (like, PyTuple::new(py, &spec.shape)?, dtype_name(spec.dtype), stream);
-        let (array, exported) =
+        let arguments = (like, PyTuple::new(py, &spec.shape)?, dtype_name(spec.dtype));
+        let (array, address): (Bound<PyAny>, Option<usize>) =
             arrays(py)?.call_method1(intern!(py, "empty"), arguments)?.extract()?;
-        Ok((array, Self::from_export("out", exported)?))
+        let Some(address) = address else {
+            return Ok((array.clone(), Self::new("out", &array)?));
+        };
+        let strided = Strided::dense(address, spec.dtype, &spec.shape, gpu);
+        Ok((array.clone(), Self { strided, is_writable: true, owner: array, _tensor: None }))
     }
 
     /// Whether the two arrays may share memory, at one address or through two maps of one file.
@@ -99,13 +103,6 @@ impl<'py> Borrowed<'py> {
         let in_file = |array: &Self, address| Strided { address, ..array.strided.clone() };
         let offsets: Option<[usize; 2]> = offsets.extract()?;
         Ok(offsets.is_some_and(|[mine, its]| in_file(self, mine).overlaps(&in_file(other, its))))
-    }
-
-    fn from_export(name: &str, exported: Bound<'py, PyAny>) -> PyResult<Self> {
-        match Self::from_numpy(&exported) {
-            Some(borrowed) => Ok(borrowed),
-            None => Self::from_capsule(name, exported),
-        }
     }
 
     fn from_numpy(object: &Bound<'py, PyAny>) -> Option<Self> {

@@ -15,7 +15,7 @@ use pyo3::{
     exceptions::{PyTypeError, PyValueError},
     intern,
     prelude::*,
-    types::PyDict,
+    types::{PyDict, PyString},
 };
 use std::cell::RefCell;
 
@@ -43,16 +43,16 @@ impl<'py> Call<'py> {
 
     /// The argument `name`, or `None` if the function has no such argument.
     pub fn object(&self, name: &str) -> PyResult<Object<'py>> {
-        Ok(self.arguments.get_item(name)?.unwrap_or_else(|| self.py().None().into_bound(self.py())))
+        Ok(self.find(name)?.unwrap_or_else(|| self.py().None().into_bound(self.py())))
     }
 
     pub fn get<T: Argument>(&self, name: &'static str) -> PyResult<T> {
         T::from_python(name, &self.object(name)?)
     }
 
-    /// Whether the function has an argument `name`.
-    pub fn has(&self, name: &str) -> PyResult<bool> {
-        self.arguments.contains(name)
+    /// The argument `name`, if the function has one.
+    pub fn find(&self, name: &str) -> PyResult<Option<Object<'py>>> {
+        self.arguments.get_item(name)
     }
 
     /// `parameters`, with the call's arguments in place of their defaults.
@@ -195,10 +195,10 @@ impl<'py> Call<'py> {
 
     /// A new array of the kind of the argument `like`, which is already borrowed.
     fn allocate(&self, like: &str, spec: &Spec) -> PyResult<(Object<'py>, Target<'_>)> {
-        let stream = (self.borrowed.borrow().iter())
+        let gpu = (self.borrowed.borrow().iter())
             .find(|(name, _)| *name == like)
-            .and_then(|(_, array)| array.strided.gpu.as_ref().map(Gpu::stream));
-        let (object, array) = Borrowed::allocate(&self.object(like)?, spec, stream.unwrap_or(0))?;
+            .and_then(|(_, array)| array.strided.gpu.clone());
+        let (object, array) = Borrowed::allocate(&self.object(like)?, spec, gpu)?;
         // SAFETY: the array is new, and lives as long as this call.
         Ok((object, unsafe { Target::from_strided(self.keep("out", array)) }))
     }
@@ -220,7 +220,11 @@ impl<'py> Call<'py> {
     ) -> PyResult<R> {
         let device = self.object("device")?;
         let name = device.str()?.to_string();
-        let limit = device.getattr_opt(intern!(self.py(), "memory_limit"))?;
+        // Looking for an attribute that is missing costs an exception.
+        let limit = match device.is_instance_of::<PyString>() {
+            true => None,
+            false => device.getattr_opt(intern!(self.py(), "memory_limit"))?,
+        };
         let limit = limit.map_or(Ok(None), |bytes| Option::from_python("memory_limit", &bytes))?;
         let (signals, unordered) = (Signals::default(), self.unordered_streams());
         let progress = Some(self.object("progress")?).filter(|callback| !callback.is_none());

@@ -29,8 +29,10 @@ class _Device(contextlib.nullcontext):
 class ndarray:
     device = _Device()
 
-    def __init__(self, view):
+    def __init__(self, shape, dtype, view=None):
+        view = _allocate(shape, dtype) if view is None else view
         self._view, self.dtype, self.shape = view, view.dtype, view.shape
+        self.data = SimpleNamespace(ptr=view.ctypes.data, device_id=0)
 
     def __dlpack__(self, stream):
         capsule = self._view.__dlpack__()
@@ -43,14 +45,14 @@ class ndarray:
         return len(self._view)
 
     def __getitem__(self, index):
-        return ndarray(self._view[index])
+        return ndarray(None, None, self._view[index])
 
     def __setitem__(self, index, other):
         self._view[index] = other._view
 
     @property
     def T(self):
-        return ndarray(self._view.T)
+        return ndarray(None, None, self._view.T)
 
     def astype(self, dtype, copy=True):
         return self if dtype == self.dtype and not copy else asarray(self._view.astype(dtype))
@@ -59,17 +61,17 @@ class ndarray:
         return self._view.copy()
 
 
-def empty(shape, dtype):
+def _allocate(shape, dtype):
     size, address = int(np.prod(shape)) * np.dtype(dtype).itemsize, ctypes.c_size_t()
     _driver.cuCtxPushCurrent_v2(None)
     status = _driver.cuMemAllocFromPoolAsync(ctypes.byref(address), ctypes.c_size_t(size), 0, 0)
     _driver.cuCtxPopCurrent_v2(None)
     assert status == 0
     memory = (ctypes.c_char * size).from_address(address.value)
-    return ndarray(np.frombuffer(memory, dtype).reshape(shape))
+    return np.frombuffer(memory, dtype).reshape(shape)
 
 
 def asarray(values):
-    array = empty(values.shape, values.dtype)
+    array = ndarray(values.shape, values.dtype)
     array._view[...] = values
     return array
