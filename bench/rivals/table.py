@@ -47,15 +47,15 @@ def device_ms(call: Call) -> float:
     return start.elapsed_time(end)
 
 
-def medians_ms(calls: list[Call], clock: Clock = wall_ms) -> list[float]:
-    """The median of 3 to 21 runs of each call, or of one if that takes seconds.
+def medians_ms(calls: list[Call], clock: Clock = wall_ms, turns: int = 21) -> list[float]:
+    """The median of 3 to `turns` runs of each call, or of one if that takes seconds.
 
     The caller has warmed them up. They take turns, so that a machine that drifts slows them alike.
     """
-    turns: list[list[float]] = []
-    while sum(map(sum, turns)) < (2000 if len(turns) < 3 else 250) * len(calls) and len(turns) < 21:
-        turns.append([clock(call) for call in calls])
-    return [statistics.median(times) for times in zip(*turns, strict=True)]
+    runs: list[list[float]] = []
+    while len(runs) < turns and sum(map(sum, runs)) < (2000 if len(runs) < 3 else 250) * len(calls):
+        runs.append([clock(call) for call in calls])
+    return [statistics.median(times) for times in zip(*runs, strict=True)]
 
 
 def median_ms(call: Call, clock: Clock = wall_ms) -> float:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from table import Call, Clock, Row, best_rival, device_ms, wall_ms
+from table import Call, Clock, Row, best_rival, device_ms, medians_ms, wall_ms
 
 import oxel
 
@@ -33,6 +33,12 @@ def quick_ms(call: Call, clock: Clock) -> float:
     while len(times) < 5 and sum(times) < 10:
         times.append(clock(call))
     return statistics.median(times)
+
+
+def repeated_ms(call: Call) -> float:
+    """The time of a call that follows its like, which leaves the caches and threads as it needs."""
+    call()
+    return wall_ms(call)
 
 
 def arrays(result: Any) -> list[Any]:
@@ -93,4 +99,8 @@ def on_host(operation: Operation, case: Case) -> Row:
         for device in "cuda:0", "auto":
             require_agreement(call(device=device), expected, operation.tolerance)
             row[device] = quick_ms(partial(call, device=device), wall_ms)
+        if row["auto"] > 1.15 * min(row["ms"], row["cuda:0"]):
+            # So few runs tell devices apart only roughly.
+            calls = [partial(call, device=device) for device in ("cpu", "cuda:0", "auto")]
+            row["ms"], row["cuda:0"], row["auto"] = medians_ms(calls, repeated_ms, turns=9)
     return row
