@@ -1,13 +1,13 @@
 """GPU image processing for NumPy, CuPy and PyTorch, which also runs fast on the CPU.
 
-Every operation returns the kind of array that it was given, and shares these arguments:
+Every operation returns the kind of array that it was given. Many share these arguments:
 
 - `device`: "auto", "cpu" or "cuda:N". Data on a GPU stays there, and "auto" sends host data to a
   GPU when that is faster. A `Device` adds a memory limit.
 - `out`: an array to fill and return, in place of a new one.
 - `channel_axis`: the axis of the channels, or None for none. It is never guessed.
 - `batch`: whether the first axis counts separate images.
-- `check_finite`: False skips the test for NaN, which makes a call on float data wait for the GPU.
+- `check_finite`: the test for NaN in float data waits for the GPU, and False skips it.
 
 Shapes and coordinates are in array order, (z,) y, x. Values keep their scale.
 """

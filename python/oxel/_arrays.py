@@ -6,7 +6,9 @@ library already is.
 """
 
 import sys
+from bisect import bisect
 from functools import lru_cache
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,12 @@ class _NumPy:
                 f"`{name}` is a {type(array).__name__} on an accelerator, but must be a NumPy, "
                 "CuPy or PyTorch array; `cupy.from_dlpack` converts it without a copy"
             )
+        if np.ma.isMaskedArray(array) and np.ma.is_masked(array):
+            raise ValueError(f"`{name}` has masked values; give them one with `.filled(value)`")
+        if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
+            raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
+        if isinstance(array, str | PathLike):
+            raise TypeError(f"`{name}` is a path, but must be an array; read the file first")
         array = np.asarray(array)
         return array.astype(_readable(name, array.dtype), copy=not array.flags.aligned)
 
@@ -47,6 +55,12 @@ class _NumPy:
     @staticmethod
     def to_numpy(array: Any) -> Any:
         return np.asarray(array)
+
+    @staticmethod
+    def is_private(array: Any) -> bool:
+        while isinstance(array, np.ndarray) and not array.flags.owndata:
+            array = array.base
+        return isinstance(array, np.ndarray | bytes | bytearray)
 
 
 class _CuPy:
@@ -82,6 +96,10 @@ class _CuPy:
     @staticmethod
     def to_numpy(array: Any) -> Any:
         return array.get()
+
+    @staticmethod
+    def is_private(array: Any) -> bool:
+        return True
 
 
 class _PyTorch:
@@ -122,6 +140,11 @@ class _PyTorch:
     @staticmethod
     def to_numpy(tensor: Any) -> Any:
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy(force=True)
+
+    @staticmethod
+    def is_private(tensor: Any) -> bool:
+        storage = tensor.untyped_storage()
+        return bool(storage.resizable() and not storage.is_shared())
 
 
 def _readable(name: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -185,27 +208,23 @@ def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
     """Where host arrays start in the file that they all map, if any. Each comes with its address.
 
     Only the kernel knows: a map may come from any library, and a file has many names or none.
+    Asking it takes up to a millisecond.
     """
-    if sys.platform != "linux" or any(_is_from_numpy(array) for array, _ in arrays):
+    if sys.platform != "linux" or any(_library(a.__class__).is_private(a) for a, _ in arrays):
         return None
-    files, offsets = set(), {}
     with open("/proc/self/maps", "rb") as maps:
-        for line in maps:
-            span, _, offset, device, inode = line.split()[:5]
-            start, end = (int(bound, 16) for bound in span.split(b"-"))
-            for index, (_, address) in enumerate(arrays):
-                if start <= address < end and int(inode):
-                    files.add((device, inode))
-                    offsets[index] = int(offset, 16) + address - start
-    is_one_file = len(files) == 1 and len(offsets) == len(arrays)
-    return [offsets[index] for index in sorted(offsets)] if is_one_file else None
+        lines = maps.readlines()
 
+    def start(line: bytes) -> int:
+        return int(line.partition(b"-")[0], 16)
 
-def _is_from_numpy(array: Any) -> bool:
-    """Whether NumPy allocated the memory of `array`."""
-    while isinstance(array, np.ndarray) and not array.flags.owndata:
-        array = array.base
-    return isinstance(array, np.ndarray)
+    files, offsets = set(), []
+    for _, address in arrays:
+        line = lines[bisect(lines, address, key=start) - 1]
+        offset, device, inode = line.split()[2:5]
+        files.add((device, inode))
+        offsets.append(int(offset, 16) + address - start(line))
+    return offsets if len(files) == 1 and int(inode) else None
 
 
 def require_exact(name: str, array: Any) -> None:

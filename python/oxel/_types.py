@@ -15,7 +15,7 @@ ChannelAxis: TypeAlias = int | EllipsisType | None
 """The axis of the channels, or None for none. Left out, a colour picture's shape is an error."""
 
 Progress: TypeAlias = Callable[[float], object] | None
-"""Called with the fraction done, up to ten times a second. If it raises, the call stops."""
+"""Called with the fraction done, up to ten times a second and at the end. Raising stops it."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 //! Borrows the memory of NumPy arrays directly, and of CuPy and PyTorch arrays by DLPack.
 
-use crate::errors::exception;
+use crate::{call::Object, errors::exception};
 use dlpark::{
     ffi::{DLDataTypeCode, DLDeviceType},
     python::{ImportedDlpack, from_dlpack},
@@ -57,31 +57,31 @@ pub fn arrays(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
 pub struct Borrowed<'py> {
     pub strided: Strided,
     pub is_writable: bool,
-    owner: Bound<'py, PyAny>,
+    owner: Object<'py>,
     _tensor: Option<ImportedDlpack>,
 }
 
 impl<'py> Borrowed<'py> {
     /// Borrows the argument `name`, or a converted copy if oxel cannot read it as it lies.
-    pub fn new(name: &str, object: &Bound<'py, PyAny>) -> PyResult<Self> {
+    pub fn new(name: &str, object: &Object<'py>) -> PyResult<Self> {
         if let Some(borrowed) = Self::from_numpy(object) {
             return Ok(borrowed);
         }
         let exported =
             arrays(object.py())?.call_method1(intern!(object.py(), "export"), (name, object))?;
-        Self::from_numpy(&exported).map_or_else(|| Self::from_capsule(name, exported), Ok)
+        Self::from_numpy(&exported).map_or_else(|| Self::from_capsule(name, object, &exported), Ok)
     }
 
     /// A new array as `spec` describes, of the kind of `like`, which is in use on `gpu`.
     pub fn allocate(
-        like: &Bound<'py, PyAny>,
+        like: &Object<'py>,
         spec: &Spec,
         gpu: Option<Gpu>,
-    ) -> PyResult<(Bound<'py, PyAny>, Self)> {
+    ) -> PyResult<(Object<'py>, Self)> {
         let py = like.py();
         spec.checked_len().map_err(exception)?;
         let arguments = (like, PyTuple::new(py, &spec.shape)?, dtype_name(spec.dtype));
-        let (array, address): (Bound<PyAny>, Option<usize>) =
+        let (array, address): (Object, Option<usize>) =
             arrays(py)?.call_method1(intern!(py, "empty"), arguments)?.extract()?;
         let Some(address) = address else {
             return Ok((array.clone(), Self::new("out", &array)?));
@@ -105,8 +105,9 @@ impl<'py> Borrowed<'py> {
         Ok(offsets.is_some_and(|[mine, its]| in_file(self, mine).overlaps(&in_file(other, its))))
     }
 
-    fn from_numpy(object: &Bound<'py, PyAny>) -> Option<Self> {
-        let array = object.cast::<PyUntypedArray>().ok()?;
+    fn from_numpy(object: &Object<'py>) -> Option<Self> {
+        // A subclass may mean more than its memory holds, as a masked array does.
+        let array = object.cast_exact::<PyUntypedArray>().ok()?;
         let descriptor = array.dtype();
         let dtype = dtype_of(descriptor.kind(), descriptor.itemsize())?;
         if !array.is_aligned() || descriptor.is_native_byteorder() == Some(false) {
@@ -130,9 +131,9 @@ impl<'py> Borrowed<'py> {
         })
     }
 
-    /// `exported` is a DLPack capsule and the stream on which its data is ready.
-    fn from_capsule(name: &str, exported: Bound<'py, PyAny>) -> PyResult<Self> {
-        let (capsule, stream): (Bound<PyAny>, usize) = exported.extract()?;
+    /// `exported` is a DLPack capsule of `object`, and the stream on which its data is ready.
+    fn from_capsule(name: &str, object: &Object<'py>, exported: &Object<'py>) -> PyResult<Self> {
+        let (capsule, stream): (Object, usize) = exported.extract()?;
         let imported = from_dlpack(capsule.as_borrowed(), None, None)?;
         let malformed = |fault| {
             PyValueError::new_err(format!("`{name}` is not a valid DLPack tensor: {fault}"))
@@ -173,6 +174,6 @@ impl<'py> Borrowed<'py> {
                 .collect(),
             gpu,
         };
-        Ok(Self { strided, is_writable: true, owner: exported, _tensor: Some(imported) })
+        Ok(Self { strided, is_writable: true, owner: object.clone(), _tensor: Some(imported) })
     }
 }

@@ -233,7 +233,7 @@ impl<'py> Call<'py> {
                 "`progress` is {value}, but must be a function"
             )));
         }
-        let watcher = signals.watcher(progress.map(Bound::unbind));
+        let watcher = signals.watcher(progress.clone().map(Bound::unbind));
         let result = self.py().detach(|| {
             let mut device = name.parse::<Device>()?.with_progress(watcher);
             if let Some(bytes) = limit {
@@ -244,7 +244,9 @@ impl<'py> Call<'py> {
             let result = work(&device);
             synchronize().and(result)
         });
-        result.map_err(|error| signals.raised().unwrap_or_else(|| exception(error)))
+        let result =
+            result.map_err(|error| signals.raised().unwrap_or_else(|| exception(error)))?;
+        progress.map(|callback| callback.call1((1.0,))).transpose().map(|_| result)
     }
 
     /// Work on device arrays goes on their stream, and work on host arrays on the default one. If

@@ -100,6 +100,11 @@ def test_out_may_be_of_another_kind(kind, rng):
     assert_array_equal(kind.back(oxel.add_noise(image, 0, out=kind.to(0 * image))), image)
 
 
+def test_a_masked_array_without_masked_values_is_taken(rng):
+    image = rng.random((6, 7), np.float32)
+    assert_array_equal(oxel.add_noise(np.ma.masked_less(image, 0), 0), image)
+
+
 def test_a_bad_out_is_refused():
     image, frozen = np.zeros((2, 3)), np.zeros((2, 3))
     frozen.flags.writeable = False

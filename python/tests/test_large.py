@@ -107,6 +107,15 @@ def test_two_maps_of_one_file_overlap(name, limit, rng, tmp_path):
     np.testing.assert_allclose(scan, denoise(image[::-1]), atol=1e-5, rtol=0)
 
 
+def test_tensors_that_map_one_file_overlap(rng, tmp_path):
+    torch, image = pytest.importorskip("torch"), rng.random((300, 310), np.float32)
+    image.tofile(tmp_path / "raw")
+    scan = torch.from_file(str(tmp_path / "raw"), True, image.size).view(image.shape)
+    out = torch.from_numpy(np.memmap(tmp_path / "raw", np.float32, "r+", 0, image.shape))
+    enlarge = partial(oxel.warp_affine, matrix=np.diag([2, 2, 1]), device="cpu")
+    np.testing.assert_array_equal(enlarge(scan, out=out), enlarge(image))
+
+
 def test_parts_of_one_file_overlap_only_where_they_meet(rng, tmp_path):
     rng.random((3 * 64, 64), np.float32).tofile(tmp_path / "raw")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 import oxel
 
@@ -101,7 +102,10 @@ def test_everything_is_documented():
         (lambda: oxel.fgp_tv(IMAGE, dual=np.zeros((2, 24, 40))), ValueError, "`dual` is f64"),
         (lambda: oxel.fgp_tv(np.float32([[1, np.nan]]), 1), ValueError, r"1 NaN .* \[0, 1\]"),
         (lambda: oxel.fgp_tv(np.zeros((8, 8, 3))), ValueError, "channel_axis=-1"),
-        (lambda: oxel.fgp_tv("scan.tif"), TypeError, "`image` holds"),
+        (lambda: oxel.fgp_tv("scan.tif"), TypeError, "`image` is a path"),
+        (lambda: oxel.fgp_tv([["a"]]), TypeError, "`image` holds"),
+        (lambda: oxel.resize(np.ma.masked_less(IMAGE, 0.5), (9, 9)), ValueError, "filled"),
+        (lambda: oxel.resize(Image.new("P", (4, 4)), (9, 9)), ValueError, "palette"),
         (lambda: oxel.fgp_tv(IMAGE, device="gpu"), ValueError, "`device`"),
         (lambda: oxel.tgv(IMAGE, step=0.1), TypeError, r"tgv\(\) got an unexpected .* 'step'"),
         (lambda: oxel.nonlinear_diffusion(IMAGE, penalty="l1"), ValueError, "perona_malik"),
@@ -162,6 +166,12 @@ def test_the_result_may_not_overwrite_the_dual():
     with pytest.raises(ValueError, match="`out` is part of `dual`"):
         oxel.fgp_tv(IMAGE, 0.05, dual=dual, out=dual[0])
     assert not dual.any()
+
+
+def test_progress_ends_at_one():
+    fractions = []
+    oxel.nlm(IMAGE, 0.1, progress=fractions.append, device="cpu")
+    assert fractions[-1] == 1
 
 
 def test_progress_is_reported_and_can_stop_the_call():
