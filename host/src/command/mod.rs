@@ -12,6 +12,7 @@ mod picture;
 mod plan;
 mod red_eye;
 mod resize;
+mod scales;
 mod session;
 mod sfego;
 mod signals;

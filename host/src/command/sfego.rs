@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::files::{Paths, Reading, Writing};
 use super::picture;
 use super::plan::{Job, require_distinct};
+use super::scales::read_scales;
 use super::session::{Session, Turns};
 use crate::DType;
 use crate::device::Cpu;
-use crate::io::{Channels, Format, Image, Picture, Problem, Room, Samples, in_parallel};
+use crate::io::{Channels, Format, Image, Picture, Room, Samples, in_parallel};
 use crate::sfego::{self, Scale, SfegoBands};
 
 const EXAMPLES: &str = "\
@@ -116,37 +117,4 @@ fn named(folder: &Path, job: &Job, ending: &str) -> PathBuf {
     let mut name = job.stem().to_owned();
     name.push(ending);
     folder.join(name)
-}
-
-fn read_scales(path: &Path) -> Result<Vec<Scale>> {
-    let text = std::fs::read_to_string(path).map_err(|error| Problem::System(error).at(path))?;
-    let mut scales = Vec::new();
-    for (index, line) in
-        text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).enumerate()
-    {
-        let place = || format!("{}, line {}, {line:?}", path.display(), index + 1);
-        scales.extend(parse_scale(line).with_context(place)?);
-    }
-    ensure!(!scales.is_empty(), "{} holds no `ratio radius` pair", path.display());
-    Ok(scales)
-}
-
-/// The scale on a line, or nothing for a blank line, a comment or the heading `ratio radius`.
-fn parse_scale(line: &str) -> Result<Option<Scale>> {
-    // A comment needs its space, or a spreadsheet's `#N/A` would drop a band without a word.
-    let line = format!("{} ", line.to_lowercase());
-    let line = line.split("# ").next().unwrap_or_default();
-    let is_separator = |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"');
-    let fields: Vec<_> = line.split(is_separator).filter(|field| !field.is_empty()).collect();
-    let numbers: Result<Vec<f64>, _> = fields.iter().map(|field| field.parse()).collect();
-    match (&fields[..], numbers.as_deref()) {
-        ([] | ["ratio", "radius"], _) => Ok(None),
-        (_, Ok(&[ratio, radius])) if radius.fract() == 0.0 && radius >= 0.0 => {
-            Ok(Some(Scale::new(ratio, radius as usize)))
-        }
-        _ => bail!(
-            "expected a ratio with a decimal point and then a whole radius, such as `0.25 4`, or a \
-             comment after `# `"
-        ),
-    }
 }

@@ -68,18 +68,19 @@ fn channels_and_volumes_are_stretched_as_wholes(device: &Device) -> Result<()> {
 fn tables_are_read_as_people_type_them(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
     desk.put("a.png", pattern(U8, &[8, 8]), Grey)?;
-    for (index, table) in [
+    let from_powershell = "\u{feff}0.5 2\r\n2 3\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    let tables = [
         "0.5 2\n2 3\n",
         "\u{feff}0.50\t2.0\r\n\r\n  2e0   3  ",
         "# fine\n.5, 2 # coarse:\n2, 3\n,\n",
-        "\"Ratio\";\"Radius\"\r0.5;2\r2;3\r",
-    ]
-    .into_iter()
-    .enumerate()
+        "\"Ratio\";\"Radius\"\r\n0.5;2\r\n2;3\r\n",
+    ];
+    for (index, table) in
+        tables.map(Vec::from).into_iter().chain([from_powershell.collect()]).enumerate()
     {
         fs::write(desk.path("table.txt"), table)?;
-        desk.run(&format!("sfego a.png {index} --scales table.txt")).context(table)?;
-        ensure!(desk.names_in(&index.to_string())? == ["a_0_0.5x2.png", "a_1_2x3.png"], table);
+        desk.run(&format!("sfego a.png {index} --scales table.txt")).context(index)?;
+        ensure!(desk.names_in(&index.to_string())? == ["a_0_0.5x2.png", "a_1_2x3.png"], index);
     }
     for (table, reason) in [
         ("1 2\n0,5 2\n", "table.txt, line 2, \"0,5 2\""),
