@@ -203,8 +203,7 @@ def tgv(
 ) -> Any:
     """Total generalised variation, which keeps both edges and slopes.
 
-    Its result and its other arguments are as in `fgp_tv`. If you give a weight, give `noise` too,
-    unless the data is from about 0 to 1: the steps scale with it, and converge slowly otherwise.
+    Its result and its other arguments are as in `fgp_tv`.
 
     Args:
         alpha1: What edges cost, as a multiple of the weight.

@@ -47,8 +47,13 @@ fn advance(call: Call<'_>) -> PyResult<(Object<'_>, Option<[f64; 2]>)> {
     let owned: Vec<_> = owned.into_iter().map(|[start, end]| start..end).collect();
     let shape = [call.get("layers")?].into_iter().chain(owned.iter().map(|range| range.len()));
     let spec = Spec { dtype: oxel::DType::F32, shape: shape.collect() };
+    let bounds = call.object("bounds")?.extract()?;
     call.run_one("image", Ok(spec), |device, after| {
-        method.advance(device, block, Round { iterations: start..end, owned, before, after })
+        method.advance(
+            device,
+            block,
+            Round { iterations: start..end, owned, bounds, before, after },
+        )
     })
 }
 

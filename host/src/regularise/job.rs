@@ -2,18 +2,14 @@
 
 mod large;
 mod rounds;
+mod whole;
 
 pub use rounds::{Round, Rounds};
 
-use super::{
-    Info, Regulariser, Weight, cpu, gpu,
-    plan::{Arrays, Problem},
-    solved_axes,
-};
+use super::{Info, Regulariser, Weight, cpu, gpu, plan::Problem, solved_axes};
 use crate::{
-    Axes, DType, Device, Error, Result,
+    Axes, Device, Result,
     array::{Layout, Source, Target},
-    device::{Backend, Buffer},
     noise::EstimateNoise,
 };
 use kernels_gpu::regularise::{
@@ -22,9 +18,7 @@ use kernels_gpu::regularise::{
     stopping::{Rule, Verdict},
     sweep::Tuned,
 };
-use large::Engines;
 use rounds::Errand;
-use std::borrow::Borrow;
 
 /// The contrast that schemes take as their unit when parameters follow the noise, in standard
 /// deviations. Their small constants then scale with the data.
@@ -41,7 +35,6 @@ pub struct Job<'a> {
     axes: Axes,
     layout: Layout,
     problem: Problem,
-    check_finite: bool,
     floor: f32,
     info: Info,
     errand: Option<Errand<'a>>,
@@ -67,6 +60,7 @@ impl<'a> Job<'a> {
             tolerance: if settings.ccpi { tolerance.next_down().max(0.0) } else { tolerance },
             rule: if settings.ccpi { Rule::CCPI } else { Rule::DISTANCE },
             measures_last: check_finite || tolerance > 0.0,
+            checks: check_finite,
             max_fused,
             warm: warm_fields(dual.as_ref()),
         };
@@ -83,7 +77,6 @@ impl<'a> Job<'a> {
             axes,
             layout,
             problem,
-            check_finite,
             floor,
             info,
             errand: None,
@@ -97,6 +90,13 @@ impl<'a> Job<'a> {
 
     pub(super) fn weight(&self) -> Option<&Weight<'a>> {
         self.weight.as_ref()
+    }
+
+    fn map(&self) -> Option<&Source<'a>> {
+        match &self.weight {
+            Some(Weight::Map(map)) => Some(map),
+            _ => None,
+        }
     }
 
     pub(super) fn reference(&self) -> Option<&Source<'a>> {
@@ -121,9 +121,10 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Divides the weight that the scheme sees, and not the one that is reported.
-    pub(super) fn divide_weight(&mut self, divisor: f32) {
-        self.problem.weight /= divisor;
+    /// Sets and gives the weight that the scheme sees, and not the one that is reported.
+    pub(super) fn replace_weight(&mut self, weight: f32) -> f32 {
+        self.problem.weight = weight;
+        weight
     }
 
     /// The standard deviation of the noise, which is estimated once if it was not given.
@@ -141,6 +142,11 @@ impl<'a> Job<'a> {
     pub(super) fn unit(&self) -> f32 {
         let noise = self.info.value("noise").filter(|&noise| noise > 0.0);
         noise.map_or(1.0, |noise| UNIT_IN_SIGMAS * noise)
+    }
+
+    /// Whether the noise was given or estimated.
+    pub(super) fn knows_noise(&self) -> bool {
+        self.info.value("noise").is_some()
     }
 
     /// Whether the noise was given or estimated, and is 0.
@@ -233,75 +239,6 @@ impl<'a> Job<'a> {
         let backend = self.device.backend(&self.image, Some(&self.out), cost)?;
         self.solve_on(&backend, (stages, sweeps))
     }
-
-    /// Solves with all arrays in the back end's memory. If that runs out, a dual variable on the host
-    /// is still as it was.
-    fn solve_whole(
-        &mut self,
-        backend: &Backend,
-        (stages, sweeps): Engines,
-    ) -> Result<Vec<Verdict>> {
-        let Self { ref image, ref layout, ref problem, check_finite, .. } = *self;
-        let map = match &self.weight {
-            Some(Weight::Map(map)) => Some(map),
-            _ => None,
-        };
-        let out = self.out.reborrow().planar(layout);
-        // Both back ends take the same steps, on arrays of their own kind.
-        macro_rules! solve {
-            ($on:ident, $engine:ident, $scheme:ident, $read:ident, $fill:ident, $update:ident, $array:ty) => {{
-                let read = |name, array: &Source<'a>, least| -> Result<_> {
-                    let values = array.planar(layout).$read::<f32>($on)?;
-                    let is_unsigned = matches!(array.dtype(), DType::U8 | DType::U16);
-                    if check_finite && !is_unsigned && !$engine::is_in_range($on, &values, least)? {
-                        refuse(name, array)?;
-                    }
-                    Ok(values)
-                };
-                let input = read("image", image, f32::MIN)?;
-                let map = map.map(|map| read("weight", map, 0.0)).transpose()?;
-                let reference = self.reference.as_ref();
-                let reference =
-                    reference.map(|array| read("reference", array, f32::MIN)).transpose()?;
-                // A run with nothing to do checks it too, but has no use for it.
-                let reference = reference.filter(|_| stages.outline().has_reference);
-                let solve = |dual: Option<&mut $array>| {
-                    out.$fill($on, |result| {
-                        let arrays = Arrays {
-                            input: input.borrow(),
-                            map: map.as_ref().map(Borrow::borrow),
-                            reference: reference.as_ref().map(Borrow::borrow),
-                            result,
-                            dual,
-                        };
-                        $engine::solve($on, $scheme, problem, arrays)
-                    })
-                };
-                let Some(dual) = &mut self.dual else { return solve(None) };
-                let shape = dual.shape().to_vec();
-                dual.reborrow().$update($on, |dual| {
-                    if check_finite && !$engine::is_in_range($on, dual, f32::MIN)? {
-                        $engine::as_source(dual, &shape).require_finite("dual")?;
-                    }
-                    solve(Some(dual))
-                })
-            }};
-        }
-        match backend {
-            Backend::Cpu(on) => solve!(on, cpu, stages, on_cpu, fill_on_cpu, update_on_cpu, [f32]),
-            Backend::Gpu(on) => {
-                solve!(on, gpu, sweeps, on_gpu, fill_on_gpu, update_on_gpu, Buffer<f32>)
-            }
-        }
-    }
-}
-
-/// Says where `array` is not finite, or else where it is negative.
-fn refuse(name: &'static str, array: &Source) -> Result<()> {
-    array.require_finite(name)?;
-    array.find(|value| value < 0.0)?.map_or(Ok(()), |(_, at, value)| {
-        Err(Error::argument(name, format!("{value} at {at:?}"), "at least 0"))
-    })
 }
 
 /// Only FGP takes a dual variable.

@@ -143,11 +143,7 @@ impl<M: Method> Regulariser<'_, M> {
     /// [weight](Regulariser::weight) is not among them.
     pub fn parameters(&mut self) -> Vec<Parameter<'_>> {
         let shared = [
-            (
-                "noise",
-                "The noise's standard deviation, if it is known. Give it with a weight for tgv, which otherwise converges slowly unless the data is from about 0 to 1.",
-                (&mut self.noise).into(),
-            ),
+            ("noise", "The noise's standard deviation, if it is known.", (&mut self.noise).into()),
             ("iterations", "The most iterations.", (&mut self.iterations).into()),
             (
                 "tolerance",

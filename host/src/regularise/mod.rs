@@ -10,6 +10,7 @@
 //! ```
 
 mod cpu;
+mod extent;
 mod gpu;
 mod job;
 mod method;

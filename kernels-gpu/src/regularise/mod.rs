@@ -6,7 +6,9 @@
 pub mod audit;
 pub mod calculus;
 pub mod cut;
-pub mod prepare;
+pub mod descent;
+pub mod extent;
+pub mod ledger;
 pub mod scheme;
 pub mod schemes;
 pub mod stopping;

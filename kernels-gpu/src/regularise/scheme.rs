@@ -26,6 +26,9 @@ pub trait Scheme<const D: usize>: Copy + Sync + 'static {
     /// The field from which the stopping rule measures the step, in place of the iterate before.
     /// It is written together with the iterate.
     const PREVIOUS: Option<Field> = None;
+    /// Whether a constant added to the input only adds itself to each iterate. The stages then see
+    /// the input less its [level](super::extent::Extent::level), which is more accurate.
+    const IGNORES_OFFSET: bool = false;
 
     /// Runs stage number `stage` at one point. Mark it `#[inline(always)]`.
     fn apply(&self, stage: usize, at: &mut impl Point<D>);
@@ -35,6 +38,14 @@ pub trait Scheme<const D: usize>: Copy + Sync + 'static {
     #[inline(always)]
     fn result(&self, iterate: f32) -> f32 {
         iterate
+    }
+
+    /// The scheme for an input that is lower by `level`, if it
+    /// [ignores an offset](Self::IGNORES_OFFSET) but holds a bound on the samples.
+    #[inline(always)]
+    #[must_use]
+    fn lowered(self, _level: f32) -> Self {
+        self
     }
 
     /// [`Point::momentum`] for each iteration in turn, without end.

@@ -1,15 +1,6 @@
 //! Stopping rules: stop when the last step is small beside the iterate's distance from an origin.
 
-use super::sweep::Deal;
-use crate::block;
-use core::ptr::null_mut;
-use cuda_std::atomic::atomic_store_relaxed_32_device;
 use cuda_std::math::{fma, sqrt_f64};
-use cuda_std::memory::load_global_32;
-use cuda_std::warp::WARP_SIZE;
-use cuda_std::{kernel, shared, thread};
-
-const JUDGE_THREADS: usize = (WARP_SIZE * WARP_SIZE) as usize;
 
 /// When a run is tested, and what it takes to stop it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,9 +67,10 @@ pub struct Squares {
 }
 
 impl Squares {
-    /// Counts one more sample.
+    /// Counts one more sample, whose values all lack `level`. `share` is the rule's of the input.
     #[inline(always)]
-    pub fn add(&mut self, origin: f32, previous: f32, iterate: f32) {
+    pub fn add(&mut self, [input, previous, iterate]: [f32; 3], share: f32, level: f32) {
+        let origin = fma(share, input, (share - 1.0) * level);
         let (step, distance) = (iterate - previous, iterate - origin);
         self.step = fma(step, step, self.step);
         self.distance = fma(distance, distance, self.distance);
@@ -116,127 +108,4 @@ impl Verdict {
         let stopped = if hits < test.hits { 0 } else { test.iterations };
         Self { iterations: test.iterations, change, hits, stopped }
     }
-}
-
-/// Where the warps of a pass left their norms: one launch after another, each by block.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Parts {
-    /// The first part.
-    pub squares: *mut Squares,
-    /// The launches of the pass.
-    pub launches: usize,
-    /// The parts of one launch.
-    pub per_launch: usize,
-    /// The parts of one block.
-    pub per_block: usize,
-    /// Which blocks belong to which image.
-    pub deal: Deal,
-}
-
-/// A test whose norms a pass has left, and which awaits its verdicts.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Trial {
-    /// The norms.
-    pub parts: Parts,
-    /// One for each image.
-    pub verdicts: *mut Verdict,
-    /// The test.
-    pub test: Test,
-}
-
-impl Trial {
-    /// The shared memory that [`hold`](Self::hold) needs.
-    pub const SHARED_BYTES: usize = size_of::<[[f64; 2]; WARP_SIZE as usize]>();
-
-    /// Gives the verdict on `image`, unless it has stopped. The order of its sums is fixed.
-    ///
-    /// # Safety
-    /// A whole block makes the call, whose threads are a power of two, and no other does for this
-    /// image. An earlier launch wrote the parts, and `scratch` is shared memory.
-    #[inline(always)]
-    pub unsafe fn hold(&self, image: u32, scratch: *mut f64) {
-        let Self { parts, verdicts, test } = self;
-        let (me, threads) = (thread::thread_idx_x(), thread::block_dim_x() as usize);
-        let first_part = |image| parts.deal.first_block(image) as usize * parts.per_block;
-        let (start, end) = (first_part(image) + me as usize, first_part(image + 1));
-        // SAFETY: the caller vouches for the pointers. Only one thread touches the verdict's fields,
-        // except for `stopped`, which other blocks of this launch may read.
-        unsafe {
-            let mut sums = [0.0; 2];
-            for launch in 0..parts.launches {
-                let squares = parts.squares.add(launch * parts.per_launch);
-                let mut index = start;
-                while index < end {
-                    sums = squares.add(index).read().add_to(sums);
-                    index += threads;
-                }
-            }
-            for norm in 0..2 {
-                let scratch = scratch.add(norm * WARP_SIZE as usize);
-                sums[norm] = block::reduce(sums[norm], threads, scratch, |a, b| a + b);
-            }
-            let place = verdicts.add(image as usize);
-            if me == 0 && (*place).stopped == 0 {
-                let Verdict { iterations, change, hits, stopped } = (*place).after(test, sums);
-                ((*place).iterations, (*place).change, (*place).hits) = (iterations, change, hits);
-                atomic_store_relaxed_32_device(&raw mut (*place).stopped, stopped);
-            }
-        }
-    }
-}
-
-/// What a pass knows and does about the verdicts.
-///
-/// A pass over patches is so short that a launch of [`judge`] would add a fifth. It may instead hold
-/// the trial of the pass before in blocks of its own, while the others go on regardless.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Oversight {
-    /// The verdicts, and the trial if there is one.
-    pub trial: Trial,
-    /// Images that stopped after at most so many iterations are left alone.
-    pub heeded: u32,
-    /// From this block on, each holds the trial of one image. Only patches have such blocks.
-    pub first_judge: u32,
-}
-
-impl Oversight {
-    /// For a pass that takes all images.
-    pub const NONE: Self = Self::heeding(null_mut(), 0);
-
-    /// For a pass that holds no trial, and skips the images that stopped within `heeded` iterations.
-    pub const fn heeding(verdicts: *mut Verdict, heeded: u32) -> Self {
-        // SAFETY: a trial is numbers and raw pointers, all of which may be zero.
-        let trial = Trial { verdicts, ..unsafe { core::mem::zeroed() } };
-        Self { trial, heeded, first_judge: u32::MAX }
-    }
-
-    /// Whether the pass leaves `image` alone. A trial in the same launch does not change the answer.
-    ///
-    /// # Safety
-    /// Unless nothing is heeded, the image has a verdict.
-    #[inline(always)]
-    pub unsafe fn skips(&self, image: u32) -> bool {
-        if self.heeded == 0 {
-            return false;
-        }
-        // An atomic load would send every warp past its own cache, to one line of the shared one.
-        // SAFETY: the caller vouches for the verdict, and the word is written whole.
-        let stopped = unsafe {
-            load_global_32(&raw const (*self.trial.verdicts.add(image as usize)).stopped)
-        };
-        (1..=self.heeded).contains(&stopped)
-    }
-}
-
-/// Holds a trial.
-///
-/// # Safety
-/// There is one block for each image, and a pass has just written the parts.
-#[kernel(threads = JUDGE_THREADS, shared = Trial::SHARED_BYTES)]
-pub unsafe fn judge(trial: Trial) {
-    // SAFETY: the conditions are the caller's.
-    unsafe { trial.hold(thread::block_idx_x(), shared::dynamic_shared_mem()) }
 }

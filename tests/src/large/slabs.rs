@@ -23,7 +23,7 @@ use std::{
 tests!(on Cpu, Gpu:
     every_method_keeps_its_bits, runs_stop_at_the_same_iteration, maps_and_other_types_go_too,
     images_go_in_groups_and_alone, warm_starts_resume, bad_values_are_found_first,
-    slabs_report_and_cancel);
+    slabs_report_and_cancel, levels_come_from_each_whole_image);
 tests!(on Cpu, RealGpu: a_quarter_of_the_need_leaves_no_seams, any_plan_keeps_the_bits);
 tests!(on RealGpu: the_limit_bounds_the_card, long_visits_keep_their_bits,
     two_billion_samples_agree_with_a_crop, more_than_the_card_holds_needs_no_limit);
@@ -78,6 +78,18 @@ fn require_same(
         compare().with_context(|| format!("{:?} within {limit} bytes", image.shape()))?;
     }
     Ok(expected_info)
+}
+
+fn levels_come_from_each_whole_image(device: &Device) -> Result<()> {
+    let (mut frames, reference) = (uneven(&[2, 100, 9], 1), uneven(&[2, 100, 9], 2));
+    for (mut frame, level) in frames.outer_iter_mut().zip([60_000.0, -3000.0]) {
+        frame += level;
+    }
+    for method in methods(&reference, 5) {
+        let method = method.axes(Axes::GREY.batched());
+        require_same(device, &method, &frames, &[least(device, &method, &frames)?])?;
+    }
+    Ok(())
 }
 
 fn every_method_keeps_its_bits(device: &Device) -> Result<()> {

@@ -5,7 +5,7 @@ use crate::support::compare::{require_close, require_error};
 use anyhow::{Context, Result};
 use ndarray::{ArrayD, arr0};
 use oxel::{
-    Axes, Device, Operation,
+    Axes, Device, DeviceArray, Operation,
     array::Source,
     regularise::{
         AnyRegulariser, Diffusion4, FgpDtv, FgpTv, LltRof, Method, NonlinearDiffusion, PdTv,
@@ -15,6 +15,7 @@ use oxel::{
 
 tests!(on Cpu, Gpu: refuses_bad_numbers, refuses_bad_shapes, refuses_bad_samples, refuses_bad_duals);
 tests!(on Cpu, Gpu: refuses_unstable_steps);
+tests!(on Gpu: a_refusal_writes_nothing_on_the_device);
 tests!(on Cpu: refuses_arrays_that_a_method_does_not_take);
 
 /// Each method with its defaults, and `reference` if it needs one.
@@ -175,4 +176,27 @@ fn refuses_bad_duals(device: &Device) -> Result<()> {
         method.axes(Axes::GREY.batched()).run_warm(device, &frames, &mut out, &mut dual),
         &["`dual`", "`batch`"],
     )
+}
+
+/// The passes are queued before the host knows of the NaN.
+fn a_refusal_writes_nothing_on_the_device(device: &Device) -> Result<()> {
+    let (mut image, before) = (noise(&[2, 70, 72], 1), noise(&[2, 70, 72], 2));
+    image[[1, 69, 71]] = f32::NAN;
+    let (spoiled, mut out) =
+        (DeviceArray::upload(device, &image)?, DeviceArray::upload(device, &before)?);
+    for axes in [Axes::GREY, Axes::GREY.batched()] {
+        for method in each_method(&before) {
+            let method = method.noise(0.1).axes(axes).iterations(30);
+            require_error(
+                method.run_into(device, &spoiled, &mut out),
+                &["`image`", "[1, 69, 71]"],
+            )?;
+        }
+    }
+    let endless = FgpTv::new(0.1).axes(Axes::GREY).iterations(u32::MAX);
+    let start = noise(&[3, 2, 70, 72], 3);
+    let mut dual = DeviceArray::upload(device, &start)?;
+    require_error(endless.run_warm(device, &spoiled, &mut out, &mut dual), &["`image`"])?;
+    require_close(&dual.download()?, &start, 0.0)?;
+    require_close(&out.download()?, &before, 0.0)
 }

@@ -9,7 +9,8 @@ use oxel::{
     array::Source,
     noise::{AddNoise, EstimateNoise},
     regularise::{
-        AnyRegulariser, Diffusion4, FgpDtv, Info, LltRof, Method, NonlinearDiffusion, PdTv, Penalty,
+        AnyRegulariser, Diffusion4, FgpDtv, Info, LltRof, Method, NonlinearDiffusion, PdTv,
+        Penalty, Tgv,
     },
 };
 use serde_json::{Value, json};
@@ -17,10 +18,13 @@ use serde_json::{Value, json};
 tests!(on Cpu, Gpu: follow_the_noise, follow_a_given_noise, eta_follows_the_reference);
 tests!(on Cpu, Gpu: leave_flat_images_alone, scale_with_the_data, reported_values_repeat_the_run);
 tests!(on Cpu, Gpu: no_noise_leaves_a_given_weight_its_effect);
-tests!(on Cpu, RealGpu: gain_five_decibels);
+tests!(on Cpu, RealGpu: gain_five_decibels, tgv_converges_at_any_scale);
 
 /// Each method, and each penalty that keeps edges, with nothing else chosen but a `reference`.
-fn automatic<'a>(reference: &Source<'a>, most_iterations: u32) -> Result<Vec<AnyRegulariser<'a>>> {
+pub fn automatic<'a>(
+    reference: &Source<'a>,
+    most_iterations: u32,
+) -> Result<Vec<AnyRegulariser<'a>>> {
     let mut methods = AnyRegulariser::all();
     for penalty in ["perona_malik", "tukey", "threshold", "truncated_huber"] {
         let mut method = AnyRegulariser::named("nonlinear_diffusion")?;
@@ -34,7 +38,11 @@ fn automatic<'a>(reference: &Source<'a>, most_iterations: u32) -> Result<Vec<Any
     Ok(methods)
 }
 
-fn run(device: &Device, method: &AnyRegulariser, image: &Source) -> Result<(ArrayD<f32>, Info)> {
+pub fn run(
+    device: &Device,
+    method: &AnyRegulariser,
+    image: &Source,
+) -> Result<(ArrayD<f32>, Info)> {
     let mut out = ArrayD::zeros(image.shape());
     let info = method.run_into(device, image.clone(), &mut out)?;
     Ok((out, info))
@@ -158,7 +166,7 @@ fn reported_values_repeat_the_run(device: &Device) -> Result<()> {
 }
 
 /// Nested discs or balls, from 0.2 to 0.8.
-fn phantom(shape: &[usize]) -> ArrayD<f32> {
+pub fn phantom(shape: &[usize]) -> ArrayD<f32> {
     ArrayD::from_shape_fn(shape, |at| {
         let distance = |centre: f32| {
             (0..shape.len())
@@ -189,6 +197,17 @@ fn gain_five_decibels(device: &Device) -> Result<()> {
             let gain = 10.0 * (before / error(&run(device, &method, &image)?.0)).log10();
             ensure!(gain >= 5.0, "{:?} gains {gain} dB at scale {scale}", method.method);
         }
+    }
+    Ok(())
+}
+
+fn tgv_converges_at_any_scale(device: &Device) -> Result<()> {
+    let noisy = AddNoise::new(0.05).seed(16).run(device, &phantom(&[24, 24]))?;
+    let minimiser = Tgv::new(0.03).iterations(20_000).run(device, &noisy)?;
+    for scale in [1e-5, 0.02, 255.0, 65_535.0] {
+        let result = Tgv::new(0.03 * scale).run(device, &(&noisy * scale))?;
+        require_close(&(result / scale), &minimiser, 5e-3)
+            .with_context(|| format!("at {scale}"))?;
     }
     Ok(())
 }

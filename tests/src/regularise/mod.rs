@@ -5,6 +5,7 @@ mod arguments;
 mod blocks;
 mod case;
 mod defaults;
+mod offsets;
 mod properties;
 mod reference;
 mod stopping;

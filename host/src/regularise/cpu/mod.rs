@@ -4,112 +4,33 @@ mod part;
 mod program;
 mod stage;
 mod tile;
+mod tiling;
 
 pub use part::OnCpu;
 pub use stage::{Compiled, Stages};
 
-use super::plan::{self, Arrays, Outline, Problem, Schedule, Shuttle, Start, Step};
+use super::{
+    extent,
+    plan::{self, Arrays, Outline, Problem, REFUSAL, Schedule, Shuttle, Start, Step},
+};
 use crate::{
     Result,
-    array::{Source, region},
     device::{Cpu, zeroed},
-    vectorised,
 };
 use kernels_gpu::regularise::{
-    cut::{Cut, Piece},
+    cut::Piece,
     scheme::{Field, MAX_FIELDS},
     stopping::Verdict,
 };
 use ndarray::{ArrayView, ArrayView4, ArrayViewMut, ArrayViewMut5, Axis, Slice};
 use program::Program;
-use stage::{CAPACITY, MARGIN, VECTOR};
-use std::{
-    ops::Range,
-    sync::{
-        Mutex, OnceLock, PoisonError,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-};
-use tile::{Pass, Planes, Tile, Workspace, owned};
+use std::{ops::Range, sync::OnceLock};
+use tile::{Pass, Planes, Tile, owned};
+use tiling::{PATCH_TILING, Tiling};
 
-/// How a pass is tiled: the halo that its fused iterations need, and the most columns and samples
-/// in a plane of a tile.
-struct Tiling {
-    halo: usize,
-    columns: usize,
-    samples: usize,
-}
-
-// Tuned on an AMD EPYC. Long rows matter more than a small footprint: they stream from memory.
-const IMAGE_TILING: Tiling = Tiling { halo: 12, columns: 1088, samples: CAPACITY };
-const VOLUME_TILING: Tiling = Tiling { halo: 8, columns: MARGIN, samples: CAPACITY };
-/// A short row does not repay the call of a stage, so narrow images go in patches of many rows.
-const PATCH_TILING: Tiling = Tiling { halo: 12, columns: 128, samples: CAPACITY / 2 };
-/// Deeper tiles would make a run slow to cancel.
-const MOST_PLANES: usize = 2048;
 /// Threads meet after each slab, so only planes of many tiles go in slabs.
 const LEAST_PLANE_FOR_SLABS: usize = 512 * 512;
-const VALUES_A_TASK: usize = 1 << 18;
 const SHAPED: &str = "the arrays have the problem's shape";
-
-impl Tiling {
-    fn of(problem: &Problem) -> &'static Self {
-        if problem.axes.len() == 2 { &IMAGE_TILING } else { &VOLUME_TILING }
-    }
-
-    /// The pieces of each axis of `region`, in so many `images` of `shape`.
-    fn pieces(
-        &self,
-        region: &[Range<usize>; 3],
-        shape: [usize; 3],
-        images: usize,
-        threads: usize,
-    ) -> [Vec<Piece>; 3] {
-        let &Self { halo, columns, samples } = self;
-        let [depth, height, width] = region.each_ref().map(Range::len);
-        let read = |axis: usize| region::grown(&region[axis], [halo; 2], shape[axis]).len();
-        let across = if read(2) <= columns { 1 } else { width.div_ceil(columns - 2 * halo) };
-        let pitch = read(2).min(width.div_ceil(across) + 2 * halo).next_multiple_of(VECTOR);
-        let rows = samples / pitch;
-        let down = if read(1) <= rows { 1 } else { height.div_ceil(rows - 2 * halo) };
-        // Each cut repeats about a halo of planes, so it must pay by filling idle threads or by
-        // shortening the wait for the slowest, which is about a quarter of a tile.
-        let time = |&deep: &usize| {
-            let turns = (images * down * across * deep).div_ceil(threads);
-            (4 * turns + 1) * (depth.div_ceil(deep) + halo)
-        };
-        let least = depth.div_ceil(MOST_PLANES);
-        let cuts = (least..).take((4 * threads).min(depth / (2 * halo)));
-        let deep = cuts.min_by_key(time).unwrap_or(least);
-        std::array::from_fn(|axis| {
-            let cut = Cut::chunks(region[axis].clone(), [deep, down, across][axis], halo);
-            (0..cut.count)
-                .map(|index| cut.piece(index))
-                .filter(|piece| piece.start < piece.end)
-                .collect()
-        })
-    }
-}
-
-/// Whether all `values` are finite and not below `least`.
-pub fn is_in_range(cpu: &Cpu, values: &[f32], least: f32) -> Result<bool> {
-    let is_fine = AtomicBool::new(true);
-    cpu.unwatched().for_each(values.chunks(VALUES_A_TASK), |values| {
-        let mut all = true;
-        vectorised!(|_| {
-            for &value in values {
-                all &= kernels_gpu::array::is_in_range(value, least);
-            }
-        });
-        is_fine.fetch_and(all, Relaxed);
-    })?;
-    Ok(is_fine.into_inner())
-}
-
-/// `values` as an array of `shape`.
-pub fn as_source<'a>(values: &'a [f32], shape: &[usize]) -> Source<'a> {
-    ArrayView::from_shape(shape, values).expect(SHAPED).into()
-}
 
 type Slices<'a> = Arrays<'a, [f32], [f32], [f32]>;
 
@@ -121,6 +42,14 @@ pub fn solve(
     mut arrays: Slices,
 ) -> Result<Vec<Verdict>> {
     let outline = &scheme.outline();
+    let extents = extent::of_images(cpu, arrays.input, problem.images)?;
+    if problem.checks {
+        require(extents.iter().all(|extent| extent.is_in_range(f32::MIN)))?;
+        for (values, floor) in arrays.companions().chain(arrays.dual.as_deref().zip(Some(f32::MIN)))
+        {
+            require(extent::of_images(cpu, values, 1)?[0].is_in_range(floor))?;
+        }
+    }
     let (tiling, shape) = match problem.shape() {
         [rows, 1, columns] if rows > 1 && columns <= PATCH_TILING.columns => {
             (&PATCH_TILING, [1, rows, columns])
@@ -158,8 +87,12 @@ pub fn solve(
         arrays,
         state: zeroed(state_len)?,
         verdicts: vec![Verdict::default(); problem.images],
-        workspaces: Mutex::default(),
+        levels: extents.into_iter().map(|extent| outline.level(extent)).collect(),
     })
+}
+
+fn require(is_allowed: bool) -> Result<()> {
+    if is_allowed { Ok(()) } else { Err(REFUSAL) }
 }
 
 struct Engine<'a> {
@@ -175,7 +108,7 @@ struct Engine<'a> {
     /// By image, plane, field, row and column. It is empty if no pass stores.
     state: Vec<f32>,
     verdicts: Vec<Verdict>,
-    workspaces: Mutex<Vec<Workspace>>,
+    levels: Vec<f32>,
 }
 
 impl Engine<'_> {
@@ -234,7 +167,9 @@ impl Engine<'_> {
             }
             result.slice_axis_inplace(Axis(1), Slice::from(slab.clone()));
             let (state, result) = (step.stores.then_some(new), step.reports.then_some(result));
-            let whole = Tile { pieces: [pieces[0][0]; 3], sources, state, result, sums: [0.0; 2] };
+            let level = self.levels[image];
+            let whole =
+                Tile { pieces: [pieces[0][0]; 3], sources, level, state, result, sums: [0.0; 2] };
             tiles.extend(split_all(whole, &pieces).into_iter().map(|tile| (image, tile)));
         }
         tiles
@@ -265,23 +200,17 @@ fn split_all<'a>(whole: Tile<'a>, pieces: &[Vec<Piece>; 3]) -> Vec<Tile<'a>> {
     })
 }
 
-/// Runs `pass` over `tiles`, with the idle `workspaces` or else new ones for this `weight`.
+/// Runs `pass` over `tiles`.
 fn march_all<'a, 't: 'a>(
     cpu: &Cpu,
     pass: &Pass,
     tiles: impl Iterator<Item = &'a mut Tile<'t>> + Send,
-    workspaces: &Mutex<Vec<Workspace>>,
-    weight: f32,
 ) -> Result<()> {
-    let idle = || workspaces.lock().unwrap_or_else(PoisonError::into_inner);
     let failure = OnceLock::new();
     cpu.for_each(tiles, |tile| {
-        let spare = idle().pop();
-        let mut workspace = spare.unwrap_or_else(|| Workspace::new(weight));
-        if let Err(error) = pass.march(tile, &mut workspace) {
+        if let Err(error) = pass.march(tile) {
             failure.get_or_init(|| error);
         }
-        idle().push(workspace);
     })?;
     failure.into_inner().map_or(Ok(()), Err)
 }
@@ -310,26 +239,19 @@ impl plan::Engine for Engine<'_> {
             accesses.iter_mut().for_each(|access| *access = access.on_patch());
         }
         let program = &Program::new(&accesses, given, outline.state, step.momenta.len());
-        let pass = Pass { scheme, program, step, shape, reach: outline.reach };
-        let workspaces = std::mem::take(&mut self.workspaces);
+        let pass =
+            Pass { scheme, program, step, shape, reach: outline.reach, weight: problem.weight };
         let mut sums = vec![[0.0; 2]; problem.images];
         for (turn, (_, slab)) in shuttle.slabs(step.index).enumerate() {
             let mut tiles = self.tiles(step, slab);
             let cpu = cpu
                 .stage(step.end() as usize - 1, problem.iterations as usize)
                 .stage(turn, shuttle.slab_count());
-            march_all(
-                &cpu,
-                &pass,
-                tiles.iter_mut().map(|(_, tile)| tile),
-                &workspaces,
-                problem.weight,
-            )?;
+            march_all(&cpu, &pass, tiles.iter_mut().map(|(_, tile)| tile))?;
             for (image, tile) in tiles {
                 sums[image] = [0, 1].map(|norm| sums[image][norm] + tile.sums[norm]);
             }
         }
-        self.workspaces = workspaces;
         if let Some(test) = &step.test {
             let running =
                 self.verdicts.iter_mut().zip(sums).filter(|(verdict, _)| verdict.stopped == 0);

@@ -4,7 +4,7 @@ use super::{
     Stages, Tiling, march_all,
     program::Program,
     split_all,
-    tile::{Pass, Planes, Tile, Workspace},
+    tile::{Pass, Planes, Tile},
 };
 use crate::{
     Result,
@@ -15,22 +15,28 @@ use crate::{
         slabs::{Part, Parts},
     },
 };
+use kernels_gpu::regularise::extent::Extent;
 use ndarray::{ArrayView3, ArrayViewMut4, ShapeBuilder};
-use std::sync::Mutex;
 
 pub struct OnCpu<'a> {
     cpu: Cpu,
     scheme: &'a dyn Stages,
     problem: &'a Problem,
     has_map: bool,
-    workspaces: Mutex<Vec<Workspace>>,
+    level: f32,
     sums: Vec<[f64; 2]>,
 }
 
 impl<'a> OnCpu<'a> {
-    pub fn new(cpu: &Cpu, scheme: &'a dyn Stages, problem: &'a Problem, has_map: bool) -> Self {
-        let (workspaces, sums) = Default::default();
-        Self { cpu: cpu.unwatched(), scheme, problem, has_map, workspaces, sums }
+    pub fn new(
+        cpu: &Cpu,
+        scheme: &'a dyn Stages,
+        problem: &'a Problem,
+        has_map: bool,
+        extent: Extent,
+    ) -> Self {
+        let level = scheme.outline().level(extent);
+        Self { cpu: cpu.unwatched(), scheme, problem, has_map, level, sums: Vec::new() }
     }
 }
 
@@ -75,15 +81,23 @@ impl Parts for OnCpu<'_> {
         let whole = Tile {
             pieces: [pieces[0][0]; 3],
             sources: part.sources.map(|source| source.map(planes)),
+            level: self.level,
             state: step.stores.then(|| written(part.state, outline.state.count())),
             result: step.reports.then(|| written(part.result, 1)),
             sums: [0.0; 2],
         };
         let (scheme, given) = (self.scheme, outline.given(self.has_map));
         let program = &Program::new(&scheme.accesses(), given, outline.state, step.momenta.len());
-        let pass = Pass { scheme, program, step, shape, reach: outline.reach };
+        let pass = Pass {
+            scheme,
+            program,
+            step,
+            shape,
+            reach: outline.reach,
+            weight: self.problem.weight,
+        };
         let mut tiles = split_all(whole, &pieces);
-        march_all(&self.cpu, &pass, tiles.iter_mut(), &self.workspaces, self.problem.weight)?;
+        march_all(&self.cpu, &pass, tiles.iter_mut())?;
         let add = |sums: [f64; 2], tile: &Tile| [0, 1].map(|norm| sums[norm] + tile.sums[norm]);
         self.sums.extend(step.test.map(|_| tiles.iter().fold([0.0; 2], add)));
         Ok(())

@@ -46,6 +46,8 @@ pub struct Inputs<'a> {
     pub momentum: f32,
     /// The weight, unless there is a map.
     pub weight: Option<f32>,
+    /// What the samples lack.
+    pub level: f32,
 }
 
 /// A [`Stage`], as a march along the first axis sees it.
@@ -99,8 +101,8 @@ pub trait Stages: Sync {
     /// Runs `stage`. `written` has a line for each field that it writes, in their order. If it
     /// works in place, they hold those fields' old values.
     fn run(&self, stage: usize, inputs: &Inputs, written: &mut [Line]);
-    /// Writes the results that `iterates` stand for.
-    fn results(&self, iterates: &[f32], results: &mut [f32]);
+    /// Writes the results that `iterates` stand for, which lack `level`.
+    fn results(&self, iterates: &[f32], level: f32, results: &mut [f32]);
 }
 
 /// The scheme `S` on `D` axes.
@@ -123,18 +125,23 @@ impl<S: Scheme<D>, const D: usize> Stages for Compiled<S, D> {
         }
     }
 
-    fn results(&self, iterates: &[f32], results: &mut [f32]) {
+    fn results(&self, iterates: &[f32], level: f32, results: &mut [f32]) {
+        let scheme = self.0.lowered(level);
         results
             .iter_mut()
             .zip(iterates)
-            .for_each(|(result, &iterate)| *result = self.0.result(iterate));
+            .for_each(|(result, &iterate)| *result = scheme.result(iterate) + level);
     }
 }
 
 impl<S: Scheme<D>, const D: usize> Compiled<S, D> {
     fn run_stage<const STAGE: usize>(&self, inputs: &Inputs, written: &mut [Line]) {
         if const { STAGE < S::STAGES.len() } {
-            vectorised!(|_| each_sample::<S, D, STAGE>(self.0, inputs, written));
+            vectorised!(|_| each_sample::<S, D, STAGE>(
+                self.0.lowered(inputs.level),
+                inputs,
+                written
+            ));
         }
     }
 }

@@ -11,7 +11,7 @@ use kernels_gpu::regularise::{
     stopping::Squares,
 };
 use ndarray::{ArrayView3, ArrayViewMut4, Axis, aview1, s};
-use std::ops::Range;
+use std::{cell::RefCell, ops::Range};
 
 /// Stands in for every field that has no values to read.
 static UNREAD: Line = [0.0; _];
@@ -33,6 +33,8 @@ pub struct Pass<'a> {
     pub step: &'a Step,
     pub shape: [usize; 3],
     pub reach: usize,
+    /// The weight, unless there is a map.
+    pub weight: f32,
 }
 
 /// A box of one image, and the views that only it writes: by field, plane, row and column.
@@ -40,24 +42,24 @@ pub struct Tile<'a> {
     pub pieces: [Piece; 3],
     /// By field. One that is loaded but has no planes here is zero.
     pub sources: [Option<Planes<'a>>; MAX_FIELDS],
+    /// What the scheme sees less of each sample.
+    pub level: f32,
     pub state: Option<ArrayViewMut4<'a, f32>>,
     pub result: Option<ArrayViewMut4<'a, f32>>,
     /// The stopping rule's sums over the box.
     pub sums: [f64; 2],
 }
 
-/// A thread's rings, which it keeps from tile to tile.
-pub struct Workspace {
+/// A thread's rings, and the flags of the borders within them.
+struct Workspace {
     rings: Lines,
-    /// The weight, unless there is a map.
-    weight: f32,
     borders: Box<Line<u8>>,
 }
 
-impl Workspace {
-    pub fn new(weight: f32) -> Self {
-        Self { rings: Lines::default(), weight, borders: Box::new([0; _]) }
-    }
+thread_local! {
+    /// It stays from call to call, since mapping its pages takes longer than a small image does.
+    static WORKSPACE: RefCell<Workspace> =
+        RefCell::new(Workspace { rings: Lines::default(), borders: Box::new([0; _]) });
 }
 
 /// Where the samples that a tile reads lie in a [`Line`].
@@ -101,16 +103,21 @@ pub fn owned(piece: Piece) -> Range<usize> {
 /// A [`Workspace`], laid out for one tile.
 struct Desk<'a> {
     lines: &'a mut [Line],
-    weight: f32,
+    level: f32,
     borders: &'a Line<u8>,
     window: Window,
 }
 
 impl Pass<'_> {
     /// Runs the pass over `tile`.
-    pub fn march(&self, tile: &mut Tile, workspace: &mut Workspace) -> Result<()> {
+    pub fn march(&self, tile: &mut Tile) -> Result<()> {
+        WORKSPACE.with_borrow_mut(|workspace| {
+            self.prepare(tile, workspace).map(|mut desk| self.march_at(tile, &mut desk))
+        })
+    }
+
+    fn march_at(&self, tile: &mut Tile, desk: &mut Desk) {
         let (program, planes, depth) = (self.program, tile.pieces[0], self.shape[0] as i32);
-        let desk = &mut self.prepare(tile, workspace)?;
         for newest in planes.origin..planes.end + program.lag as i32 {
             if newest < depth {
                 self.load(tile, desk, newest);
@@ -128,7 +135,6 @@ impl Pass<'_> {
                 self.store(tile, desk, finished);
             }
         }
-        Ok(())
     }
 
     fn run(&self, link: &Link, desk: &mut Desk, plane: i32, rows: Range<usize>) {
@@ -146,7 +152,8 @@ impl Pass<'_> {
             pitch: window.pitch,
             patch_pitch: if marches { 0 } else { window.pitch },
             vectors: [start / VECTOR, end.div_ceil(VECTOR)],
-            weight: self.program.loaded[Field::WEIGHT.0].is_none().then_some(desk.weight),
+            weight: self.program.loaded[Field::WEIGHT.0].is_none().then_some(self.weight),
+            level: desk.level,
             momentum: self.step.momenta[link.iteration],
         };
         for read in &link.reads {
@@ -184,12 +191,14 @@ impl Pass<'_> {
                 .for_each(|(to, column)| *to = row_flags | flags(2, column));
         }
         let lines = workspace.rings.at_least(self.program.lines())?;
-        Ok(Desk { lines, weight: workspace.weight, borders: &workspace.borders, window })
+        Ok(Desk { lines, level: tile.level, borders: &workspace.borders, window })
     }
 
     fn load(&self, tile: &Tile, Desk { lines, window, .. }: &mut Desk, plane: i32) {
-        for (place, source) in self.program.loaded.iter().zip(&tile.sources) {
+        for (field, (place, source)) in self.program.loaded.iter().zip(&tile.sources).enumerate() {
             let &Some(place) = place else { continue };
+            let is_input =
+                field == Field::INPUT.0 || (field == Field::ITERATE.0 && self.step.done == 0);
             let line = &mut lines[self.program.line(place, plane)];
             let source = source.and_then(|planes| {
                 planes.values.index_axis_move(Axis(0), plane as usize - planes.first).to_slice()
@@ -201,6 +210,9 @@ impl Pass<'_> {
                 match source {
                     Some(source) => to.copy_from_slice(&source[start..][..to.len()]),
                     None => to.fill(0.0),
+                }
+                if is_input && tile.level != 0.0 {
+                    vectorised!(|_| to.iter_mut().for_each(|value| *value -= tile.level));
                 }
             }
         }
@@ -235,21 +247,21 @@ impl Pass<'_> {
         }
         let iterate = last(Field::ITERATE);
         if let Some(result) = &mut tile.result {
-            write(result, 0, iterate, &|from, to| self.scheme.results(from, to));
+            write(result, 0, iterate, &|from, to| self.scheme.results(from, desk.level, to));
         }
         if let Some(test) = &self.step.test {
             let previous = self.scheme.outline().previous.map_or(line(program.previous), last);
             let lines = [last(Field::INPUT), previous, iterate];
             for run in window.runs(rows, columns) {
-                tile.sums =
-                    add_squares(lines.map(|line| &line[run.clone()]), test.input_share, tile.sums);
+                let runs = lines.map(|line| &line[run.clone()]);
+                tile.sums = squares(runs, test.input_share, desk.level).add_to(tile.sums);
             }
         }
     }
 }
 
-/// Adds one run's part of the stopping rule's norms to `sums`.
-fn add_squares([input, previous, iterate]: [&[f32]; 3], share: f32, sums: [f64; 2]) -> [f64; 2] {
+/// One run's part of the stopping rule's norms.
+fn squares([input, previous, iterate]: [&[f32]; 3], share: f32, level: f32) -> Squares {
     let (mut steps, mut distances) = ([0.0; LANES], [0.0; LANES]);
     vectorised!(|_| {
         for start in (0..input.len()).step_by(LANES) {
@@ -260,11 +272,11 @@ fn add_squares([input, previous, iterate]: [&[f32]; 3], share: f32, sums: [f64; 
                 samples.zip(steps.iter_mut().zip(&mut distances))
             {
                 let mut part = Squares { step: *step, distance: *distance };
-                part.add(share * input, previous, iterate);
+                part.add([input, previous, iterate], share, level);
                 (*step, *distance) = (part.step, part.distance);
             }
         }
     });
     let [step, distance] = [steps, distances].map(|lanes| aview1(&lanes).sum());
-    Squares { step, distance }.add_to(sums)
+    Squares { step, distance }
 }

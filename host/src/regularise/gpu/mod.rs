@@ -1,24 +1,27 @@
 //! The GPU engine's host side: it queues the passes, and seldom waits for them.
 
 mod geometry;
+mod ledger;
 mod part;
 mod state;
+mod sweeps;
 
+pub use ledger::Ledger;
 pub use part::OnGpu;
+pub use sweeps::{Compiled, Sweeps};
 
-use super::plan::{self, Arrays, Outline, Problem, Schedule, Start, Step};
+use super::plan::{self, Arrays, Problem, Schedule, Start, Step};
 use crate::{
     DType, Result,
-    array::{Source, Strided, Target},
+    array::{Strided, Target},
     device::{Buffer, Event, Gpu, Pacer},
 };
 use cuda_std::warp::WARP_SIZE;
 use geometry::Geometry;
 use kernels_gpu::regularise::{
-    prepare::zero_last_face,
     scheme::{Field, Fields, MAX_FIELDS},
-    stopping::{Oversight, Parts, Squares, Trial, Verdict, judge},
-    sweep::{MAX_FUSED, Pass, Tiling, Tuned},
+    stopping::{Squares, Verdict},
+    sweep::{MAX_FUSED, Oversight, Parts, Pass, Tiling, Trial, judge},
 };
 use state::State;
 use std::ptr;
@@ -29,69 +32,6 @@ const LEAST_SECONDS_UNSEEN: f64 = 200e-6;
 /// The work that is queued behind the verdicts before the host waits for them, so that the GPU is
 /// never idle.
 const SECONDS_AHEAD: f64 = 80e-6;
-
-/// A scheme's kernels, without its type.
-pub trait Sweeps {
-    fn outline(&self) -> Outline;
-
-    /// The tiling that marches, or that of patches.
-    fn tiling(&self, marches: bool, has_map: bool) -> Tiling;
-
-    /// The shared memory that a block of that tiling takes.
-    fn shared_bytes(&self, marches: bool, has_map: bool) -> usize;
-
-    /// # Safety
-    /// The arguments meet the conditions of the kernel for that tiling.
-    unsafe fn launch(
-        &self,
-        gpu: &Gpu,
-        marches: bool,
-        has_map: bool,
-        blocks: usize,
-        pass: Pass,
-    ) -> Result<()>;
-}
-
-/// The scheme `S` on `D` axes.
-pub struct Compiled<S, const D: usize>(pub S);
-
-impl<S: Tuned<D>, const D: usize> Sweeps for Compiled<S, D> {
-    fn outline(&self) -> Outline {
-        Outline::of::<S, D>()
-    }
-
-    fn tiling(&self, marches: bool, has_map: bool) -> Tiling {
-        Tiling::of::<S, D>(marches, has_map)
-    }
-
-    fn shared_bytes(&self, marches: bool, has_map: bool) -> usize {
-        S::kernel(marches, has_map).shared
-    }
-
-    unsafe fn launch(
-        &self,
-        gpu: &Gpu,
-        marches: bool,
-        has_map: bool,
-        blocks: usize,
-        pass: Pass,
-    ) -> Result<()> {
-        let mut kernel = S::kernel(marches, has_map);
-        kernel.threads = pass.block.iter().product();
-        // SAFETY: the conditions are the caller's.
-        unsafe { gpu.launch(kernel, blocks, (self.0, pass)) }
-    }
-}
-
-/// Whether all `values` are finite and not below `least`. It waits for the GPU.
-pub fn is_in_range(_: &Gpu, values: &Buffer<f32>, least: f32) -> Result<bool> {
-    values.check_range(least)?.passes()
-}
-
-/// `values` as an array of `shape`.
-pub fn as_source<'a>(values: &'a Buffer<f32>, shape: &[usize]) -> Source<'a> {
-    values.as_source(shape)
-}
 
 /// The arrays of a run, as pointers for kernels. Their lifetimes differ, as borrowed buffers' do.
 type Buffers<'a, 'i, 'r, 'd> = Arrays<'a, Buffer<'i, f32>, Buffer<'r, f32>, Buffer<'d, f32>>;
@@ -106,13 +46,17 @@ pub fn solve(
     let outline = &scheme.outline();
     let geometry = Geometry::best(scheme, problem, arrays.map.is_some(), gpu.properties())?;
     let schedule = Schedule { problem, outline, fused: geometry.tiling.fused as u32 };
-    if let Some(dual) = &mut arrays.dual {
-        close_dual(gpu, problem, dual)?;
+    let mut ledger = Ledger::new(gpu, problem.images)?;
+    ledger.record(arrays.input, problem.checks)?;
+    if problem.checks {
+        arrays.companions().try_for_each(|(values, floor)| ledger.check(values, floor))?;
+        arrays.dual.iter().try_for_each(|dual| ledger.check(dual, f32::MIN))?;
     }
+    arrays.dual.iter_mut().try_for_each(|dual| ledger.close_dual(problem, dual))?;
     let per_block = geometry.tiling.threads() / WARP_SIZE as usize;
     let (launches, per_launch) = (geometry.shuttle.slab_count(), geometry.blocks * per_block);
     let mut squares = gpu.allocate::<Squares>(launches * per_launch)?;
-    schedule.run(&mut Engine {
+    let mut engine = Engine {
         gpu,
         scheme,
         problem,
@@ -125,7 +69,7 @@ pub fn solve(
             per_block,
             deal: geometry.deal,
         },
-        verdicts: gpu.zeroed(problem.images)?,
+        ledger,
         geometry,
         arrays,
         pacer: gpu.pacer(),
@@ -134,17 +78,14 @@ pub fn solve(
         mark: None,
         pending: None,
         judged: 0,
-    })
-}
-
-fn close_dual(gpu: &Gpu, problem: &Problem, dual: &mut Buffer<f32>) -> Result<()> {
-    for (component, [outer, side, inner]) in problem.dual_components().enumerate() {
-        let values = dual.as_mut_ptr().wrapping_add(component * problem.image_len());
-        let blocks = (outer * inner).div_ceil(zero_last_face().threads as usize);
-        // SAFETY: the component has that shape, and the grid covers its face.
-        unsafe { gpu.launch(zero_last_face(), blocks, (values, outer, side, inner))? };
+    };
+    let verdicts = schedule.run(&mut engine)?;
+    // Where the state stood in for the result at a stop, it still lacks the level.
+    let is_early = |verdict: &Verdict| (1..problem.iterations).contains(&verdict.stopped);
+    if outline.ignores_offset && engine.state.shares_result() && verdicts.iter().any(is_early) {
+        engine.ledger.raise_stopped(engine.arrays.result, problem.iterations)?;
     }
-    Ok(())
+    Ok(verdicts)
 }
 
 /// The momenta of `step`, after those of the iterations that a march leaves idle.
@@ -164,7 +105,7 @@ struct Engine<'a, 'i, 'r, 'd> {
     arrays: Buffers<'a, 'i, 'r, 'd>,
     state: State,
     parts: Parts,
-    verdicts: Buffer<'static, Verdict>,
+    ledger: Ledger,
     /// The test that the last pass left for the next one to judge.
     pending: Option<Trial>,
     /// The iterations before the latest test whose verdicts are queued.
@@ -219,6 +160,7 @@ impl Engine<'_, '_, '_, '_> {
             weight: self.problem.weight,
             sources,
             loaded,
+            iterate_is_input: f32::from(step.done == 0),
             targets,
             stores: step.stores,
             result,
@@ -243,7 +185,7 @@ impl Engine<'_, '_, '_, '_> {
         }
         let heeded = if step.index == 0 { 0 } else { self.judged };
         Ok(match self.pending.take() {
-            None => Oversight::heeding(self.verdicts.as_mut_ptr(), heeded),
+            None => Oversight::heeding(self.ledger.entries(), heeded),
             Some(trial) => {
                 self.judged = trial.test.iterations;
                 Oversight { trial, heeded, first_judge: self.geometry.blocks as u32 }
@@ -255,7 +197,7 @@ impl Engine<'_, '_, '_, '_> {
     fn queue_trial(&mut self) -> Result<()> {
         let Some(trial) = self.pending.take() else { return Ok(()) };
         self.judged = trial.test.iterations;
-        // SAFETY: there is a verdict for each image, and the last pass writes the parts.
+        // SAFETY: there is an entry for each image, and the last pass writes the parts.
         unsafe { self.gpu.launch(judge(), self.problem.images, (trial,)) }
     }
 }
@@ -276,8 +218,8 @@ impl plan::Engine for Engine<'_, '_, '_, '_> {
             // what a slab writes apart from what it reads.
             unsafe { self.scheme.launch(gpu, marches, has_map, blocks, pass)? };
         }
-        let verdicts = self.verdicts.as_mut_ptr();
-        self.pending = step.test.map(|test| Trial { parts: *parts, verdicts, test });
+        let entries = self.ledger.entries();
+        self.pending = step.test.map(|test| Trial { parts: *parts, entries, test });
         let seconds = problem.cost(step.end() - step.done).gpu_seconds;
         self.queued_seconds += seconds;
         self.pacer.queued(seconds, f64::from(step.end()) / f64::from(problem.iterations))
@@ -286,8 +228,7 @@ impl plan::Engine for Engine<'_, '_, '_, '_> {
     fn has_stopped(&mut self) -> Result<bool> {
         let unseen = self.queued_seconds - self.marked_seconds;
         if let Some(mark) = self.mark.take_if(|_| unseen >= SECONDS_AHEAD) {
-            let verdicts = self.verdicts.download_at(&mark)?;
-            return Ok(verdicts.iter().all(|verdict| verdict.stopped != 0));
+            return Ok(self.ledger.read_at(&mark)?.iter().all(|entry| entry.verdict.stopped != 0));
         }
         // The gaps grow with the run, so that looks and idle launches both stay a small share of it.
         if self.mark.is_none() && unseen >= 0.5 * self.marked_seconds + LEAST_SECONDS_UNSEEN {
@@ -301,7 +242,7 @@ impl plan::Engine for Engine<'_, '_, '_, '_> {
 
     fn verdicts(&mut self) -> Result<Vec<Verdict>> {
         self.queue_trial()?;
-        self.verdicts.download()
+        Ok(self.ledger.read()?.iter().map(|entry| entry.verdict).collect())
     }
 
     fn save_dual(&mut self, index: usize) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Passes over parts of an image, for the slab engine.
 
 use super::{
-    Sweeps,
+    Ledger, Sweeps,
     geometry::{Geometry, deal},
     padded_momenta,
     state::SECTOR,
@@ -17,9 +17,10 @@ use crate::{
 use cuda_std::warp::WARP_SIZE;
 use kernels_gpu::regularise::{
     cut::Cut,
+    extent::Extent,
     scheme::{Fields, MAX_FIELDS},
-    stopping::{Oversight, Squares},
-    sweep::{Pass, QUAD, Strides, Tiling},
+    stopping::Squares,
+    sweep::{Oversight, Pass, QUAD, Strides, Tiling},
 };
 
 pub struct OnGpu<'a> {
@@ -28,6 +29,7 @@ pub struct OnGpu<'a> {
     problem: &'a Problem,
     has_map: bool,
     tiling: Tiling,
+    ledger: Ledger,
     /// Each warp's norms, for each queued part that has a test.
     squares: Vec<Buffer<'static, [f32; 2]>>,
 }
@@ -38,11 +40,13 @@ impl<'a> OnGpu<'a> {
         scheme: &'a dyn Sweeps,
         problem: &'a Problem,
         has_map: bool,
+        extent: Extent,
     ) -> Result<Self> {
         // A block that suits the whole suits each part, but patches cannot take a few rows at a time.
         let best = Geometry::best(scheme, problem, has_map, gpu.properties())?.tiling;
         let tiling = if best.marches { best } else { scheme.tiling(true, has_map) };
-        Ok(Self { gpu, scheme, problem, has_map, tiling, squares: Vec::new() })
+        let ledger = Ledger::with_extent(gpu, extent)?;
+        Ok(Self { gpu, scheme, problem, has_map, tiling, ledger, squares: Vec::new() })
     }
 }
 
@@ -101,6 +105,7 @@ impl Parts for OnGpu<'_> {
             weight: self.problem.weight,
             sources: part.sources.map(|source| source.unwrap_or(part.result)),
             loaded,
+            iterate_is_input: f32::from(step.done == 0),
             targets,
             stores: step.stores,
             result: part.result,
@@ -110,7 +115,7 @@ impl Parts for OnGpu<'_> {
             target: strides,
             squares: squares.cast(),
             input_share: self.problem.rule.input_share,
-            oversight: Oversight::NONE,
+            oversight: Oversight::heeding(self.ledger.entries(), 0),
         };
         // SAFETY: the cuts fit the tiling, each warp has a place for its norms, and the caller vouches
         // for the other pointers.

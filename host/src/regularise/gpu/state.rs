@@ -72,6 +72,11 @@ impl State {
         (fits && keeps_time).then_some((passes - 1) % 2)
     }
 
+    /// Whether any pass leaves the state in the result's memory.
+    pub fn shares_result(&self) -> bool {
+        self.result_parity.is_some()
+    }
+
     /// Whether pass number `index` leaves the state in the result's memory.
     pub fn is_in_result(&self, index: usize) -> bool {
         self.result_parity == Some(index % 2)
@@ -79,7 +84,7 @@ impl State {
 
     /// Where in this buffer pass number `index` leaves `field`.
     pub fn address(&mut self, field: Field, index: usize) -> *mut f32 {
-        let planes = if self.result_parity.is_some() { 0 } else { self.shuttle.offset(index) };
+        let planes = if self.shares_result() { 0 } else { self.shuttle.offset(index) };
         let offset =
             self.fields.rank(field) * self.field_stride + planes * self.strides.plane as usize;
         self.buffer.as_mut_ptr().wrapping_add(self.margin + offset)

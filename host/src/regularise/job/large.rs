@@ -1,17 +1,17 @@
 //! A job that does not fit: its images go in groups, and one that is too large alone goes in slabs.
 
-use super::{Job, refuse};
+use super::Job;
 use crate::{
-    DType, Result,
+    DType, Error, Result,
     array::{Source, Strided, region},
     device::Backend,
     regularise::{
-        Weight, cpu, gpu,
+        Weight, cpu, extent, gpu,
         plan::Problem,
         slabs::{self, Inputs, Parts},
     },
 };
-use kernels_gpu::regularise::{scheme::Field, stopping::Verdict};
+use kernels_gpu::regularise::{extent::Extent, scheme::Field, stopping::Verdict};
 use std::ops::Range;
 
 /// A scheme for each back end.
@@ -27,12 +27,15 @@ impl<'a> Job<'a> {
     }
 
     fn solve_in_pieces(mut self, backend: &Backend, engines: Engines) -> Result<Vec<Verdict>> {
-        self.check_on_host()?;
-        self.check_finite = false;
-        if self.problem.images == 1 {
-            let (given, axes) = (self.inputs(engines), self.solved_axes());
-            let Self { problem, out, layout, dual, weight, .. } = self;
-            let mut parts = parts(backend, engines, &problem, weight.as_ref())?;
+        let extent =
+            (self.problem.images == 1).then(|| extent::of_array(&self.image)).transpose()?;
+        self.check_on_host(extent)?;
+        self.problem.checks = false;
+        if let Some(extent) = extent {
+            let (given, axes, has_map) =
+                (self.inputs(engines), self.solved_axes(), self.map().is_some());
+            let Self { problem, out, layout, dual, .. } = self;
+            let mut parts = parts(backend, engines, &problem, has_map, extent)?;
             let out = out.planar(&layout).with_axes(&axes);
             return Ok(vec![slabs::solve(backend, &mut *parts, &problem, &given, out, dual)?]);
         }
@@ -48,10 +51,7 @@ impl<'a> Job<'a> {
 
     /// The arrays that the job only reads, each with its field and its name.
     fn given(&self) -> impl Iterator<Item = (Field, &'static str, &Source<'a>)> {
-        let map = match &self.weight {
-            Some(Weight::Map(map)) => Some((Field::WEIGHT, "weight", map)),
-            _ => None,
-        };
+        let map = self.map().map(|map| (Field::WEIGHT, "weight", map));
         let reference = self.reference.as_ref().map(|array| (Field::REFERENCE, "reference", array));
         [(Field::INPUT, "image", &self.image)].into_iter().chain(map).chain(reference)
     }
@@ -75,10 +75,12 @@ impl<'a> Job<'a> {
         self.image.len().saturating_mul(copies * stages.outline().state.count() * size_of::<f32>())
     }
 
-    pub(super) fn check_on_host(&self) -> Result<()> {
-        if self.check_finite {
+    /// Says where an array has a value that is not allowed. The image's `extent` may spare a look at it.
+    pub(super) fn check_on_host(&self, extent: Option<Extent>) -> Result<()> {
+        if self.problem.checks {
             self.given().try_for_each(|(field, name, array)| match field {
-                Field::WEIGHT => refuse(name, array),
+                Field::INPUT if extent.is_some_and(|extent| extent.is_in_range(f32::MIN)) => Ok(()),
+                Field::WEIGHT => check_map(name, array),
                 _ => array.require_finite(name),
             })?;
             self.dual.iter().try_for_each(|dual| dual.as_source().require_finite("dual"))?;
@@ -104,10 +106,8 @@ impl<'a> Job<'a> {
     fn part(&mut self, region: &[Range<usize>]) -> Result<Job<'_>> {
         let (image, axes) = (self.image.slice(region), self.layout.axes());
         let layout = axes.resolve("image", image.shape(), 2..=3)?;
-        let weight = match &self.weight {
-            Some(Weight::Map(map)) => Some(Weight::Map(map.slice(region))),
-            other => other.clone(),
-        };
+        let map = self.map().map(|map| Weight::Map(map.slice(region)));
+        let weight = map.or_else(|| self.weight.clone());
         Ok(Job {
             device: self.device,
             image,
@@ -118,7 +118,6 @@ impl<'a> Job<'a> {
             axes,
             problem: Problem { images: layout.frames * layout.channels, ..self.problem.clone() },
             layout,
-            check_finite: self.check_finite,
             floor: self.floor,
             info: Default::default(),
             errand: None,
@@ -126,16 +125,24 @@ impl<'a> Job<'a> {
     }
 }
 
-/// The scheme, as the slab engine runs it on `backend`.
+/// Says where `map` is not finite, or else where it is negative.
+fn check_map(name: &'static str, map: &Source) -> Result<()> {
+    map.require_finite(name)?;
+    map.find(|value| value < 0.0)?.map_or(Ok(()), |(_, at, value)| {
+        Err(Error::argument(name, format!("{value} at {at:?}"), "at least 0"))
+    })
+}
+
+/// The scheme, as the slab engine runs it on `backend` for an image of this `extent`.
 pub(super) fn parts<'a>(
     backend: &'a Backend,
     (stages, sweeps): Engines<'a>,
     problem: &'a Problem,
-    weight: Option<&Weight>,
+    has_map: bool,
+    extent: Extent,
 ) -> Result<Box<dyn Parts + 'a>> {
-    let has_map = matches!(weight, Some(Weight::Map(_)));
     Ok(match backend {
-        Backend::Cpu(cpu) => Box::new(cpu::OnCpu::new(cpu, stages, problem, has_map)),
-        Backend::Gpu(gpu) => Box::new(gpu::OnGpu::new(gpu, sweeps, problem, has_map)?),
+        Backend::Cpu(cpu) => Box::new(cpu::OnCpu::new(cpu, stages, problem, has_map, extent)),
+        Backend::Gpu(gpu) => Box::new(gpu::OnGpu::new(gpu, sweeps, problem, has_map, extent)?),
     })
 }

@@ -15,6 +15,7 @@ use crate::{
     },
 };
 use kernels_gpu::regularise::{
+    extent::Extent,
     stopping::{Rule, Test, Verdict},
     sweep::QUAD,
 };
@@ -47,6 +48,8 @@ pub struct Round<'a> {
     pub iterations: Range<u32>,
     /// The block's own samples, within its margins.
     pub owned: Vec<Range<usize>>,
+    /// The least and the greatest value of the whole image.
+    pub bounds: [f32; 2],
     /// The stack that the last round left, with margins. The first round has none.
     pub before: Option<Source<'a>>,
     /// The stack to fill, without margins.
@@ -91,7 +94,7 @@ impl<M: Method> Regulariser<'_, M> {
         let mut terms = None;
         self.with_scheme(device, block, &mut |mut job, engines| {
             round.check(&job, 1 + engines.0.outline().state.count())?;
-            job.check_on_host()?;
+            job.check_on_host(None)?;
             job.problem.measures_last &= round.iterations.end == job.problem.iterations;
             job.problem.iterations = round.iterations.end;
             round.run(&job, engines).map(|sums| terms = sums)
@@ -152,7 +155,9 @@ impl Round<'_> {
         let (problem, axes) = (&job.problem, slabs::solved_axes(&job.problem, 1));
         let backend =
             job.device.backend(&job.image, None, problem.cost(self.iterations.len() as u32))?;
-        let mut parts = parts(&backend, engines, problem, job.weight.as_ref())?;
+        let [least, greatest] = self.bounds.map(Extent::of);
+        let mut parts =
+            parts(&backend, engines, problem, job.map().is_some(), least.and(greatest))?;
         let (outline, stacked) = (&parts.outline(), [&[Some(0)], &axes[..]].concat());
         let schedule = Schedule { problem, outline, fused: parts.fused() as u32 };
         let steps: Vec<_> = schedule.steps_after(self.iterations.start).collect();

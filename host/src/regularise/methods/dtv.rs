@@ -1,6 +1,5 @@
 use super::*;
-use crate::{array::Source, sort::TopK};
-use ndarray::arr1;
+use crate::regularise::extent;
 
 method! {
     /// Directional total variation: [`FgpTv`] that spares the edges of a
@@ -26,7 +25,8 @@ impl Solver for Directional {
         job.weight_or_noise(SHARE_OF_NOISE)?;
         let eta = match (self.eta, job.reference()) {
             (None, Some(reference)) => {
-                let [least, greatest] = extremes(reference)?.map(|value| SHARE_OF_RANGE * value);
+                let bounds = extent::of_array(reference)?.bounds();
+                let [least, greatest] = bounds.map(|value| SHARE_OF_RANGE * value);
                 (greatest - least).max(f32::MIN_POSITIVE)
             }
             (eta, _) => eta.unwrap_or_default(),
@@ -34,25 +34,4 @@ impl Solver for Directional {
         let (eta, floor) = (job.note("eta", eta), job.floor(self.nonnegative));
         job.run(schemes::dtv::FgpDtv::new(eta, self.isotropic, floor))
     }
-}
-
-/// The least and the greatest value of `array`, found where it lies.
-fn extremes(array: &Source) -> Result<[f32; 2]> {
-    let Some(gpu) = array.gpu() else {
-        let none = [f32::INFINITY, f32::NEG_INFINITY];
-        let widen = |[least, greatest]: [f32; 2], [low, high]: [f32; 2]| {
-            [least.min(low), greatest.max(high)]
-        };
-        let parts = array
-            .scan(|_, values| Ok(Some(values.iter().map(|&value| [value; 2]).fold(none, widen))))?;
-        return Ok(parts.into_iter().fold(none, widen));
-    };
-    let (device, values) = (gpu.clone().into(), array.on_gpu::<f32>(gpu)?);
-    let extreme = |descending| {
-        let (mut value, mut index) = (arr1(&[0.0_f32]), arr1(&[0_i64]));
-        let (keys, out) =
-            (values.as_source(&[array.len()]), vec![(&mut value).into(), (&mut index).into()]);
-        TopK::new(1).descending(descending).run_into(&device, keys, out).map(|()| value[0])
-    };
-    Ok([extreme(false)?, extreme(true)?])
 }

@@ -1,8 +1,8 @@
 use super::*;
+use std::ops::RangeInclusive;
 
 method! {
-    /// Total generalised variation, which keeps both edges and slopes. Its steps suit data from
-    /// about 0 to 1, unless the noise is given or estimated: on other data, give that with a weight.
+    /// Total generalised variation, which keeps both edges and slopes.
     Tgv(SecondOrder) = About::new("tgv", 1000, 0.0);
     /// What edges cost, as a multiple of the weight.
     alpha1: f32 = 1.0,
@@ -11,6 +11,11 @@ method! {
     /// Its root divides each step. It is at least 6 for an image and 8 for a volume.
     lipschitz: f32 = 12.0,
 }
+
+/// The weight at which the iteration converges soonest, on data of any scale.
+const BEST_WEIGHT: f32 = 0.3;
+/// Given weights that the iteration takes as they are, as in the textbook. They suit data from 0 to 1.
+const PLAIN_WEIGHTS: RangeInclusive<f32> = 0.01..=2.0;
 
 impl Solver for SecondOrder {
     fn check(&self) -> Result<()> {
@@ -25,10 +30,11 @@ impl Solver for SecondOrder {
 
     fn solve(&self, mut job: Job) -> Result<Info> {
         job.weight_or_noise(SHARE_OF_NOISE)?;
-        // The steps suit data of contrast 1. Moving a factor from the weight to the alphas keeps
-        // the objective, and gives the iterates of the data divided by that factor.
-        let unit = job.unit();
-        job.divide_weight(unit);
-        job.run(schemes::tgv::Tgv::new(unit * self.alpha1, unit * self.alpha0, self.lipschitz))
+        let weight = job.uniform_weight().unwrap_or_default();
+        let is_plain =
+            job.rule() == Rule::CCPI || (!job.knows_noise() && PLAIN_WEIGHTS.contains(&weight));
+        // Moving a factor from the weight to the alphas keeps the objective, and rebalances the steps.
+        let factor = if is_plain { 1.0 } else { weight / job.replace_weight(BEST_WEIGHT) };
+        job.run(schemes::tgv::Tgv::new(factor * self.alpha1, factor * self.alpha0, self.lipschitz))
     }
 }

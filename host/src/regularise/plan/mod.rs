@@ -4,6 +4,6 @@ mod problem;
 mod schedule;
 mod shuttle;
 
-pub use problem::{Arrays, Outline, Problem, Start};
+pub use problem::{Arrays, Outline, Problem, REFUSAL, Start};
 pub use schedule::{Engine, Schedule, Step};
 pub use shuttle::Shuttle;

@@ -1,7 +1,8 @@
 //! What an engine is asked to run.
 
-use crate::device::Cost;
+use crate::{Error, device::Cost};
 use kernels_gpu::regularise::{
+    extent::Extent,
     scheme::{Field, Fields, Scheme, lag},
     stopping::Rule,
 };
@@ -22,6 +23,8 @@ pub struct Problem {
     pub rule: Rule,
     /// Whether the verdicts are wanted, with the last iteration's change if the rule measures that.
     pub measures_last: bool,
+    /// Whether to refuse NaN, infinity and negative weights before anything is written.
+    pub checks: bool,
     pub max_fused: u32,
     /// The vector fields that start as the caller's dual variable. The first is handed back.
     pub warm: &'static [Field],
@@ -31,11 +34,21 @@ pub struct Problem {
 pub struct Arrays<'a, Read: ?Sized, Result: ?Sized, Dual: ?Sized> {
     pub input: &'a Read,
     pub map: Option<&'a Read>,
-    /// It is there exactly if the scheme has one.
+    /// It is there if the scheme has one. Any other scheme only has it checked.
     pub reference: Option<&'a Read>,
     pub result: &'a mut Result,
     pub dual: Option<&'a mut Dual>,
 }
+
+impl<Read: ?Sized, Result: ?Sized, Dual: ?Sized> Arrays<'_, Read, Result, Dual> {
+    /// The arrays that are only read, but for the input, each with the least value that it may have.
+    pub fn companions(&self) -> impl Iterator<Item = (&Read, f32)> {
+        self.map.zip(Some(0.0)).into_iter().chain(self.reference.zip(Some(f32::MIN)))
+    }
+}
+
+/// How an engine says that an array has a value that is not allowed. Its job then finds out which.
+pub const REFUSAL: Error = Error::NotFinite { name: "image", count: 0, first: Vec::new() };
 
 /// What a field of the state holds before the first iteration.
 pub enum Start {
@@ -111,6 +124,7 @@ pub struct Outline {
     /// How many planes an iteration reads ahead on a march.
     pub lag: usize,
     pub has_reference: bool,
+    pub ignores_offset: bool,
     pub previous: Option<Field>,
     pub momenta: fn() -> Box<dyn Iterator<Item = f32>>,
 }
@@ -122,6 +136,7 @@ impl Outline {
             reach: S::REACH,
             lag: lag(S::STAGES),
             has_reference: S::HAS_REFERENCE,
+            ignores_offset: S::IGNORES_OFFSET,
             previous: S::PREVIOUS,
             momenta: || Box::new(S::momenta()),
         }
@@ -130,6 +145,11 @@ impl Outline {
     /// The arrays that a run only reads.
     pub fn given(&self, has_map: bool) -> Fields {
         Fields::given(has_map, self.has_reference)
+    }
+
+    /// What the scheme sees less of each sample of an image with this `extent`.
+    pub fn level(&self, extent: Extent) -> f32 {
+        if self.ignores_offset { extent.level() } else { 0.0 }
     }
 
     /// The fewest iterations in a pass that measures: it must hold the last two iterates.

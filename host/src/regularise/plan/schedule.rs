@@ -34,7 +34,7 @@ pub trait Engine {
     fn pass(&mut self, step: &Step) -> Result<()>;
     /// Whether all images are known to have stopped. It may say so late.
     fn has_stopped(&mut self) -> Result<bool>;
-    /// Waits for the latest verdict on each image.
+    /// Waits for the latest verdict on each image, and for any check of the arrays.
     fn verdicts(&mut self) -> Result<Vec<Verdict>>;
     /// Copies the dual variable that pass number `index` wrote to the caller's.
     fn save_dual(&mut self, index: usize) -> Result<()>;
@@ -135,8 +135,8 @@ impl Schedule<'_> {
                 break;
             }
         }
-        let verdicts =
-            if self.problem.measures_last { engine.verdicts()? } else { vec![Verdict::default()] };
+        let waits = self.problem.measures_last || self.problem.checks;
+        let verdicts = if waits { engine.verdicts()? } else { vec![Verdict::default()] };
         if self.problem.is_warm() {
             let is_stop = |step: &Step| step.end() == verdicts[0].iterations;
             let stop = (verdicts[0].stopped != 0).then(|| self.steps().find(is_stop)).flatten();

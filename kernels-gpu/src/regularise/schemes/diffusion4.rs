@@ -1,6 +1,7 @@
 //! Fourth-order anisotropic diffusion (Hajiaboli).
 
 use crate::regularise::calculus::{add_squares, mirrored, second, span};
+use crate::regularise::descent::{TimeStep, dithers};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
 use cuda_std::math::{approx_recip, fma, saturate};
 
@@ -18,7 +19,7 @@ const FACTOR: Field = Field::own(5);
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Diffusion4 {
-    step: f32,
+    step: TimeStep,
     edge_squares: f32,
     fade: f32,
 }
@@ -29,7 +30,7 @@ impl Diffusion4 {
         // The limits keep the reciprocals normal numbers.
         let normal = |squares: f32| squares.clamp(f32::MIN_POSITIVE, 1e37);
         Self {
-            step,
+            step: TimeStep::new(step),
             edge_squares: normal(4.0 * edge * edge),
             fade: 1.0 / normal(4e-7 * unit * unit),
         }
@@ -78,12 +79,13 @@ impl Diffusion4 {
         }
         let laplacian = fma(-2.0 * D as f32, at.get(BENDING), neighbours);
         let descent = fma(-at.get(Field::WEIGHT), laplacian, at.get(Field::INPUT) - iterate);
-        at.set(Field::ITERATE, fma(self.step, descent, iterate));
+        at.set(Field::ITERATE, self.step.take(iterate, descent, at.momentum()));
     }
 }
 
 impl<const D: usize> Scheme<D> for Diffusion4 {
     const STATE: Fields = Fields::scalar(Field::ITERATE);
+    const IGNORES_OFFSET: bool = true;
     const REACH: usize = 2;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(
@@ -106,5 +108,9 @@ impl<const D: usize> Scheme<D> for Diffusion4 {
             1 => Self::add_mixed_bending(at),
             _ => self.descend(at),
         }
+    }
+
+    fn momenta() -> impl Iterator<Item = f32> {
+        dithers()
     }
 }

@@ -28,6 +28,7 @@ impl FgpDtv {
 
 impl<const D: usize> Scheme<D> for FgpDtv {
     const STATE: Fields = <Fgp<true> as Scheme<D>>::STATE;
+    const IGNORES_OFFSET: bool = true;
     const HAS_REFERENCE: bool = true;
     const STAGES: &'static [Stage<D>] = &{
         let plain = <Fgp<true> as Scheme<D>>::STAGES;
@@ -52,6 +53,11 @@ impl<const D: usize> Scheme<D> for FgpDtv {
         let extrapolated = damp(extrapolate(at, dual), edge);
         at.set_vector(DUAL, dual);
         at.set_vector(EXTRAPOLATED, extrapolated);
+    }
+
+    #[inline(always)]
+    fn lowered(self, level: f32) -> Self {
+        Self { plain: Scheme::<D>::lowered(self.plain, level), ..self }
     }
 
     fn momenta() -> impl Iterator<Item = f32> {

@@ -25,6 +25,7 @@ pub struct Fgp<const ISOTROPIC: bool> {
 
 impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Fgp<ISOTROPIC> {
     const STATE: Fields = Fields::vector(DUAL, D).and(Fields::vector(EXTRAPOLATED, D));
+    const IGNORES_OFFSET: bool = true;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::scalar(Field::ITERATE))
             .with_divergence(EXTRAPOLATED)
@@ -42,6 +43,11 @@ impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Fgp<ISOTROPIC> {
             at.set_vector(EXTRAPOLATED, extrapolate(at, dual));
             at.set_vector(DUAL, dual);
         }
+    }
+
+    #[inline(always)]
+    fn lowered(self, level: f32) -> Self {
+        Self { floor: self.floor - level }
     }
 
     fn momenta() -> impl Iterator<Item = f32> {

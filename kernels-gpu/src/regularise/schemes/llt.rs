@@ -2,6 +2,7 @@
 
 use super::rof::{NORMAL, set_normal};
 use crate::regularise::calculus::{add_divergence, backward, forward, second};
+use crate::regularise::descent::{TimeStep, dithers};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
 use cuda_std::math::{approx_recip, fma};
 
@@ -14,7 +15,7 @@ const DESCENT: Field = Field::own(6);
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct LltRof {
-    step: f32,
+    step: TimeStep,
     llt_weight: f32,
     least_squares: f32,
     least_size: f32,
@@ -26,12 +27,13 @@ impl LltRof {
     pub fn new(step: f32, llt_weight: f32, unit: f32) -> Self {
         let [least_squares, least_size] =
             [unit * unit, unit].map(|scale| (1e-12 * scale).max(2.0 * f32::MIN_POSITIVE));
-        Self { step, llt_weight, least_squares, least_size }
+        Self { step: TimeStep::new(step), llt_weight, least_squares, least_size }
     }
 }
 
 impl<const D: usize> Scheme<D> for LltRof {
     const STATE: Fields = Fields::scalar(Field::ITERATE);
+    const IGNORES_OFFSET: bool = true;
     const REACH: usize = 2;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::vector(NORMAL, D).and(Fields::vector(SIGN, D)))
@@ -69,8 +71,12 @@ impl<const D: usize> Scheme<D> for LltRof {
             }
             _ => {
                 let descent = fma(-self.llt_weight, second(at, SIGN, 0), at.get(DESCENT));
-                at.set(Field::ITERATE, fma(self.step, descent, iterate));
+                at.set(Field::ITERATE, self.step.take(iterate, descent, at.momentum()));
             }
         }
+    }
+
+    fn momenta() -> impl Iterator<Item = f32> {
+        dithers()
     }
 }

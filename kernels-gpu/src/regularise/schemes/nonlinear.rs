@@ -1,6 +1,7 @@
 //! Nonlinear diffusion by explicit steps: each slope drives a flux that a penalty limits.
 
 use crate::regularise::calculus::{forward, outflow};
+use crate::regularise::descent::{TimeStep, dithers};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
 use core::f32::consts::FRAC_1_SQRT_2;
 use cuda_std::math::{approx_recip, fma, saturate};
@@ -97,19 +98,20 @@ impl Penalty for Damped {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Nonlinear<P> {
-    step: f32,
+    step: TimeStep,
     penalty: P,
 }
 
 impl<P: Penalty> Nonlinear<P> {
     /// The scheme for a time step and a penalty.
     pub fn new(step: f32, penalty: P) -> Self {
-        Self { step, penalty }
+        Self { step: TimeStep::new(step), penalty }
     }
 }
 
 impl<P: Penalty, const D: usize> Scheme<D> for Nonlinear<P> {
     const STATE: Fields = Fields::scalar(Field::ITERATE);
+    const IGNORES_OFFSET: bool = true;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::vector(FLUX, D)).with_gradient(Field::ITERATE),
         Stage::writing(Fields::scalar(Field::ITERATE)).with_divergence(FLUX),
@@ -130,7 +132,11 @@ impl<P: Penalty, const D: usize> Scheme<D> for Nonlinear<P> {
                 divergence = fma(faces, outflow(at, FLUX.along(axis), axis), divergence);
             }
             let descent = fma(at.get(Field::WEIGHT), divergence, at.get(Field::INPUT) - iterate);
-            at.set(Field::ITERATE, fma(self.step, descent, iterate));
+            at.set(Field::ITERATE, self.step.take(iterate, descent, at.momentum()));
         }
+    }
+
+    fn momenta() -> impl Iterator<Item = f32> {
+        dithers()
     }
 }

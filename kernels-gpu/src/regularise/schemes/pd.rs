@@ -25,6 +25,7 @@ impl<const ISOTROPIC: bool> Pd<ISOTROPIC> {
 
 impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Pd<ISOTROPIC> {
     const STATE: Fields = Fields::scalar(Field::ITERATE).and(Fields::vector(DUAL, D));
+    const IGNORES_OFFSET: bool = true;
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::vector(DUAL, D)).with_gradient(Field::ITERATE),
         Stage::writing(Fields::scalar(Field::ITERATE)).with_divergence(DUAL),
@@ -40,6 +41,11 @@ impl<const D: usize, const ISOTROPIC: bool> Scheme<D> for Pd<ISOTROPIC> {
             let residual = add_divergence(at.get(Field::INPUT) - iterate, at, DUAL);
             at.set(Field::ITERATE, fma(PRIMAL_STEP, residual, iterate));
         }
+    }
+
+    #[inline(always)]
+    fn lowered(self, level: f32) -> Self {
+        Self { floor: self.floor - level, ..self }
     }
 
     #[inline(always)]

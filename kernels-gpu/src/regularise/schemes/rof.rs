@@ -1,6 +1,7 @@
 //! Total variation by explicit descent (Rudin, Osher and Fatemi).
 
 use crate::regularise::calculus::{add_divergence, gradient};
+use crate::regularise::descent::{TimeStep, dithers};
 use crate::regularise::scheme::{Field, Fields, Point, Scheme, Stage};
 use cuda_std::math::{approx_rsqrt, fma};
 
@@ -11,19 +12,20 @@ pub(super) const NORMAL: Field = Field::own(0);
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Rof {
-    step: f32,
+    step: TimeStep,
     epsilon: f32,
 }
 
 impl Rof {
     /// The scheme for a time step, on data whose typical contrast is `unit`.
     pub fn new(step: f32, unit: f32) -> Self {
-        Self { step, epsilon: (1e-8 * unit * unit).max(f32::MIN_POSITIVE) }
+        Self { step: TimeStep::new(step), epsilon: (1e-8 * unit * unit).max(f32::MIN_POSITIVE) }
     }
 }
 
 impl<const D: usize> Scheme<D> for Rof {
     const STATE: Fields = Fields::scalar(Field::ITERATE);
+    const IGNORES_OFFSET: bool = true;
     // Each component of the normal looks only ahead along its own axis.
     const REACH: usize = 1;
     const STAGES: &'static [Stage<D>] = &[
@@ -39,8 +41,14 @@ impl<const D: usize> Scheme<D> for Rof {
             let iterate = at.get(Field::ITERATE);
             let curvature = add_divergence(-0.0, at, NORMAL);
             let descent = fma(at.get(Field::WEIGHT), curvature, at.get(Field::INPUT) - iterate);
-            at.set(Field::ITERATE, fma(self.step, descent, iterate));
+            // Where a map has no weight, the input comes back bit for bit.
+            let dither = if at.get(Field::WEIGHT) > 0.0 { at.momentum() } else { 0.0 };
+            at.set(Field::ITERATE, self.step.take(iterate, descent, dither));
         }
+    }
+
+    fn momenta() -> impl Iterator<Item = f32> {
+        dithers()
     }
 }
 

@@ -46,6 +46,7 @@ impl Sb {
 
 impl<const D: usize> Scheme<D> for Sb {
     const STATE: Fields = Fields::scalar(Field::ITERATE).and(Fields::vector(BREGMAN, D));
+    const IGNORES_OFFSET: bool = true;
     const PREVIOUS: Option<Field> = Some(COMPARED);
     const STAGES: &'static [Stage<D>] = &[
         Stage::writing(Fields::vector(BREGMAN, D).and(Fields::vector(FLUX, D)))

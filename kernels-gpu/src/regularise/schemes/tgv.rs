@@ -92,6 +92,7 @@ impl Tgv {
 
 impl<const D: usize> Scheme<D> for Tgv {
     const STATE: Fields = primals::<D>().and(duals::<D>());
+    const IGNORES_OFFSET: bool = true;
     const STAGES: &'static [Stage<D>] = &{
         let mut ascent = Stage::writing(duals::<D>()).with_gradient(Field::ITERATE);
         let mut descent = Stage::writing(primals::<D>()).with_divergence(DUAL);

@@ -7,6 +7,7 @@
 
 mod exchange;
 mod inbox;
+mod oversight;
 mod pass;
 mod pipeline;
 mod site;
@@ -14,6 +15,7 @@ mod stencil;
 mod tiling;
 mod tuning;
 
+pub use oversight::{Oversight, Parts, Trial, judge};
 pub use pass::{Deal, MAX_FUSED, Pass, QUAD, Strides};
 #[doc(hidden)]
 pub use pipeline::Pipeline;

@@ -1,8 +1,9 @@
 //! What the host tells one launch of the GPU engine.
 
+use super::Oversight;
 use crate::regularise::cut::Cut;
 use crate::regularise::scheme::{Fields, MAX_FIELDS};
-use crate::regularise::stopping::{Oversight, Squares};
+use crate::regularise::stopping::Squares;
 
 /// The most iterations that a [`Tiling`](super::Tiling) may fuse.
 pub const MAX_FUSED: usize = 6;
@@ -81,6 +82,8 @@ pub struct Pass {
     pub sources: [*const f32; MAX_FIELDS],
     /// The fields of the state that are read. The others start as zero.
     pub loaded: Fields,
+    /// 1 if the iterate is read from the input, and so still has its level, and else 0.
+    pub iterate_is_input: f32,
     /// The state after the pass, by field. Never null.
     pub targets: [*mut f32; MAX_FIELDS],
     /// Whether the state is written.
@@ -99,6 +102,6 @@ pub struct Pass {
     pub squares: *mut Squares,
     /// The stopping rule's origin, as a share of the input.
     pub input_share: f32,
-    /// Which images have stopped, and any trial to hold.
+    /// Each image's level, which have stopped, and any trial to hold.
     pub oversight: Oversight,
 }

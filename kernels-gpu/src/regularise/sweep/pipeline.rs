@@ -4,13 +4,13 @@ use super::inbox::{Cache, Inbox};
 use super::pass::{MAX_FUSED, Pass, QUAD};
 use super::stencil::{Cell, Stencil, UNDECLARED};
 use super::tiling::{SHARED_QUADS, Tiling};
-use super::{Tuned, exchange, site::Site};
+use super::{Trial, Tuned, exchange, site::Site};
 use crate::block::warp;
 use crate::regularise::audit::check_declarations;
 use crate::regularise::scheme::{Field, Fields, MAX_FIELDS, MAX_STAGES, Stage, lag, needed_late};
-use crate::regularise::stopping::{Squares, Trial};
+use crate::regularise::stopping::Squares;
 use cuda_std::bits::opaque;
-use cuda_std::math::settle;
+use cuda_std::math::{fma, settle};
 use cuda_std::memory::assume_global;
 use cuda_std::warp::{WARP_SIZE, lane_id};
 use cuda_std::{shared, thread};
@@ -60,6 +60,8 @@ pub struct Pipeline<'a, S, const D: usize, const MARCHES: bool, const MAP: bool>
     site: Site<'a>,
     tiles: *mut [f32; QUAD],
     squares: Squares,
+    /// What the scheme sees less of each sample.
+    level: f32,
 }
 
 impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
@@ -115,16 +117,28 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
                 // The patch is on its way while the verdict is.
                 site.load(&mut cell, 0, [Self::GIVEN, S::STATE, Fields::NONE]);
             }
-            if pass.oversight.skips(site.image) {
-                return;
-            }
-            let mut pipeline = Self { scheme, site, tiles, squares: Squares::default() };
+            let Some(level) = pass.oversight.admit(site.image) else { return };
+            let level = if S::IGNORES_OFFSET { level } else { 0.0 };
+            let (scheme, squares) = (scheme.lowered(level), Squares::default());
+            let mut pipeline = Self { scheme, site, tiles, squares, level };
             if MARCHES {
                 pipeline.march()
             } else {
                 pipeline.stay(cell)
             }
             pipeline.hand_in_squares();
+        }
+    }
+
+    /// Takes the level off a cell that has just been loaded.
+    #[inline(always)]
+    fn lower(&self, cell: &mut Cell) {
+        for lane in 0..QUAD {
+            cell[Field::INPUT.0][lane] -= self.level;
+            if S::STATE.has(Field::ITERATE) {
+                let iterate = &mut cell[Field::ITERATE.0][lane];
+                *iterate = fma(-self.site.pass.iterate_is_input, self.level, *iterate);
+            }
         }
     }
 
@@ -135,6 +149,7 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
     #[inline(always)]
     unsafe fn stay(&mut self, mut cell: Cell) {
         let pass = self.site.pass;
+        self.lower(&mut cell);
         // SAFETY: the patch lies in plane 0.
         unsafe {
             // LLVM would copy the first and the last turn, if it knew which those are.
@@ -197,6 +212,7 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
                             self.site.load(&mut inbox, next, fields);
                         }
                     }
+                    self.lower(&mut cell);
                     unrolled!(index in 0..Self::TILING.fused => {
                         let is_last = index + 1 == fused;
                         let is_idle = !is_last && (pass.iterations as usize) < fused - index;
@@ -328,10 +344,10 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
         let previous = S::PREVIOUS.map_or(before[Field::ITERATE.0], |field| after[field.0]);
         for lane in 0..QUAD {
             if self.site.covers(lane) {
-                let origin = self.site.pass.input_share * before[Field::INPUT.0][lane];
-                self.squares.add(origin, previous[lane], result[lane]);
+                let values = [before[Field::INPUT.0][lane], previous[lane], result[lane]];
+                self.squares.add(values, self.site.pass.input_share, self.level);
             }
-            result[lane] = self.scheme.result(result[lane]);
+            result[lane] = self.scheme.result(result[lane]) + self.level;
         }
         if self.site.pass.reports {
             // SAFETY: the caller's condition is the same.

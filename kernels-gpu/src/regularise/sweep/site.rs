@@ -7,6 +7,7 @@ use super::tiling::Tiling;
 use crate::regularise::cut::Piece;
 use crate::regularise::scheme::{Field, Fields, MAX_FIELDS};
 use core::ops::Range;
+use cuda_std::bits::opaque;
 use cuda_std::memory::{prefetch, store_wide};
 use cuda_std::thread::{block_idx_x, thread_idx_x};
 
@@ -173,7 +174,9 @@ impl<'a> Site<'a> {
         if !(self.pass.stores & self.owns(plane)) {
             return;
         }
-        let offset = self.offset(&self.pass.target, plane);
+        let offset = self.offset(&self.pass.target, plane) as u64;
+        // LLVM would keep an address for each field in registers, if it saw what the planes share.
+        let offset = (offset >> 32 << 32 | u64::from(opaque(offset as u32))) as isize;
         for field in 0..MAX_FIELDS {
             if state.has(Field(field)) {
                 let quad = self.pass.targets[field].wrapping_offset(offset);

@@ -16,7 +16,7 @@ use crate::regularise::schemes::{
 
 impl Tuned<2> for Rof {
     const MARCHING: Tiling = Tiling { lookahead: 2, ..Tiling::strip(4, 12) };
-    const WITH_MAP: Tiling = Tiling::strip(4, 12);
+    const WITH_MAP: Tiling = Tiling::strip(3, 12);
 }
 
 impl Tuned<3> for Rof {

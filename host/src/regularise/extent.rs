@@ -1,0 +1,48 @@
+//! The extent of an array's values, found where it lies.
+
+use super::gpu::Ledger;
+use crate::{Result, array::Source, device::Cpu, vectorised};
+use kernels_gpu::regularise::extent::Extent;
+
+const VALUES_A_TASK: usize = 1 << 17;
+
+/// That of all of `array`. One on the host is never copied whole.
+pub fn of_array(array: &Source) -> Result<Extent> {
+    match array.gpu() {
+        None => Ok(joined(&array.scan(|_, values| Ok(Some(of_values(values))))?)),
+        Some(gpu) => {
+            let mut ledger = Ledger::new(gpu, 1)?;
+            ledger.record(&array.on_gpu(gpu)?, false)?;
+            Ok(ledger.read()?[0].extent)
+        }
+    }
+}
+
+/// That of each of so many `images` in `values`.
+pub fn of_images(cpu: &Cpu, values: &[f32], images: usize) -> Result<Vec<Extent>> {
+    let len = values.len() / images;
+    let per_image = len.div_ceil(VALUES_A_TASK);
+    let mut parts = vec![Extent::default(); images * per_image];
+    let per_task = (VALUES_A_TASK / len).max(1);
+    cpu.unwatched().for_each(parts.chunks_mut(per_task).enumerate(), |(task, parts)| {
+        for (index, part) in (task * per_task..).zip(parts) {
+            let rest = &values[index / per_image * len..][index % per_image * VALUES_A_TASK..len];
+            *part = of_values(&rest[..rest.len().min(VALUES_A_TASK)]);
+        }
+    })?;
+    Ok(parts.chunks(per_image).map(joined).collect())
+}
+
+fn of_values(values: &[f32]) -> Extent {
+    vectorised!(|_| {
+        let mut extent = Extent::default();
+        for &value in values {
+            extent = extent.and(Extent::of(value));
+        }
+        extent
+    })
+}
+
+fn joined(parts: &[Extent]) -> Extent {
+    parts.iter().copied().fold(Extent::default(), Extent::and)
+}
