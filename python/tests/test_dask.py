@@ -53,6 +53,13 @@ def test_methods_keep_their_bits(name, shape, chunks, rng):
     require_same(name, uneven(rng, shape), chunks, iterations=33, tolerance=0, **reference)
 
 
+@pytest.mark.parametrize("name", METHODS)
+def test_each_frame_has_the_level_of_its_whole(name, rng):
+    image = uneven(rng, (2, 45, 50)) + np.reshape([60000.0, -3000.0], (2, 1, 1))
+    reference = {"reference": uneven(rng, image.shape)} if name == "fgp_dtv" else {}
+    require_same(name, image, (1, 23, 25), iterations=14, batch=True, **reference)
+
+
 def test_runs_stop_at_the_same_iteration(device, rng):
     image = uneven(rng, (50, 61))
     info = require_same("fgp_tv", image, 25, 0.1, iterations=100, tolerance=3e-3, device=device)
@@ -176,10 +183,16 @@ def test_the_check_for_nan_keeps_no_blocks():
     assert max(counts) < image.npartitions // 4
 
 
-def test_a_round_takes_under_45_tasks_a_chunk():
+def test_a_round_takes_under_9_tasks_a_chunk():
     image = da.zeros((1000,) * 3, np.uint16, chunks=250)
     tasks = [len(lazy.fgp_tv(image, iterations=count).dask) for count in (24, 36)]
-    assert 0 < tasks[1] - tasks[0] < 45 * image.npartitions
+    assert 0 < tasks[1] - tasks[0] < 9 * image.npartitions
+
+
+def test_many_rounds_join_small_chunks():
+    result = lazy.fgp_tv(da.zeros((1000,) * 3, np.uint16, chunks=100))
+    assert result.chunksize == (100,) * 3
+    assert len(result.dask) < 120_000
 
 
 @pytest.fixture(scope="module")

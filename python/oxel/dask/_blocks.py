@@ -1,21 +1,14 @@
 """Blocks with margins, and the two shapes of task that everything here is made of."""
 
 import functools
-from collections.abc import Callable, Mapping
-from importlib import import_module
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import _native
-
-try:
-    # Dask's functions have no annotations.
-    da: Any = import_module("dask.array")
-    dask: Any = import_module("dask")
-    graphs: Any = import_module("dask.graph_manipulation")
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("oxel.dask needs Dask: pip install 'oxel[dask]'") from error
+from ._dask import da, dask
+from ._margins import Margins, with_margins
 
 _NO_MARGIN = (0, 0)
 
@@ -23,8 +16,7 @@ _NO_MARGIN = (0, 0)
 class Blocks:
     """Chunks near those of an array, each larger than the margins that it lends its neighbours."""
 
-    def __init__(self, array: Any, margins: Mapping[int, tuple[int, int]]) -> None:
-        """`margins` has, for some axes, the samples that a block needs before it and after it."""
+    def __init__(self, array: Any, margins: Margins) -> None:
         self.shape: tuple[int, ...] = array.shape
         self.chunks = tuple(
             _even(chunks, max(margins[axis]) + 1) if axis in margins else chunks
@@ -32,12 +24,12 @@ class Blocks:
         )
         self.margins = {axis: pair for axis, pair in margins.items() if len(self.chunks[axis]) > 1}
 
-    def extend(self, array: Any) -> Any:
-        """`array` in these chunks, each with its margins. Further axes at its front stay whole."""
+    def extend(self, array: Any, part: Callable[[Any], Any] = np.asarray) -> Any:
+        """`part` of each of these chunks of `array`, with its margins. Leading axes stay whole."""
         lead = array.ndim - len(self.chunks)
-        depth = {lead + axis: pair for axis, pair in self.margins.items()}
+        depth = {lead + axis: pair for axis, pair in sorted(self.margins.items())}
         array = array.rechunk((-1,) * lead + self.chunks)
-        return da.overlap.overlap(array, depth, "none", allow_rechunk=False)
+        return with_margins(array, depth, part)
 
     def owned(self, at: tuple[int, ...]) -> tuple[slice, ...]:
         """The part of block number `at` that is not margin."""

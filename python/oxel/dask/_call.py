@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _native
-from ._blocks import Blocks, da, each_block, gathered
+from ._blocks import Blocks, each_block, gathered
+from ._dask import da
 
 Arguments: TypeAlias = dict[str, Any]
 

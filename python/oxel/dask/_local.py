@@ -8,8 +8,9 @@ import numpy as np
 
 import oxel
 
-from ._blocks import Blocks, boxed, da, each_block, gathered
+from ._blocks import Blocks, boxed, each_block, gathered
 from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
+from ._dask import da
 from ._values import checked
 
 _ON_CPU: Arguments = {"device": "cpu"}

@@ -4,10 +4,11 @@ A round's outcome is a stack for each block: its result so far, and then its sta
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import getitem
+from operator import getitem, itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,16 @@ import oxel
 
 from .. import _native
 from .._types import Info
-from ._blocks import Blocks, boxed, da, each_block, gathered
+from ._blocks import Blocks, boxed, each_block, gathered
 from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
+from ._dask import da, dask
 from ._values import checked
 
 _SIDES_A_MARGIN = 8
 """Wider margins mean fewer rounds, but more work done twice."""
 _LEAST_MARGIN = 16
+_MOST_ADVANCES = 10_000
+"""Blocks times rounds. With its margins, each is up to 9 tasks for the scheduler."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class _Status:
 
     info: Info
     is_over: bool
+    bounds: tuple[float, float] = (0, 0)
+    """The least and the greatest value of the image, where it runs in rounds."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +94,7 @@ def _start(call: _Call, arrays: list[Any]) -> Any:
     if "noise" in _settle(call, small, ()).info.values and call.arguments["noise"] is None:
         facts["sample"] = noise_sample(image, call.arguments)
     if "reference" in call.names:
-        facts |= {"least": da.nanmin(arrays[-1]), "greatest": da.nanmax(arrays[-1])}
+        facts |= {"least": da.min(arrays[-1]), "greatest": da.max(arrays[-1])}
     return gathered(partial(_settle, call, small, tuple(facts)), *facts.values())
 
 
@@ -134,23 +140,46 @@ def _each_image(call: _Call, arrays: list[Any], spatial: list[int], start: Any) 
 def _rounds(call: _Call, arrays: list[Any], status: Any) -> tuple[Any, Any]:
     """The result and the last status of one image."""
     image = arrays[0]
-    sides = [max(chunks) for chunks in image.chunks if len(chunks) > 1]
-    wish = max(min(sides) // _SIDES_A_MARGIN, _LEAST_MARGIN)
-    small = [stand_in(image)] * len(arrays)
-    ends, margin, layers = _native.rounds(call.native(small, margin=wish))
-    blocks = Blocks(image, dict.fromkeys(range(image.ndim), (margin, margin)))
+    blocks, ends, layers = _plan(call, image)
     given, chunks = [blocks.extend(array[None]) for array in arrays], ((layers,), *blocks.chunks)
     tolerance = call.arguments["tolerance"]
+    status = gathered(_with_bounds, status, each_block(_bounds, image.chunks, image))
     before: list[Any] = []
     for done, end in itertools.pairwise([0, *ends]):
         advance = partial(_advance, call, blocks, (done, end), layers)
         pairs = each_block(advance, chunks, status, *given, *before)
-        stack = _item(pairs, 0)
-        before = [blocks.extend(stack)]
+        before = [blocks.extend(pairs, itemgetter(0))]
         # Without a test, no block waits for any but its neighbours.
         if tolerance > 0 or end == ends[-1]:
             status = gathered(partial(_judge, tolerance, end), status, _item(pairs, 1))
-    return stack[0], status
+    return _item(pairs, 0)[0], status
+
+
+def _plan(call: _Call, image: Any) -> tuple[Blocks, list[int], int]:
+    """The blocks, the end of each round and the layers of a stack.
+
+    Where the rounds would make too many tasks, small chunks join up to Dask's preferred size.
+    """
+    small = [stand_in(image)] * len(call.names)
+    most_samples = dask.utils.parse_bytes(dask.config.get("array.chunk-size")) // 4
+    while True:
+        cut = [axis for axis, count in enumerate(image.numblocks) if count > 1]
+        axis = min(cut, key=image.chunksize.__getitem__, default=0)
+        wish = max(image.chunksize[axis] // _SIDES_A_MARGIN, _LEAST_MARGIN)
+        ends, margin, layers = _native.rounds(call.native(small, margin=wish))
+        is_few = image.npartitions * len(ends) <= _MOST_ADVANCES
+        if is_few or not cut or 2 * math.prod(image.chunksize) > most_samples:
+            return Blocks(image, dict.fromkeys(range(image.ndim), (margin, margin))), ends, layers
+        image = image.rechunk({axis: 2 * image.chunksize[axis]})
+
+
+def _bounds(_at: tuple[int, ...], block: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return np.array([block.min(), block.max()]).astype(np.float32)
+
+
+def _with_bounds(statuses: list[_Status], bounds: list[Any]) -> _Status:
+    return replace(statuses[0], bounds=(float(np.min(bounds)), float(np.max(bounds))))
 
 
 def _advance(
@@ -171,6 +200,7 @@ def _advance(
         return result[owned][None].copy(), None
     ranges = [(each.start, each.stop) for each in owned]
     place = {"round": iterations, "owned": ranges, "before": before, "layers": layers}
+    place["bounds"] = status.bounds
     stack, terms = _native.advance(call.native(arrays, **status.info.values, **place))
     return stack, terms
 
@@ -184,7 +214,7 @@ def _judge(tolerance: float, done: int, statuses: list[_Status], terms: list[Any
         test = {"tolerance": tolerance, "done": done, "terms": np.sum(terms, axis=0).tolist()}
         change, converged = _native.judge(test)
         info = info._replace(change=change, converged=converged)
-    return _Status(info, is_over=info.converged)
+    return replace(status, info=info, is_over=info.converged)
 
 
 def _item(pairs: Any, index: int) -> Any:

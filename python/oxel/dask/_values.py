@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._blocks import Blocks, boxed, each_block, gathered, graphs
+from ._blocks import Blocks, boxed, each_block, gathered
+from ._dask import graphs
 
 
 class _Found(NamedTuple):
