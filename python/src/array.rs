@@ -21,30 +21,14 @@ use pyo3::{
     types::PyTuple,
 };
 
-/// Each type, with the letter of its kind and its name in NumPy.
-const TYPES: [(DType, u8, &str); 11] = [
-    (DType::U8, b'u', "uint8"),
-    (DType::U16, b'u', "uint16"),
-    (DType::U32, b'u', "uint32"),
-    (DType::U64, b'u', "uint64"),
-    (DType::I8, b'i', "int8"),
-    (DType::I16, b'i', "int16"),
-    (DType::I32, b'i', "int32"),
-    (DType::I64, b'i', "int64"),
-    (DType::F16, b'f', "float16"),
-    (DType::F32, b'f', "float32"),
-    (DType::F64, b'f', "float64"),
-];
-
-fn dtype_of(kind: u8, size: usize) -> Option<DType> {
-    TYPES
-        .iter()
-        .find(|&&(dtype, letter, _)| letter == kind && dtype.size() == size)
-        .map(|row| row.0)
-}
-
-fn dtype_name(dtype: DType) -> &'static str {
-    TYPES.iter().find(|row| row.0 == dtype).map_or("bfloat16", |row| row.2)
+/// What NumPy, CuPy and PyTorch call a type that results are written in.
+fn dtype_name(dtype: DType) -> String {
+    let kind = match dtype.kind() {
+        'u' => "uint",
+        'i' => "int",
+        _ => "float",
+    };
+    format!("{kind}{}", 8 * dtype.size())
 }
 
 /// The package's `_arrays` module, which knows each library's ways.
@@ -109,7 +93,7 @@ impl<'py> Borrowed<'py> {
         // A subclass may mean more than its memory holds, as a masked array does.
         let array = object.cast_exact::<PyUntypedArray>().ok()?;
         let descriptor = array.dtype();
-        let dtype = dtype_of(descriptor.kind(), descriptor.itemsize())?;
+        let dtype = DType::from_kind_and_size(descriptor.kind().into(), descriptor.itemsize())?;
         if !array.is_aligned() || descriptor.is_native_byteorder() == Some(false) {
             return None;
         }
@@ -141,9 +125,9 @@ impl<'py> Borrowed<'py> {
         let tensor = imported.validate().map_err(malformed)?;
         let (code, size) = (tensor.dtype().code, usize::from(tensor.dtype().bits / 8));
         let dtype = match code {
-            DLDataTypeCode::INT => dtype_of(b'i', size),
-            DLDataTypeCode::UINT => dtype_of(b'u', size),
-            DLDataTypeCode::FLOAT => dtype_of(b'f', size),
+            DLDataTypeCode::INT => DType::from_kind_and_size('i', size),
+            DLDataTypeCode::UINT => DType::from_kind_and_size('u', size),
+            DLDataTypeCode::FLOAT => DType::from_kind_and_size('f', size),
             DLDataTypeCode::BFLOAT => Some(DType::Bf16),
             _ => None,
         };

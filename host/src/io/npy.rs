@@ -23,7 +23,7 @@ pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
         npyz::TypeChar::Float => 'f',
         _ => return Err(not_numbers()),
     };
-    let dtype = element.num_bytes().and_then(|size| stored::dtype_of(kind, size));
+    let dtype = element.num_bytes().and_then(|size| DType::from_kind_and_size(kind, size));
     let dtype = dtype.ok_or_else(not_numbers)?;
 
     let mut shape: Vec<_> = header.shape().iter().map(|&side| side as usize).collect();
@@ -45,7 +45,7 @@ pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
 /// What comes before the samples of a row-major array.
 pub fn header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>, Problem> {
     let byte_order = Endianness::of_machine().to_str();
-    let element: TypeStr = format!("{byte_order}{}{}", stored::kind_of(dtype), dtype.size())
+    let element: TypeStr = format!("{byte_order}{}{}", dtype.kind(), dtype.size())
         .parse()
         .map_err(Problem::unencodable)?;
     let shape: Vec<_> = shape.iter().map(|&side| side as u64).collect();

@@ -77,23 +77,6 @@ pub fn convert_byte_order(bytes: &mut [u8], dtype: DType, big_endian: bool) {
     }
 }
 
-/// The type with NumPy's letter `kind` and `size` bytes.
-pub fn dtype_of(kind: char, size: usize) -> Option<DType> {
-    use DType::*;
-    [U8, U16, U32, U64, I8, I16, I32, I64, F16, F32, F64]
-        .into_iter()
-        .find(|&dtype| (kind_of(dtype), dtype.size()) == (kind, size))
-}
-
-/// NumPy's letter for unsigned, signed or floating-point.
-pub fn kind_of(dtype: DType) -> char {
-    match dtype {
-        DType::U8 | DType::U16 | DType::U32 | DType::U64 => 'u',
-        DType::I8 | DType::I16 | DType::I32 | DType::I64 => 'i',
-        DType::F16 | DType::Bf16 | DType::F32 | DType::F64 => 'f',
-    }
-}
-
 /// The type that stored samples are handed on in: half precision becomes f32.
 pub fn widened(dtype: DType) -> DType {
     if dtype == DType::F16 { DType::F32 } else { dtype }

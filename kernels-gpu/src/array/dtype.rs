@@ -43,21 +43,33 @@ impl DType {
         }
     }
 
+    /// NumPy's letter for unsigned, signed or floating-point: `u`, `i` or `f`.
+    pub const fn kind(self) -> char {
+        match self {
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => 'u',
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => 'i',
+            Self::F16 | Self::Bf16 | Self::F32 | Self::F64 => 'f',
+        }
+    }
+
+    /// The type of this [`kind`](Self::kind) and [`size`](Self::size). It is never `Bf16`.
+    pub fn from_kind_and_size(kind: char, size: usize) -> Option<Self> {
+        use DType::*;
+        [U8, U16, U32, U64, I8, I16, I32, I64, F16, F32, F64]
+            .into_iter()
+            .find(|dtype| (dtype.kind(), dtype.size()) == (kind, size))
+    }
+
     /// Whether this is a floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+        self.kind() == 'f'
     }
 }
 
 impl fmt::Display for DType {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let kind = match self {
-            Self::U8 | Self::U16 | Self::U32 | Self::U64 => "u",
-            Self::I8 | Self::I16 | Self::I32 | Self::I64 => "i",
-            Self::F16 | Self::F32 | Self::F64 => "f",
-            Self::Bf16 => "bf",
-        };
-        write!(formatter, "{kind}{}", 8 * self.size())
+        let prefix = if *self == Self::Bf16 { "b" } else { "" };
+        write!(formatter, "{prefix}{}{}", self.kind(), 8 * self.size())
     }
 }
 

@@ -67,7 +67,7 @@ impl Colours {
                 )));
             }
         };
-        let greatest = match stored::kind_of(dtype) {
+        let greatest = match dtype.kind() {
             'u' => 2_f32.powi(bits as i32) - 1.0,
             'i' => 2_f32.powi(bits as i32 - 1) - 1.0,
             _ => 1.0,

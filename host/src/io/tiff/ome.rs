@@ -6,7 +6,6 @@ use std::path::Path;
 use roxmltree::Node;
 
 use super::description::{Along, Description};
-use crate::DType;
 use crate::array::Spec;
 use crate::io::image::{converted, metres_in};
 use crate::io::{Image, PixelSize, Problem};
@@ -127,15 +126,12 @@ fn pixel_size(pixels: Node) -> Option<PixelSize> {
 /// The description of pages that run through `bands` fastest and `frames` slowest, unless OME has
 /// no name for their type or unit.
 pub fn describe(image: &Image<Spec>, [frames, slices, bands]: [usize; 3]) -> Option<String> {
-    let element = match image.samples.dtype {
-        DType::U8 => "uint8",
-        DType::U16 => "uint16",
-        DType::U32 => "uint32",
-        DType::I8 => "int8",
-        DType::I16 => "int16",
-        DType::I32 => "int32",
-        DType::F32 => "float",
-        DType::F64 => "double",
+    let dtype = image.samples.dtype;
+    let element = match (dtype.kind(), 8 * dtype.size()) {
+        ('u', bits @ ..=32) => format!("uint{bits}"),
+        ('i', bits @ ..=32) => format!("int{bits}"),
+        ('f', 32) => "float".to_owned(),
+        ('f', 64) => "double".to_owned(),
         _ => return None,
     };
     let mut lengths = String::new();

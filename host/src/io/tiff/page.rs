@@ -55,7 +55,7 @@ impl Raster {
             _ => return Err(Problem::undecodable("complex samples are not read")),
         };
         let is_whole = bits.is_multiple_of(8) || (kind == 'u' && bits < 16);
-        let dtype = stored::dtype_of(kind, bits.div_ceil(8).into()).filter(|_| is_whole);
+        let dtype = DType::from_kind_and_size(kind, bits.div_ceil(8).into()).filter(|_| is_whole);
         let dtype = dtype.ok_or_else(|| {
             Problem::undecodable(format_args!("{bits}-bit samples are not read; use 8, 16 or 32"))
         })?;

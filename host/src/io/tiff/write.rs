@@ -99,7 +99,7 @@ fn write_layout<K: TiffKind>(
 ) -> TiffResult<()> {
     let (width, height) = image.width_and_height();
     let (dtype, count) = (image.samples.dtype, image.channels.interleaved());
-    let format = match stored::kind_of(dtype) {
+    let format = match dtype.kind() {
         'u' => SampleFormat::Uint,
         'i' => SampleFormat::Int,
         _ => SampleFormat::IEEEFP,
