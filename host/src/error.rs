@@ -1,6 +1,6 @@
 //! What can go wrong, and the checks that many operations share.
 
-use crate::device::CudaError;
+use crate::{DType, device::CudaError};
 use std::{fmt::Debug, str::FromStr};
 
 /// The result of any call.
@@ -21,10 +21,15 @@ pub enum Error {
         expected: String,
     },
     /// An array holds NaN or infinite values where they have no meaning.
-    #[error("`{name}` has {count} NaN or infinite value(s), the first at {first:?}")]
+    #[error(
+        "`{name}` has {count} NaN or infinite value(s){}, the first at {first:?}",
+        if *dtype == DType::F64 { " once rounded to f32" } else { "" }
+    )]
     NotFinite {
         /// The argument.
         name: &'static str,
+        /// The array's type. An `f64` beyond the range of `f32` counts as infinite.
+        dtype: DType,
         /// How many there are.
         count: usize,
         /// The index of the first.

@@ -15,6 +15,13 @@ pub enum ChannelAxis {
     At(isize),
 }
 
+impl ChannelAxis {
+    /// Whether `shape` may be a colour picture's, so that its channel axis must be stated.
+    pub(crate) fn is_needed_for(shape: &[usize]) -> bool {
+        matches!(shape, [_, .., _, 2..=4])
+    }
+}
+
 /// The roles of an array's axes. Those not named here are spatial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Axes {
@@ -66,14 +73,14 @@ impl Axes {
     }
 
     fn channel_index(self, shape: &[usize]) -> Result<Option<usize>> {
-        match (self.channel_axis, shape) {
-            (ChannelAxis::Unstated, [_, .., _, 2..=4]) => Err(Error::argument(
+        match self.channel_axis {
+            ChannelAxis::Unstated if ChannelAxis::is_needed_for(shape) => Err(Error::argument(
                 "channel_axis",
                 format!("not given for the shape {shape:?}, which may be a colour picture's"),
                 "stated: pass channel_axis=-1 for colour, or channel_axis=None for a volume",
             )),
-            (ChannelAxis::Unstated | ChannelAxis::None, _) => Ok(None),
-            (ChannelAxis::At(axis), _) => {
+            ChannelAxis::Unstated | ChannelAxis::None => Ok(None),
+            ChannelAxis::At(axis) => {
                 let index = if axis < 0 {
                     shape.len().checked_add_signed(axis)
                 } else {

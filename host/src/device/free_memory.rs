@@ -8,7 +8,7 @@ static RESERVED: AtomicUsize = AtomicUsize::new(0);
 
 /// Bytes that a call will write. The system counts a page as free until then.
 #[derive(Debug)]
-pub(super) struct Reservation(usize);
+pub(crate) struct Reservation(usize);
 
 impl Reservation {
     pub fn new(bytes: usize) -> Self {

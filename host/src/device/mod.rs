@@ -27,6 +27,7 @@ pub(crate) use choice::{Backend, Cost};
 pub use cpu::Cpu;
 pub use error::CudaError;
 pub(crate) use event::Event;
+pub(crate) use free_memory::Reservation;
 pub use gpu::Gpu;
 pub use host_memory::zeroed;
 pub(crate) use host_memory::{prefetch, sparsely_zeroed};
