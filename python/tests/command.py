@@ -12,7 +12,7 @@ START = "import sys; from oxel._command import main; status = main(); {}; sys.ex
 # The tests change folder, and PYTHONPATH may be relative.
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(oxel.__file__).resolve().parents[1])}
 # Reads each input and writes it again, with the same values.
-COPY = "noise --sigma 0 --device cpu --channel-axis none"
+COPY = "noise --sigma 0 --device cpu"
 
 
 @dataclass

@@ -120,7 +120,9 @@ def tiff_layouts():
     colour, rgb = pattern("u2", 18, 21, 3), {"photometric": "rgb"}
     planes, planar = np.moveaxis(colour, -1, 0), {"planarconfig": "separate"}
     yield case("rgb_stack", pattern("u1", 2, 6, 7, 3), **rgb)
-    yield case("rgb_planar", planes, colour, rowsperstrip=5, **rgb, **planar)
+    yield case("rgb_planar", planes, colour, rowsperstrip=5, software="GDAL", metadata=None, **rgb)
+    yield case("rgb_planar_named", planes, colour, metadata={"axes": "SYX"}, **rgb)
+    yield case("planes_or_slices", planes, "pass --channel-axis -3", **rgb)
     yield case("bands_planar_tiled", planes, colour, tile=(16, 16), compression="zlib", **planar)
     yield case("rgb_and_more", pattern("u1", 6, 7, 5), extrasamples=[0, 0], **rgb)
     yield case("grey_alpha", pattern("u1", 6, 7, 2), extrasamples=["unassalpha"])
@@ -140,6 +142,8 @@ def tiff_layouts():
     plain, small = {"metadata": None}, grey[:2, :2]
     thumbnail = (small, plain | {"subfiletype": 1})
     yield Sample("thumbnails.tif", pages(thumbnail, (grey, plain), thumbnail), grey)
+    mask = (grey > 9000, plain | {"photometric": "mask", "subfiletype": 4, "compression": "zlib"})
+    yield Sample("masked.tif", pages((grey, plain), mask, thumbnail), grey)
     yield Sample("appended.tif", pages((grey, {}), (~grey, {})), np.stack([grey, ~grey]))
     yield Sample("unequal.tif", pages((grey, plain), (small, plain)), "page 2 holds u16 of shape")
     raw = pages((small, plain | {"subfiletype": 1, "subifds": 1}), (grey, plain))

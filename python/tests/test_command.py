@@ -127,6 +127,21 @@ def test_files_are_written_side_by_side_under_a_progress_bar(tmp_path, rng):
     assert re.search(rb"% +\d of 6", shown)
 
 
+@pytest.mark.parametrize("format", ["png", "tif"])
+def test_files_that_unpack_to_much_take_turns(tmp_path, format):
+    (tmp_path / "in").mkdir()
+    Image.new("L", (6000, 6000)).save(tmp_path / f"in/0.{format}", compression="tiff_deflate")
+    for index in range(1, 4):
+        shutil.copy(tmp_path / f"in/0.{format}", tmp_path / f"in/{index}.{format}")
+
+    def peak(inputs):
+        line = f"{COPY} {inputs} out/ --format npy --overwrite --memory-limit 16M"
+        status = run(tmp_path, line, then="print(open('/proc/self/status').read())").succeeded().out
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+    assert peak("in") < 1.3 * peak(f"in/0.{format}")
+
+
 @pytest.fixture(scope="module")
 def volume():
     plane = np.random.default_rng(0).random((512, 512), "f4")

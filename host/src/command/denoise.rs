@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::files::Files;
-use super::names::with_default;
+use super::files::{Files, require_nothing_missing};
+use super::names::{dashed, dashed_names, with_default};
 use super::picture::{change_colours, without_alpha};
 use super::session::Session;
 use crate::array::{Source, Target};
@@ -16,7 +16,7 @@ use crate::io::{self, Samples};
 use crate::nlm::Nlm;
 use crate::regularise::{About, AnyRegulariser, Method, Weight};
 use crate::{Axes, Device, Operation};
-use options::{Options, dashed, one_of};
+use options::Options;
 
 const NLM: &str = "nlm";
 
@@ -36,7 +36,7 @@ used are printed.";
 #[command(after_help = EXAMPLES)]
 pub struct Denoise {
     /// The denoiser; fgp-tv suits flat regions with sharp edges, and nlm texture
-    #[arg(long, default_value = "fgp-tv", value_parser = one_of(methods_that(|_| true).into_iter().chain([NLM])))]
+    #[arg(long, default_value = "fgp-tv", value_parser = dashed_names(methods_that(|_| true).into_iter().chain([NLM])))]
     method: String,
     #[command(flatten)]
     iterative: Iterative,
@@ -114,8 +114,10 @@ impl Denoise {
         }
         let map = open_companion(&self.iterative.weight_map)?;
         let reference = open_companion(&self.iterative.reference)?;
-        self.files.transform_each(session, &|device, image, axes| {
-            let (clean, used) = change_colours(image, |image, out| {
+        self.files.transform_each(session, &|device, task| {
+            let axes = task.axes(2..=3)?;
+            require_nothing_missing(&task.image)?;
+            let (clean, used) = change_colours(task, |image, out| {
                 let call = Call { device, image, out, axes };
                 match self.method.as_str() {
                     NLM => self.non_local.run(call),

@@ -1,5 +1,6 @@
 //! The `oxel` command. It is a library function so that the Python package can install it too.
 
+mod budget;
 mod completions;
 mod denoise;
 mod devices;
@@ -26,6 +27,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::session::Session;
+use crate::io::Format;
 
 const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
@@ -39,13 +41,15 @@ Examples:
   oxel red-eye in.jpg out.jpg
   oxel resize photos/ small/ --width 800
   oxel warp in.png out.png --rotate 30
-  oxel devices
-
-Files are PNG, JPEG, TIFF, WebP, BMP or .npy. `oxel COMMAND --help` says more.";
+  oxel devices";
 
 /// Denoises, decomposes, matches, sorts and warps images and volumes, on the GPU or the CPU.
 #[derive(Parser)]
-#[command(name = "oxel", bin_name = "oxel", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "oxel", bin_name = "oxel", version, max_term_width = 100)]
+#[command(after_help = format!(
+    "{EXAMPLES}\n\nFiles are {}. `oxel COMMAND --help` says more.",
+    Format::all_names()
+))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -113,11 +117,7 @@ fn grammar() -> clap::Command {
 }
 
 fn execute(arguments: Arguments) -> anyhow::Result<()> {
-    let device: crate::Device = arguments.device.parse()?;
-    let session = Session::new(match arguments.memory_limit {
-        Some(bytes) => device.with_memory_limit(bytes),
-        None => device,
-    });
+    let session = Session::new(arguments.device.parse()?, arguments.memory_limit);
     match arguments.command {
         Command::Denoise(command) => command.run(session),
         Command::Sfego(command) => command.run(session),

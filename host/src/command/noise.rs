@@ -16,7 +16,8 @@ pub struct Noise {
     /// The standard deviation, in the image's own units
     #[arg(long)]
     sigma: f32,
-    /// Fixes the noise, which is then the same on every device [default: new noise each time]
+    /// Fixes the noise, which is then the same on every device. Each input gets noise of its own
+    /// [default: new noise each time]
     #[arg(long)]
     seed: Option<u64>,
     #[command(flatten)]
@@ -25,8 +26,10 @@ pub struct Noise {
 
 impl Noise {
     pub fn run(self, session: Session) -> Result<()> {
-        let noise = AddNoise { seed: self.seed, ..AddNoise::new(self.sigma) };
-        self.files.transform_each(session, &|device, task, _| {
+        self.files.transform_each(session, &|device, task| {
+            // In long steps, so that runs with neighbouring seeds share no noise either.
+            let seed = self.seed.map(|seed| seed.wrapping_add((task.index as u64) << 32));
+            let noise = AddNoise { seed, ..AddNoise::new(self.sigma) };
             let (noisy, ()) =
                 change_colours(task.unrounded()?, |clean, out| noise.run_into(device, clean, out))?;
             Ok((noisy, None))

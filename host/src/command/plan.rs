@@ -15,6 +15,8 @@ use crate::io::{self, FileError, Format, Picture};
 pub struct Job {
     /// What to call it: its file, or the first path given for a stack.
     pub name: PathBuf,
+    /// Its place among the jobs.
+    pub index: usize,
     /// The files of a stack.
     slices: Option<Vec<PathBuf>>,
     /// Why the folder of this name gave no files. It fails in its turn, as a bad file does.
@@ -25,7 +27,8 @@ impl Job {
     /// A job for each file among `inputs` and in their folders, or one for a `stack` of them all.
     pub fn all(inputs: &[PathBuf], stack: Option<Stack>) -> Result<Vec<Self>> {
         let Some(stack) = stack else {
-            return Ok(inputs.iter().flat_map(|input| Self::each_in(input)).collect());
+            let jobs = inputs.iter().flat_map(|input| Self::each_in(input));
+            return Ok(jobs.enumerate().map(|(index, job)| Self { index, ..job }).collect());
         };
         let mut files = Vec::new();
         for input in inputs {
@@ -40,7 +43,7 @@ impl Job {
     }
 
     fn named(name: PathBuf) -> Self {
-        Self { name, slices: None, refusal: None }
+        Self { name, index: 0, slices: None, refusal: None }
     }
 
     fn each_in(input: &Path) -> Vec<Self> {
@@ -61,9 +64,9 @@ impl Job {
         self.slices.as_deref().map_or_else(|| io::open(&self.name), io::open_stack)
     }
 
-    /// The length of the job's file.
+    /// About the size of the samples in the job's file. A bad file fails when it is read.
     pub fn bytes(&self) -> u64 {
-        self.name.metadata().map_or(0, |metadata| metadata.len())
+        io::unpacked_bytes(&self.name).unwrap_or(0)
     }
 
     /// The name without its folder or extension.

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use super::files::{Files, Paths, Reading, Writing};
+use super::files::{Files, Paths, Reading, Typing, Writing};
 use super::found::Rows;
 use super::names::{one_of, with_default};
 use super::plan::{Job, may_be_many};
 use super::session::Session;
+use crate::array::Source;
 use crate::io::{self, Channels, Picture};
 use crate::red_eye::{Eye, FindRedEyes, RedEyeMethod, RemoveRedEye};
-use crate::{ChannelAxis, array::Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -93,7 +93,7 @@ impl RedEye {
     fn find(&self, finder: &FindRedEyes, session: Session) -> Result<()> {
         let inputs = &self.paths.paths;
         session.run_all(&Job::all(inputs, None)?, &|job, turns| {
-            let photo = job.read()?;
+            let (photo, _) = Reading::of_photographs().with_channels(job.read()?)?;
             require_colour(&photo)?;
             let eyes = turns.take(|device| finder.run(device, photo.samples.source()))?;
             let row = |eye: &Eye| [eye.y, eye.x, eye.radius, eye.score].map(f64::from).to_vec();
@@ -112,12 +112,11 @@ impl RedEye {
         let remover =
             RemoveRedEye { template, method, threshold, max_radius, verify, count, box_radius };
 
-        let reading = Reading { channel_axis: Some(ChannelAxis::At(-1)), ..Reading::default() };
-        let files = Files { paths: self.paths, reading, writing: self.writing, sample_type: None };
-        files.transform_each(session, &|device, task, _| {
+        let (reading, typing) = (Reading::of_photographs(), Typing::default());
+        let files = Files { paths: self.paths, reading, writing: self.writing, typing };
+        files.transform_each(session, &|device, task| {
             require_colour(&task.image)?;
-            let pixel_size = task.image.pixel_size.clone();
-            let (mended, eyes) = task.apply(&remover, device, pixel_size)?;
+            let (mended, eyes) = task.apply(&remover, device)?;
             let note = match eyes.len() {
                 0 => "no red eyes".to_owned(),
                 1 => "1 red eye".to_owned(),
@@ -131,5 +130,6 @@ impl RedEye {
 fn require_colour(photo: &Picture) -> Result<()> {
     let is_grey = matches!(photo.channels, Channels::Grey | Channels::GreyAlpha);
     ensure!(!is_grey, "it is grey, but red eyes need a colour picture");
+    ensure!(photo.sides().len() == 2, "it is a stack, but red eyes are found in one picture");
     Ok(())
 }

@@ -7,9 +7,7 @@ use super::files::Files;
 use super::names::one_of;
 use super::session::Session;
 use super::task::Task;
-use crate::Axes;
 use crate::geometry::{self, ResizeFilter};
-use crate::io::PixelSize;
 
 const RESIZE_EXAMPLES: &str = "\
 Examples:
@@ -26,7 +24,7 @@ One side alone keeps the proportions. With two sides of a volume, the third stay
 pub struct Resize {
     #[command(flatten)]
     sides: Sides,
-    /// Multiplies every side
+    /// Multiplies every side in space
     #[arg(long, conflicts_with = "Sides")]
     scale: Option<f64>,
     /// How the input is weighted
@@ -90,55 +88,66 @@ impl Resize {
         if let Some(scale) = self.scale {
             ensure!(scale.is_finite() && scale > 0.0, "--scale is {scale}, but must be above 0");
         }
-        self.files.transform_each(session, &|device, task, axes| {
-            let before = spatial_sides(&task, axes);
-            let after = self.sides_for(before)?;
+        self.files.transform_each(session, &|device, mut task| {
+            let (axes, before) = (task.axes(1..=3)?, task.sides());
+            let after = self.sides_for(before, time_axes(&task))?;
             let ratios: Vec<_> =
                 before.iter().zip(&after).map(|(&n, &m)| n as f64 / m as f64).collect();
             let resize =
                 geometry::Resize::new(after).filter(self.filter).antialias(!self.no_antialias);
             let resize = resize.alpha(task.image.channels.has_alpha()).axes(axes);
-            let pixel_size = larger_pixels(&task, &ratios);
-            Ok((task.apply(&resize, device, pixel_size)?.0, None))
+            coarsen(&mut task, &ratios);
+            Ok((task.apply(&resize, device)?.0, None))
         })
     }
 
-    fn sides_for(&self, sides: &[usize]) -> Result<Vec<usize>> {
+    /// The first `fixed` of the `sides` change only if they are asked for.
+    fn sides_for(&self, sides: &[usize], fixed: usize) -> Result<Vec<usize>> {
         let asked = self.sides.along(sides.len())?;
-        let mut scales = asked.iter().zip(sides).filter_map(|(&m, &n)| Some(m? as f64 / n as f64));
+        let mut scales =
+            asked.iter().zip(sides).skip(fixed).filter_map(|(&m, &n)| Some(m? as f64 / n as f64));
         let sole = scales.next().filter(|_| scales.next().is_none());
         let scale = self.scale.or(sole).unwrap_or(1.0);
-        let scaled: Vec<_> =
-            sides.iter().map(|&n| ((n as f64 * scale).round() as usize).max(1)).collect();
+        let mut scaled = sides.to_vec();
+        for side in &mut scaled[fixed..] {
+            *side = ((*side as f64 * scale).round() as usize).max(1);
+        }
         self.sides.replacing(&scaled)
     }
 }
 
 impl Downsample {
     pub fn run(self, session: Session) -> Result<()> {
-        self.files.transform_each(session, &|device, task, axes| {
-            let downsample = geometry::Downsample::default().factor(self.factor.clone());
+        self.files.transform_each(session, &|device, mut task| {
+            let (axes, mut factor) = (task.axes(1..=3)?, self.factor.clone());
+            if let [all] = factor[..] {
+                factor = vec![all; task.sides().len()];
+                factor[..time_axes(&task)].fill(1);
+            }
+            let ratios: Vec<_> = factor.iter().map(|&side| side as f64).collect();
+            let downsample = geometry::Downsample::default().factor(factor);
             let downsample = downsample.alpha(task.image.channels.has_alpha()).axes(axes);
-            let rank = spatial_sides(&task, axes).len();
-            let ratios: Vec<_> =
-                self.factor.iter().cycle().take(rank).map(|&side| side as f64).collect();
-            let pixel_size = larger_pixels(&task, &ratios);
-            Ok((task.apply(&downsample, device, pixel_size)?.0, None))
+            coarsen(&mut task, &ratios);
+            Ok((task.apply(&downsample, device)?.0, None))
         })
     }
 }
 
-/// The sides that an operation works along.
-pub fn spatial_sides<'a>(task: &'a Task, axes: Axes) -> &'a [usize] {
-    &task.image.sides()[usize::from(axes.batch)..]
+/// 1 if the first of the sides counts frames, whose number is in no proportion to the others.
+fn time_axes(task: &Task) -> usize {
+    usize::from(task.image.is_time_series && task.sides().len() == 3)
 }
 
-/// The pixel size whose lengths along the last axes are `ratios` times the input's.
-fn larger_pixels(task: &Task, ratios: &[f64]) -> Option<PixelSize> {
-    let mut size = task.image.pixel_size.clone()?;
-    let lengths = [Some(&mut size.x), Some(&mut size.y), size.z.as_mut()];
-    for (length, ratio) in lengths.into_iter().flatten().zip(ratios.iter().rev()) {
-        *length *= ratio;
+/// Makes the steps along the last axes `ratios` times as long.
+fn coarsen(task: &mut Task, ratios: &[f64]) {
+    let is_time = time_axes(task) == 1;
+    let (size, interval) =
+        (task.image.pixel_size.as_mut(), task.image.notes.frame_interval.as_mut());
+    let [x, y, z] = size
+        .map_or([None, None, None], |size| [Some(&mut size.x), Some(&mut size.y), size.z.as_mut()]);
+    for (step, ratio) in
+        [x, y, if is_time { interval } else { z }].into_iter().zip(ratios.iter().rev())
+    {
+        step.into_iter().for_each(|step| *step *= ratio);
     }
-    Some(size)
 }

@@ -10,18 +10,20 @@ use std::thread;
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::budget::Budget;
 use super::plan::Job;
 use crate::Device;
 use crate::device::Cpu;
 use crate::io::FileError;
 
-/// The memory to allow a job, as a multiple of its file's length.
-const MEMORY_OVER_FILE: u64 = 16;
+/// The memory to allow a job, as a multiple of its samples: bytes may be copied to f32 twice.
+const MEMORY_OVER_SAMPLES: u64 = 10;
 const BAR_STEPS_A_JOB: u64 = 1000;
 
 /// The device and the progress bar of one run of the command.
 pub struct Session {
     device: Device,
+    memory_limit: Option<usize>,
     bar: ProgressBar,
 }
 
@@ -49,11 +51,14 @@ pub fn one_line(text: &str) -> String {
 }
 
 impl Session {
-    pub fn new(device: Device) -> Self {
+    pub fn new(mut device: Device, memory_limit: Option<usize>) -> Self {
+        if let Some(bytes) = memory_limit {
+            device = device.with_memory_limit(bytes);
+        }
         let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left")
             .expect("the template is valid");
         // It draws only on a terminal.
-        Self { device, bar: ProgressBar::no_length().with_style(style) }
+        Self { device, memory_limit, bar: ProgressBar::no_length().with_style(style) }
     }
 
     /// Prints to standard output. A reader that has gone, as `head` does, is no error.
@@ -102,16 +107,18 @@ impl Session {
         attempt: &(dyn Fn(&Job) -> Result<String> + Sync),
         finished: &AtomicUsize,
     ) -> Result<()> {
-        let largest = jobs.iter().map(Job::bytes).max().unwrap_or(0).max(1);
         let cpu = Cpu::default();
-        let fitting = cpu.room() as u64 / MEMORY_OVER_FILE / largest;
-        let workers = (fitting as usize).clamp(1, cpu.threads() + 1);
+        let budget = Budget::new(cpu.room().min(self.memory_limit.unwrap_or(usize::MAX)) as u64);
+        let attempt = |job: &Job| {
+            let _share = budget.take(job.bytes().saturating_mul(MEMORY_OVER_SAMPLES));
+            attempt(job)
+        };
         let queue = Mutex::new(jobs.iter().enumerate());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let (sender, outcomes) = mpsc::channel();
 
         let failures = thread::scope(|scope| -> Result<usize> {
-            for sender in vec![sender; workers.min(jobs.len())] {
+            for sender in vec![sender; jobs.len().min(cpu.threads() + 1)] {
                 scope.spawn(move || {
                     while next().is_some_and(|(i, job)| sender.send((i, attempt(job))).is_ok()) {}
                 });
@@ -133,9 +140,10 @@ impl Session {
             }
             Ok(failures)
         })?;
-        if failures > 0 {
-            bail!("{failures} of {} inputs failed; the others are done", jobs.len());
+        match failures {
+            0 => Ok(()),
+            _ if failures == jobs.len() => bail!("all {failures} inputs failed"),
+            _ => bail!("{failures} of {} inputs failed; the others are done", jobs.len()),
         }
-        Ok(())
     }
 }

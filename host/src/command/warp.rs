@@ -6,8 +6,9 @@ use ndarray::{Array2, ArrayView2};
 
 use super::files::Files;
 use super::names::one_of;
-use super::resize::{Sides, spatial_sides};
+use super::resize::Sides;
 use super::session::Session;
+use super::task::Task;
 use crate::geometry::{
     self, Affine, Border, Model, Order, WarpAffine, WarpFilter, estimate_affine,
 };
@@ -110,29 +111,36 @@ struct Sampling {
     /// What lies outside the input
     #[arg(long, default_value_t, value_parser = one_of::<Border>())]
     border: Border,
-    /// The value of a constant border: one, or one for each channel
+    /// The value of a constant border: one, or one for each channel [default: 0, or a GeoTIFF's
+    /// value for missing samples]
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true, action = ArgAction::Set)]
-    #[arg(default_values_t = WarpAffine::new(Affine::identity()).fill)]
-    fill: Vec<f32>,
+    fill: Option<Vec<f32>>,
+}
+
+impl Sampling {
+    fn fill_for(&self, task: &Task) -> Vec<f32> {
+        let missing = task.image.notes.no_data.map(|_| vec![f32::NAN]);
+        self.fill.clone().or(missing).unwrap_or_else(|| WarpAffine::new(Affine::identity()).fill)
+    }
 }
 
 impl Warp {
     pub fn run(self, session: Session) -> Result<()> {
         let (matrix, shift) = (self.matrix()?, self.shift()?);
-        self.files.transform_each(session, &|device, task, axes| {
-            let sides = spatial_sides(&task, axes);
+        self.files.transform_each(session, &|device, mut task| {
+            let (axes, sides) = (task.axes(2..=3)?, task.sides());
             let map = matrix.unwrap_or_else(|| self.about_centre(sides).then(shift));
             let (map, shape) = match self.expand {
                 true => map.expanded(sides)?,
                 false => (map, self.sides.replacing(sides)?),
             };
-            let Sampling { filter, border, ref fill } = self.sampling;
+            let Sampling { filter, border, .. } = self.sampling;
             let warp = WarpAffine::new(map).shape(shape).inverse(self.inverse);
-            let warp = warp.filter(filter).border(border).fill(fill.clone());
+            let warp = warp.filter(filter).border(border).fill(self.sampling.fill_for(&task));
             let warp = warp.alpha(task.image.channels.has_alpha()).axes(axes);
             let to_input = if self.inverse { Some(map) } else { map.inverse() };
-            let pixel_size = seen_through(to_input, task.image.pixel_size.clone());
-            Ok((task.apply(&warp, device, pixel_size)?.0, None))
+            task.image.pixel_size = seen_through(to_input, task.image.pixel_size.take());
+            Ok((task.apply(&warp, device)?.0, None))
         })
     }
 
@@ -172,16 +180,17 @@ impl Align {
         let fit =
             estimate_affine(landmarks.view().into_dyn(), targets.view().into_dyn(), self.model)?;
         let to_input = fit.as_slice()[0].in_array_order(self.order).inverse();
-        let Sampling { filter, border, ref fill } = self.sampling;
+        let Sampling { filter, border, .. } = self.sampling;
         let align = geometry::Align::new(landmarks, targets, self.order).model(self.model);
-        let align =
-            align.antialias(!self.no_antialias).filter(filter).border(border).fill(fill.clone());
+        let align = align.antialias(!self.no_antialias).filter(filter).border(border);
 
-        self.files.transform_each(session, &|device, task, axes| {
-            let align = align.clone().shape(self.sides.replacing(spatial_sides(&task, axes))?);
+        self.files.transform_each(session, &|device, mut task| {
+            let axes = task.axes(2..=2)?;
+            let align = align.clone().shape(self.sides.replacing(task.sides())?);
+            let align = align.fill(self.sampling.fill_for(&task));
             let align = align.alpha(task.image.channels.has_alpha()).axes(axes);
-            let pixel_size = seen_through(to_input, task.image.pixel_size.clone());
-            Ok((task.apply(&align, device, pixel_size)?.0, None))
+            task.image.pixel_size = seen_through(to_input, task.image.pixel_size.take());
+            Ok((task.apply(&align, device)?.0, None))
         })
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::Format;
+use crate::array::Spec;
 
 /// A file that could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -27,10 +28,10 @@ pub enum Problem {
     #[error("not a regular file")]
     NotAFile,
     /// The file does not start as any known format does.
-    #[error("not a PNG, JPEG, TIFF, WebP, BMP or .npy file")]
+    #[error("not a {} file", Format::all_names())]
     UnknownContents,
     /// The name of an output does not say which format to write.
-    #[error("the name must end in .png, .jpg, .tif, .webp, .bmp or .npy")]
+    #[error("the name must end in {}", Format::all_extensions("."))]
     UnknownExtension,
     /// The file ends before its data does.
     #[error("the file is cut short")]
@@ -38,6 +39,9 @@ pub enum Problem {
     /// The decoder found the file broken, or beyond it.
     #[error("cannot be decoded: {0}")]
     Undecodable(String),
+    /// A PNG or WebP file has several frames.
+    #[error("it is animated; save its frames as separate files")]
+    Animated,
     /// The header claims far more data than the file can hold.
     #[error(
         "the header claims shape {shape:?}, but a file of this length may unpack to at most \
@@ -72,7 +76,7 @@ pub enum Problem {
     #[error("exists already")]
     Exists,
     /// A folder holds nothing to read.
-    #[error("holds no .png, .jpg, .tif, .webp, .bmp or .npy file")]
+    #[error("holds no {} file", Format::all_extensions("."))]
     NoImages,
     /// A file does not fit into the stack that the first one began.
     #[error("holds {found}, but each slice must be {expected}")]
@@ -98,6 +102,11 @@ impl Problem {
     pub(super) fn unencodable(reason: impl Display) -> Self {
         Self::Unencodable(reason.to_string())
     }
+}
+
+/// An array, in a message.
+pub(super) fn describe(Spec { dtype, shape }: Spec) -> String {
+    format!("{dtype} of shape {shape:?}")
 }
 
 impl From<io::Error> for Problem {

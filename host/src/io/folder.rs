@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::error::describe;
 use super::input::in_parallel;
-use super::{FileError, Format, Image, Picture, Problem, Room, open};
+use super::{Channels, FileError, Format, Image, Picture, Problem, Room, open};
 use crate::array::Spec;
 
 /// The image files directly in `folder`, in natural order: `slice2` comes before `slice10`.
@@ -36,7 +37,7 @@ pub fn sort_naturally(paths: &mut [PathBuf]) {
 
 /// Reads the pictures at `paths` as the slices of one volume, in the order given.
 ///
-/// All must have one shape and type. The profile and the pixel size are the first slice's.
+/// All must have one shape, type and calibration. The profile and the pixel size are the first slice's.
 pub fn read_stack(paths: &[PathBuf]) -> Result<Image, FileError> {
     open_stack(paths)?.into_image().map_err(|error| Problem::from(error).at(&paths[0]))
 }
@@ -45,8 +46,9 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
     let first_path = paths.first().ok_or_else(|| Problem::NoImages.at(Path::new("the stack")))?;
     let first = open(first_path)?;
     let Spec { dtype, shape } = first.samples.spec();
-    if first.sides().len() != 2 || shape.contains(&0) {
-        let (found, expected) = (describe(&first), "one picture".to_owned());
+    let may_have_channels = first.channels == Channels::Unstated && shape.len() == 3;
+    if !(first.sides().len() == 2 || may_have_channels) || shape.contains(&0) {
+        let (found, expected) = (describe(first.samples.spec()), "one picture".to_owned());
         return Err(Problem::OddSlice { found, expected }.at(first_path));
     }
 
@@ -60,17 +62,24 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
         |(), (index, (slot, path))| {
             let later = (index > 0).then(|| open(path)).transpose()?;
             let slice = later.as_ref().unwrap_or(&first);
-            if slice.samples.spec() != first.samples.spec() {
-                let (found, expected) = (describe(slice), describe(&first));
+            let (found, expected) = (describe_slice(slice), describe_slice(&first));
+            if found != expected {
                 return Err(Problem::OddSlice { found, expected }.at(path));
             }
             let copied = slice.samples.with_slice(|bytes| slot.copy_from_slice(bytes));
             copied.map_err(|error| Problem::from(error).at(path))
         },
     )?;
-    Ok(first.with_samples(volume.into()))
+    let mut volume = first.with_samples(volume.into());
+    if let Some(shape) = &mut volume.notes.saved_shape {
+        shape.insert(0, paths.len());
+    }
+    Ok(volume)
 }
 
-fn describe(picture: &Picture) -> String {
-    format!("{} of shape {:?}", picture.samples.dtype(), picture.samples.shape())
+/// All that slices must share, so that a value means the same in each.
+fn describe_slice(Image { samples, notes, .. }: &Picture) -> String {
+    let no_data = notes.no_data.map(|value| format!("{value} for no data"));
+    let parts = [describe(samples.spec())].into_iter().chain(no_data);
+    parts.chain(notes.calibration.iter().cloned()).collect::<Vec<_>>().join(", ")
 }

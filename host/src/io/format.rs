@@ -1,27 +1,32 @@
 //! The file formats, and what each can hold.
 
-use std::fmt;
 use std::path::Path;
 
 use image::ImageFormat;
+use strum::VariantArray;
 
 use super::{Channels, Problem};
 use crate::DType;
 
 /// A file format that oxel reads and writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
 pub enum Format {
     /// One picture of u8 or u16.
+    #[strum(to_string = "PNG")]
     Png,
     /// One picture of u8 without alpha; lossy.
+    #[strum(to_string = "JPEG")]
     Jpeg,
     /// Pictures, volumes and series of volumes, of any type.
+    #[strum(to_string = "TIFF")]
     Tiff,
     /// One picture of u8; written losslessly.
     WebP,
     /// One picture of u8.
+    #[strum(to_string = "BMP")]
     Bmp,
     /// NumPy's format: any array.
+    #[strum(to_string = "NumPy")]
     Npy,
 }
 
@@ -32,32 +37,41 @@ impl Format {
     }
 
     /// The format of an extension without its dot, in any letter case.
-    pub fn of_extension(extension: &str) -> Option<Self> {
-        Some(match extension.to_ascii_lowercase().as_str() {
-            "png" => Self::Png,
-            "jpg" | "jpeg" | "jfif" => Self::Jpeg,
-            "tif" | "tiff" | "btf" => Self::Tiff,
-            "webp" => Self::WebP,
-            "bmp" => Self::Bmp,
-            "npy" => Self::Npy,
-            _ => return None,
-        })
+    pub(crate) fn of_extension(extension: &str) -> Option<Self> {
+        let is_asked = |own: &&str| own.eq_ignore_ascii_case(extension);
+        Self::VARIANTS.iter().copied().find(|format| format.extensions().iter().any(is_asked))
     }
 
     /// The usual extension, without its dot.
     pub fn extension(self) -> &'static str {
+        self.extensions()[0]
+    }
+
+    fn extensions(self) -> &'static [&'static str] {
         match self {
-            Self::Png => "png",
-            Self::Jpeg => "jpg",
-            Self::Tiff => "tif",
-            Self::WebP => "webp",
-            Self::Bmp => "bmp",
-            Self::Npy => "npy",
+            Self::Png => &["png"],
+            Self::Jpeg => &["jpg", "jpeg", "jfif"],
+            Self::Tiff => &["tif", "tiff", "btf"],
+            Self::WebP => &["webp"],
+            Self::Bmp => &["bmp"],
+            Self::Npy => &["npy"],
         }
     }
 
+    /// Every format's name, as a list in a sentence.
+    pub(crate) fn all_names() -> String {
+        either(Self::VARIANTS.iter().map(Self::to_string).collect())
+    }
+
+    /// Every format's usual extension behind `prefix`, as a list in a sentence.
+    pub(crate) fn all_extensions(prefix: &str) -> String {
+        either(
+            Self::VARIANTS.iter().map(|format| format!("{prefix}{}", format.extension())).collect(),
+        )
+    }
+
     /// Fails, naming the formats that would do, unless this one can hold such an array.
-    pub fn check_holds(
+    pub(crate) fn check_holds(
         self,
         dtype: DType,
         shape: &[usize],
@@ -70,7 +84,7 @@ impl Format {
             .filter(|other| other.obstacle(dtype, shape, channels).is_none())
             .map(|other| format!(".{}", other.extension()))
             .collect();
-        Err(Problem::CannotHold { format: self, what, instead: able.join(" or ") })
+        Err(Problem::CannotHold { format: self, what, instead: either(able) })
     }
 
     pub(super) fn of_contents(start: &[u8]) -> Result<Self, Problem> {
@@ -112,15 +126,8 @@ impl Format {
     }
 }
 
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Png => "PNG",
-            Self::Jpeg => "JPEG",
-            Self::Tiff => "TIFF",
-            Self::WebP => "WebP",
-            Self::Bmp => "BMP",
-            Self::Npy => "NumPy",
-        })
-    }
+/// `a, b or c`.
+fn either(mut choices: Vec<String>) -> String {
+    let last = choices.pop().unwrap_or_default();
+    if choices.is_empty() { last } else { format!("{} or {last}", choices.join(", ")) }
 }

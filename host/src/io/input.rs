@@ -21,6 +21,18 @@ pub fn open(path: &Path) -> Result<Picture<'static>, FileError> {
     contents_of(path).and_then(decode).map_err(|problem| problem.at(path))
 }
 
+/// About the bytes of a file's samples, by its header.
+pub fn unpacked_bytes(path: &Path) -> Result<u64, Problem> {
+    let file = contents_of(path)?;
+    surviving_a_crash(|| match Format::of_contents(&file)? {
+        Format::Png => png::unpacked_bytes(&file),
+        Format::Jpeg => jpeg::unpacked_bytes(&file),
+        Format::Tiff => tiff::unpacked_bytes(&file),
+        Format::WebP | Format::Bmp => webp_bmp::unpacked_bytes(&file),
+        Format::Npy => Ok(file.len() as u64),
+    })
+}
+
 fn contents_of(path: &Path) -> Result<Contents<'static>, Problem> {
     // Opening a named pipe would wait for a writer.
     let metadata = fs::metadata(path)?;

@@ -14,19 +14,29 @@ use super::{Channels, Image, Picture, PixelSize, Problem, stored};
 use crate::DType;
 use crate::array::Spec;
 
-pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
+/// A decoder that has read the headers.
+fn decoder(file: &[u8]) -> Result<JpegDecoder<ZCursor<&[u8]>>, Problem> {
     let options = DecoderOptions::default()
         .set_strict_mode(false)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
     decoder.decode_headers()?;
+    Ok(decoder)
+}
+
+pub fn unpacked_bytes(file: &[u8]) -> Result<u64, Problem> {
+    Ok(decoder(file)?.output_buffer_size().map_or(u64::MAX, |bytes| bytes as u64))
+}
+
+pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
+    let mut decoder = decoder(file)?;
     let colours = match decoder.input_colorspace() {
         Some(ColorSpace::Luma) => ColorSpace::Luma,
         _ => ColorSpace::RGB,
     };
     // Some cameras pad their headers, so only the pixels are read strictly.
-    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(colours));
+    decoder.set_options(decoder.options().set_strict_mode(true).jpeg_set_out_colorspace(colours));
 
     let (width, height) = decoder.dimensions().ok_or(Problem::Truncated)?;
     let (shape, channels) = Channels::picture(height, width, colours.num_components());

@@ -16,6 +16,7 @@
 
 #![cfg_attr(not(feature = "command"), allow(dead_code, unused_imports))]
 
+mod channels;
 mod error;
 mod folder;
 mod format;
@@ -23,7 +24,9 @@ mod image;
 mod input;
 mod jpeg;
 mod npy;
+mod orientation;
 mod output;
+mod pixel_size;
 mod png;
 mod room;
 mod samples;
@@ -34,15 +37,17 @@ mod webp_bmp;
 
 use std::path::Path;
 
+pub use self::channels::Channels;
 pub use self::error::{FileError, Problem};
-pub use self::folder::{list, read_stack, sort_naturally};
+pub use self::folder::{list, read_stack};
 pub use self::format::Format;
-pub use self::image::{Channels, Image, PixelSize};
+pub use self::image::{Image, Notes};
+pub use self::pixel_size::PixelSize;
 pub use self::unfinished::Existing;
 pub(crate) use self::{
-    folder::open_stack,
+    folder::{open_stack, sort_naturally},
     image::Picture,
-    input::{in_parallel, open},
+    input::{in_parallel, open, unpacked_bytes},
     output::{Draft, Output},
     room::Room,
     samples::Samples,
@@ -79,6 +84,6 @@ pub fn write_with_quality(
     existing: Existing,
     jpeg_quality: u8,
 ) -> Result<(), FileError> {
-    let output = Output { path: path.as_ref().into(), existing, jpeg_quality, channel_axis: None };
+    let output = Output { jpeg_quality, ..Output::new(path.as_ref(), existing) };
     output.write(&image.with_samples(Samples::borrowed((&image.samples).into())))
 }

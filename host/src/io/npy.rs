@@ -3,14 +3,14 @@
 use npyz::{Endianness, NpyHeader, Order, TypeStr, WriterBuilder};
 
 use super::input::Contents;
+use super::stored::MOST_AXES;
 use super::{Channels, Image, Picture, Problem, stored};
 use crate::DType;
 use crate::array::Spec;
 
 const MAGIC_BYTES: usize = 6;
-/// NumPy's own limits.
+/// NumPy's own limit.
 const LONGEST_HEADER: usize = 10_000;
-const MOST_AXES: usize = 64;
 
 pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
     check_header_is_plain(&contents)?;

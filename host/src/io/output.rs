@@ -2,15 +2,15 @@
 
 use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fs4::FileExt;
 use memmap2::MmapOptions;
 
 use super::samples::moving_axis;
-use super::unfinished::Unfinished;
+use super::unfinished::{Place, Unfinished};
 use super::{Channels, Existing, FileError, Format, Image, Picture, Problem, Room, Samples};
-use super::{jpeg, npy, png, stored, tiff, webp_bmp};
+use super::{DEFAULT_JPEG_QUALITY, jpeg, npy, png, stored, tiff, webp_bmp};
 use crate::array::Spec;
 
 /// Where and how to write.
@@ -21,6 +21,8 @@ pub struct Output {
     pub jpeg_quality: u8,
     /// Where a `.npy` file has the channels, if not last.
     pub channel_axis: Option<usize>,
+    /// Whether missing folders are made, which happens only once the file is complete.
+    pub makes_folders: bool,
 }
 
 /// A result that is yet to be filled. One too large for memory lies in its file already.
@@ -40,6 +42,16 @@ struct Plain {
 }
 
 impl Output {
+    pub fn new(path: &Path, existing: Existing) -> Self {
+        let (path, jpeg_quality) = (path.to_owned(), DEFAULT_JPEG_QUALITY);
+        Self { path, existing, jpeg_quality, channel_axis: None, makes_folders: false }
+    }
+
+    /// Fails as writing would for want of permission, and leaves no trace.
+    pub fn probe(&self) -> Result<(), FileError> {
+        self.place().and_then(|place| place.probe()).map_err(|problem| problem.at(&self.path))
+    }
+
     pub fn write(&self, picture: &Picture) -> Result<(), FileError> {
         self.encode(picture).map_err(|problem| problem.at(&self.path))
     }
@@ -48,6 +60,10 @@ impl Output {
     pub fn draft(&self, image: Image<Spec>) -> Result<Draft, FileError> {
         let (samples, mapped) = self.room_for(&image).map_err(|problem| problem.at(&self.path))?;
         Ok(Draft { samples, about: image.with_samples(()), output: self.clone(), mapped })
+    }
+
+    fn place(&self) -> Result<Place, Problem> {
+        Place::of(&self.path, self.existing, self.makes_folders)
     }
 
     fn format_for(&self, image: &Image<Spec>) -> Result<Format, Problem> {
@@ -85,7 +101,7 @@ impl Output {
             Some(plain) => picture.samples.view().permuted(&plain.order),
             None => picture.samples.view(),
         };
-        let unfinished = Unfinished::begin(&self.path, self.existing)?;
+        let unfinished = self.place()?.begin()?;
         let mut sink = BufWriter::with_capacity(1 << 16, unfinished.file());
         samples.with_slice(|bytes| match (plain, format) {
             (Some(plain), _) => {
@@ -104,16 +120,19 @@ impl Output {
     /// Memory comes first: operations that use their result as working space are slow on a file.
     fn room_for(&self, image: &Image<Spec>) -> Result<(Room, Option<Unfinished>), Problem> {
         let (format, spec) = (self.format_for(image)?, &image.samples);
-        if let Some(room) = Room::in_memory(spec) {
-            return Ok((room, None));
-        }
         let Some(Plain { header, order }) = self.plain(format, image)? else {
             return Ok((Room::zeroed(spec)?, None));
         };
-        let unfinished = Unfinished::begin(&self.path, self.existing)?;
-        let (mut file, start) = (unfinished.file(), header.len() as u64);
+        let (place, start) = (self.place()?, header.len() as u64);
+        let length = start.saturating_add(stored::size_in_bytes(spec.dtype, &spec.shape));
+        place.require_space(length)?;
+        if let Some(room) = Room::in_memory(spec) {
+            return Ok((room, None));
+        }
+        let unfinished = place.begin()?;
+        let mut file = unfinished.file();
         // A disk that fills up under a map is a crash, so the space is taken first.
-        match file.allocate(start.saturating_add(stored::size_in_bytes(spec.dtype, &spec.shape))) {
+        match file.allocate(length) {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 return Ok((Room::zeroed(spec)?, None));
             }

@@ -10,14 +10,22 @@ use super::{Channels, Image, Picture, PixelSize, Problem, stored};
 use crate::DType;
 use crate::array::Spec;
 
-pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
+fn reader(file: &[u8]) -> Result<png::Reader<Cursor<&[u8]>>, Problem> {
     let mut decoder = png::Decoder::new(Cursor::new(file));
     // Palettes become RGB, transparency becomes alpha, and 1, 2 and 4 bits become 8.
     decoder.set_transformations(png::Transformations::EXPAND);
     decoder.set_ignore_text_chunk(true);
-    let mut reader = decoder.read_info()?;
+    Ok(decoder.read_info()?)
+}
+
+pub fn unpacked_bytes(file: &[u8]) -> Result<u64, Problem> {
+    Ok(reader(file)?.output_buffer_size().map_or(u64::MAX, |bytes| bytes as u64))
+}
+
+pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
+    let mut reader = reader(file)?;
     if reader.info().animation_control.is_some_and(|animation| animation.num_frames > 1) {
-        return Err(Problem::undecodable("it is animated; save its frames as separate files"));
+        return Err(Problem::Animated);
     }
 
     let (colour, depth) = reader.output_color_type();

@@ -6,7 +6,7 @@ use memmap2::MmapMut;
 
 use super::samples::{channels, permuted};
 use crate::array::{Spec, Strided, Target};
-use crate::device::{Cpu, zeroed};
+use crate::device::{Cpu, Reservation, zeroed};
 use crate::{AnyArray, DType, Result, with_array};
 
 /// An array of zeros on the host, to fill.
@@ -14,6 +14,8 @@ pub struct Room {
     /// All of the `memory`, with the axes in some order.
     strided: Strided,
     memory: Memory,
+    /// Keeps other threads from counting on the pages that are yet to be written.
+    _reservation: Option<Reservation>,
 }
 
 pub(super) enum Memory {
@@ -34,13 +36,14 @@ impl Room {
     /// In row-major order, unless memory is short.
     pub(super) fn in_memory(spec: &Spec) -> Option<Self> {
         let len = spec.checked_len().ok()?;
-        Cpu::default().has_room(len * spec.dtype.size()).then_some(())?;
+        let bytes = len * spec.dtype.size();
+        let _reservation = Some(Cpu::default().has_room(bytes).then(|| Reservation::new(bytes))?);
         // No array has half-precision elements, so one of their bits stands in.
         let element = if spec.dtype == DType::F16 { DType::U16 } else { spec.dtype };
         let array = with_element!(element, T => {
             ndarray::ArrayD::from_shape_vec(&spec.shape[..], zeroed::<T>(len).ok()?).ok()?.into()
         });
-        Some(Self::new(Memory::Array(array), spec.dtype, &spec.shape))
+        Some(Self { _reservation, ..Self::new(Memory::Array(array), spec.dtype, &spec.shape) })
     }
 
     /// In the `map` of a file that holds the axes in `order`.
@@ -57,7 +60,7 @@ impl Room {
         let bytes = memory.bytes_mut();
         let strided = Strided::dense(bytes.as_mut_ptr() as usize, dtype, shape, None);
         assert!(bytes.len() == strided.bytes() && strided.address.is_multiple_of(dtype.size()));
-        Self { strided, memory }
+        Self { strided, memory, _reservation: None }
     }
 
     /// The bytes, in the order in which they lie.

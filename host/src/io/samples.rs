@@ -141,11 +141,7 @@ impl<'a> Samples<'a> {
     }
 
     fn row_major(self) -> Result<Self> {
-        let dense = Strided::dense(0, self.dtype(), self.shape(), None);
-        let is_dense = (0..self.shape().len()).all(|axis| {
-            self.shape()[axis] == 1 || self.strided.strides[axis] == dense.strides[axis]
-        });
-        if is_dense { Ok(self) } else { self.copied(self.dtype()) }
+        if self.strided.is_ready(self.dtype(), None) { Ok(self) } else { self.copied(self.dtype()) }
     }
 
     fn copied(&self, dtype: DType) -> Result<Samples<'static>> {

@@ -10,6 +10,8 @@ use crate::device::Cpu;
 const ALWAYS_ALLOWED_BYTES: u64 = 1 << 30;
 /// Beyond that, the greatest ratio of samples to file. Deflate reaches 1032 and LZW about 1400.
 const GREATEST_COMPRESSION: u64 = 4096;
+/// NumPy's own limit.
+pub const MOST_AXES: usize = 64;
 /// The share of a file that a thread takes at a time. It holds whole samples of any type.
 pub const BYTES_A_TASK: usize = 2 << 20;
 

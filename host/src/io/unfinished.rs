@@ -1,7 +1,7 @@
 //! Files are written beside their target and renamed, so no reader ever sees half of one.
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -18,12 +18,20 @@ pub enum Existing {
     Replace,
 }
 
+/// Where a file is to go.
+pub struct Place {
+    target: PathBuf,
+    /// Where it lies until it is complete: the target's folder, or the last on its path that exists.
+    folder: PathBuf,
+    existing: Existing,
+    /// Those of the file that it replaces.
+    permissions: Option<Permissions>,
+}
+
 /// A file under a temporary name. Unless it is finished, dropping it removes it.
 pub struct Unfinished {
     file: NamedTempFile,
-    target: PathBuf,
-    existing: Existing,
-    replaces: bool,
+    place: Place,
     _listed: Listed,
 }
 
@@ -43,37 +51,65 @@ impl Drop for Listed {
     }
 }
 
-impl Unfinished {
-    pub fn begin(path: &Path, existing: Existing) -> Result<Self, Problem> {
+impl Place {
+    pub fn of(path: &Path, existing: Existing, makes_folders: bool) -> Result<Self, Problem> {
         // Renaming over a symbolic link would replace the link, not the file behind it.
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let old = fs::metadata(&target).ok();
-        match &old {
-            Some(_) if existing == Existing::Keep => return Err(Problem::Exists),
-            Some(old) if !old.is_file() => return Err(Problem::NotAFile),
-            _ => {}
-        }
-        let (file, _listed) = create_beside(&target)?;
-        let begun = Self { file, target, existing, replaces: old.is_some(), _listed };
-        if let Some(old) = old {
-            begun.file().set_permissions(old.permissions())?;
-        }
-        Ok(begun)
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let permissions = match fs::metadata(&target) {
+            Ok(_) if existing == Existing::Keep => return Err(Problem::Exists),
+            Ok(old) if !old.is_file() => return Err(Problem::NotAFile),
+            Ok(old) => Some(old.permissions()),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => return Err(error.into()),
+        };
+        let folder = target.ancestors().skip(1).find(|folder| !makes_folders || folder.exists());
+        let folder = folder.ok_or(Problem::NotAFile)?.to_owned();
+        Ok(Self { target, folder, existing, permissions })
     }
 
+    /// Fails unless a file can be made here.
+    pub fn probe(&self) -> Result<(), Problem> {
+        Ok(tempfile::tempfile_in(&self.folder).map(drop)?)
+    }
+
+    /// Fails if the disk is known to have less room than `bytes`. Some network disks say nothing.
+    pub fn require_space(&self, bytes: u64) -> Result<(), Problem> {
+        match fs4::statvfs(&self.folder) {
+            Ok(disk) if disk.total_space() > 0 && disk.available_space() < bytes => {
+                let why = format!("the disk has no room for its {bytes} bytes");
+                Err(io::Error::new(ErrorKind::StorageFull, why).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn begin(self) -> Result<Unfinished, Problem> {
+        let (file, _listed) = create_in(&self.folder)?;
+        if let Some(permissions) = &self.permissions {
+            file.as_file().set_permissions(permissions.clone())?;
+        }
+        Ok(Unfinished { file, place: self, _listed })
+    }
+}
+
+impl Unfinished {
     pub fn file(&self) -> &File {
         self.file.as_file()
     }
 
     /// Gives the file its name.
     pub fn finish(self) -> Result<(), Problem> {
-        if self.replaces {
+        let Place { target, folder, existing, permissions } = &self.place;
+        if permissions.is_some() {
             // Otherwise a power cut could lose both the old contents and the new.
             self.file().sync_data()?;
         }
-        let renamed = match self.existing {
-            Existing::Keep => self.file.persist_noclobber(&self.target),
-            Existing::Replace => self.file.persist(&self.target),
+        if let Some(missing) = target.parent().filter(|parent| parent != folder) {
+            fs::create_dir_all(missing)?;
+        }
+        let renamed = match existing {
+            Existing::Keep => self.file.persist_noclobber(target),
+            Existing::Replace => self.file.persist(target),
         };
         renamed.map(drop).map_err(|failure| match failure.error.kind() {
             ErrorKind::AlreadyExists => Problem::Exists,
@@ -82,8 +118,7 @@ impl Unfinished {
     }
 }
 
-fn create_beside(target: &Path) -> Result<(NamedTempFile, Listed), Problem> {
-    let folder = target.parent().unwrap_or(Path::new(""));
+fn create_in(folder: &Path) -> Result<(NamedTempFile, Listed), Problem> {
     let mut unfinished = unfinished();
     // Created as any other file is, where `tempfile`'s own would be private to its owner.
     let file = tempfile::Builder::new()

@@ -5,7 +5,7 @@ use std::io::Cursor;
 
 use image::codecs::bmp::{BmpDecoder, BmpEncoder};
 use image::codecs::webp::WebPEncoder;
-use image::{ImageDecoder, ImageEncoder};
+use image::{ImageDecoder, ImageEncoder, ImageReader};
 use image_webp::{DecodingError, WebPDecoder};
 
 use super::output::Sink;
@@ -14,10 +14,14 @@ use crate::DType;
 use crate::array::Spec;
 use crate::device::zeroed;
 
+pub fn unpacked_bytes(file: &[u8]) -> Result<u64, Problem> {
+    Ok(ImageReader::new(Cursor::new(file)).with_guessed_format()?.into_decoder()?.total_bytes())
+}
+
 pub fn read_webp(file: &[u8]) -> Result<Picture<'static>, Problem> {
     let mut decoder = WebPDecoder::new(Cursor::new(file))?;
     if decoder.is_animated() {
-        return Err(Problem::undecodable("it is animated; save its frames as separate files"));
+        return Err(Problem::Animated);
     }
     decoder.set_memory_limit(file.len());
     let (icc_profile, exif) = (decoder.icc_profile()?, decoder.exif_metadata()?);

@@ -2,7 +2,7 @@
 
 use super::Desk;
 use crate::io::{micrograph, pattern, photo};
-use crate::support::compare::{require_close, to_f64};
+use crate::support::compare::require_close;
 use anyhow::{Result, ensure};
 use ndarray::{Array2, Axis, s};
 use oxel::DType::*;
@@ -17,10 +17,9 @@ tests!(on Cpu:
     slices_are_stacked_in_natural_order,
     a_stack_has_no_stray_file_and_no_gap,
     an_empty_folder_does_not_stop_the_others,
-    the_type_is_the_inputs_unless_told,
-    large_integers_are_never_quietly_rounded,
     alpha_and_metadata_pass_through,
-    the_channels_of_an_array_are_never_guessed,
+    each_input_gets_noise_of_its_own,
+    an_output_is_checked_before_the_work_and_made_after_it,
 );
 
 fn a_folder_goes_on_past_a_bad_file(device: &Device) -> Result<()> {
@@ -34,7 +33,8 @@ fn a_folder_goes_on_past_a_bad_file(device: &Device) -> Result<()> {
     desk.require_failure(line, 1, &["é 2.PNG: not a PNG", "1 of 6 inputs failed"])?;
     ensure!(desk.names_in("out/deep")?.len() == 5);
     for index in [0, 1, 3, 4, 5] {
-        let expected = AddNoise::new(9.0).seed(4).run(device, &picture(index))?;
+        let expected =
+            AddNoise::new(9.0).seed(4 + ((index as u64) << 32)).run(device, &picture(index))?;
         ensure!(desk.read(&format!("out/deep/é {index}.tif"))?.samples == expected);
     }
     Ok(())
@@ -48,17 +48,6 @@ fn an_existing_output_needs_overwrite(device: &Device) -> Result<()> {
     desk.run("noise a.png --sigma 50 a.png --overwrite")?;
     ensure!(desk.read("a.png")?.samples != pattern(U8, &[4, 4]));
     Ok(())
-}
-
-fn large_integers_are_never_quietly_rounded(device: &Device) -> Result<()> {
-    let desk = Desk::new(device)?;
-    let labels = |greatest: i32| oxel::AnyArray::from(ndarray::array![[1, greatest]]);
-    desk.put("small.npy", labels(1 << 24), Grey)?;
-    desk.put("large.npy", labels((1 << 24) + 1), Grey)?;
-    desk.run("noise small.npy a.npy --sigma 0")?;
-    ensure!(desk.read("a.npy")?.samples == labels(1 << 24));
-    desk.require_failure("noise large.npy b.npy --sigma 0", 1, &["i32", "16777216", "--type f32"])?;
-    desk.run("noise large.npy b.npy --sigma 0 --type f32").map(drop)
 }
 
 fn two_inputs_never_share_an_output(device: &Device) -> Result<()> {
@@ -127,28 +116,8 @@ fn an_empty_folder_does_not_stop_the_others(device: &Device) -> Result<()> {
     let words = ["empty: holds no .png", "1 of 2 inputs failed"];
     desk.require_failure("noise empty good out --sigma 0", 1, &words)?;
     ensure!(desk.names_in("out")? == ["a.png"]);
+    desk.require_failure("noise empty good out --sigma 0", 1, &["all 2 inputs failed\n"])?;
     desk.require_failure("noise empty good b.tif --stack --sigma 0", 1, &words[..1])
-}
-
-fn the_type_is_the_inputs_unless_told(device: &Device) -> Result<()> {
-    let desk = Desk::new(device)?;
-    for dtype in [U8, U16, I16, F32, F64] {
-        desk.put("a.tif", pattern(dtype, &[4, 5]), Grey)?;
-        desk.run("noise a.tif b.tif --sigma 0 --overwrite")?;
-        ensure!(desk.read("b.tif")?.samples == pattern(dtype, &[4, 5]), "{dtype} changed");
-    }
-    desk.require_failure("noise a.tif a.png --sigma 0", 1, &["PNG cannot hold f64"])?;
-    desk.run("noise a.tif a.png --sigma 0 --type u8")?;
-    let rounded = to_f64(&pattern(F64, &[4, 5])).mapv(|value| (value + 0.5).floor().max(0.0));
-    require_close(&desk.read("a.png")?.samples, &rounded, 0.0)?;
-
-    desk.put("black.png", Array2::<u8>::zeros((8, 8)), Grey)?;
-    desk.run("noise black.png faint.tif --sigma 0.1 --type f32")?;
-    ensure!(
-        desk.read("faint.tif")?.to_f32().iter().any(|&value| value < 0.0),
-        "rounded to u8 first"
-    );
-    Ok(())
 }
 
 fn alpha_and_metadata_pass_through(device: &Device) -> Result<()> {
@@ -166,23 +135,38 @@ fn alpha_and_metadata_pass_through(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn the_channels_of_an_array_are_never_guessed(device: &Device) -> Result<()> {
+fn each_input_gets_noise_of_its_own(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
-    let array = pattern(U8, &[3, 5, 3]);
-    desk.put("a.npy", array.clone(), Unstated)?;
-    desk.require_failure("noise a.npy a.tif --sigma 0", 1, &["[3, 5, 3]", "--channel-axis -1"])?;
-    desk.run("noise a.npy colour.tif --sigma 0 --channel-axis -1")?;
-    desk.run("noise a.npy volume.tif --sigma 0 --channel-axis none")?;
-    ensure!((desk.read("colour.tif")?.channels, desk.read("volume.tif")?.channels) == (Rgb, Grey));
+    for name in ["in/a.tif", "in/b.tif"] {
+        desk.put(name, Array2::<f32>::zeros((8, 8)), Grey)?;
+    }
+    let mut results = Vec::new();
+    for seed in [1, 2] {
+        desk.run(&format!("noise in out --sigma 5 --seed {seed} --overwrite"))?;
+        for name in ["out/a.tif", "out/b.tif"] {
+            let result = desk.read(name)?.samples;
+            ensure!(!results.contains(&result), "{name} repeats with seed {seed}");
+            results.push(result);
+        }
+    }
+    Ok(())
+}
 
-    desk.run("noise a.npy first.png --sigma 0 --channel-axis 0")?;
-    desk.run("noise a.npy first.npy --sigma 0 --channel-axis 0")?;
-    require_close(
-        &desk.read("first.png")?.samples,
-        &to_f64(&array).permuted_axes(vec![1, 2, 0]),
-        0.0,
-    )?;
-    ensure!(desk.read("first.npy")?.samples == array);
+fn an_output_is_checked_before_the_work_and_made_after_it(device: &Device) -> Result<()> {
+    let desk = Desk::new(device)?;
+    // The work would fail on this, with another message.
+    desk.put("a.tif", Array2::from_elem((4, 4), f32::NAN), Grey)?;
+    let long = format!("denoise a.tif {}.tif", "n".repeat(300));
+    for (line, words) in [
+        ("denoise a.tif a.tif/deep/b.tif", "b.tif: Not a directory"),
+        ("match a.tif a.tif --scores a.tif/b.tif", "b.tif: Not a directory"),
+        (&long, "too long"),
+        ("denoise a.tif new/deep/b.tif", "NaN"),
+        ("resize a.tif new/b.npy --scale 2000000", "the disk has no room"),
+    ] {
+        desk.require_failure(line, 1, &[words])?;
+    }
+    ensure!(desk.names_in("")? == ["a.tif"]);
     Ok(())
 }
 

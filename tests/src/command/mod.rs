@@ -1,11 +1,13 @@
 //! The `oxel` command, run as a process of its own.
 
+mod axes;
 mod denoise;
 mod files;
 mod geometry;
 mod search;
 mod sfego;
 mod usage;
+mod values;
 
 use anyhow::{Result, ensure};
 use oxel::io::{self, Channels, Existing, Image};

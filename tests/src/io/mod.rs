@@ -35,8 +35,8 @@ pub fn pattern(dtype: DType, shape: &[usize]) -> AnyArray {
     };
     let values: Array1<f32> =
         (0..shape.iter().product()).map(|i: usize| spread((i * 37 % 251) as f32)).collect();
-    let image = Image::new(values.into_shape_with_order(shape).unwrap(), Channels::Grey);
-    image.into_dtype(dtype).unwrap().samples
+    let values = AnyArray::from(values.into_shape_with_order(shape).unwrap());
+    oxel::with_element!(dtype, T => values.into_typed::<T>().unwrap().into())
 }
 
 /// Smooth colours, for the lossy formats.

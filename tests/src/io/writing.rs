@@ -1,7 +1,7 @@
 use super::{names_in, pattern, photo, ramp, require_pixel_size, require_refusal};
 use crate::support::compare::require_close;
 use anyhow::{Context, Result, ensure};
-use ndarray::{Array1, Array2, array};
+use ndarray::{Array2, array};
 use oxel::DType::*;
 use oxel::io::Channels::*;
 use oxel::io::{self, Existing, Image, PixelSize, read};
@@ -121,7 +121,7 @@ fn a_format_that_cannot_hold_the_data_names_one_that_can(_: &Device) -> Result<(
     let folder = tempfile::tempdir()?;
     for (name, dtype, shape, channels, reason) in [
         ("a.jpg", F32, &[4, 4][..], Grey, "JPEG cannot hold f32 samples; write .tif or .npy"),
-        ("a.jpg", U16, &[4, 4], Grey, "u16 samples; write .png or .tif or .npy"),
+        ("a.jpg", U16, &[4, 4], Grey, "u16 samples; write .png, .tif or .npy"),
         ("a.jpg", U8, &[4, 4, 4], Rgba, "alpha channel; write .png"),
         ("a.jpg", U8, &[5, 4, 4], Grey, "cannot hold a volume; write .tif"),
         ("a.jpg", U8, &[1, 70_000], Grey, "a side of 70000 pixels; write .png"),
@@ -167,7 +167,7 @@ fn an_existing_file_is_replaced_only_on_request(_: &Device) -> Result<()> {
 }
 
 fn integers_round_and_saturate(_: &Device) -> Result<()> {
-    let image = Image::new(Array1::from(vec![-3.0_f32, 0.49, 0.5, 254.6, 300.0]), Grey);
-    ensure!(image.into_dtype(U8)?.samples == AnyArray::from(array![0_u8, 0, 1, 255, 255]));
+    let values = AnyArray::from(array![-3.0_f32, 0.49, 0.5, 254.6, 300.0]);
+    ensure!(values.into_typed::<u8>()? == array![0, 0, 1, 255, 255].into_dyn());
     Ok(())
 }

@@ -1,9 +1,8 @@
 //! An option for each parameter of the iterative methods, made from what the methods declare.
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use strum::VariantNames;
 
+use crate::command::names::{dashed, one_of};
 use crate::regularise::{AnyRegulariser, Method, Parameter, Penalty, Slot};
 
 /// The parameters that the command line gives.
@@ -15,19 +14,6 @@ struct Use {
     about: &'static str,
     /// Empty where the method chooses.
     default: String,
-}
-
-/// A name as the command spells it.
-pub fn dashed(name: &str) -> String {
-    name.replace('_', "-")
-}
-
-/// Reads one of `names`, with dashes or underscores, and gives it as the library spells it.
-pub fn one_of(
-    names: impl IntoIterator<Item = &'static str>,
-) -> impl TypedValueParser<Value = String> {
-    let spellings = |name| PossibleValue::new(&*dashed(name).leak()).alias(name);
-    PossibleValuesParser::new(names.into_iter().map(spellings)).map(|name| name.replace('-', "_"))
 }
 
 /// Each option once, with the methods that have it.
@@ -52,8 +38,11 @@ fn options() -> Vec<(Arg, Vec<Use>)> {
 
 fn option(parameter: &Parameter) -> Arg {
     // A switch says the opposite of the default.
-    let is_negated = matches!(parameter.value, Slot::Flag(true));
-    let long = format!("{}{}", if is_negated { "an" } else { "" }, dashed(parameter.name));
+    let long = match (&parameter.value, parameter.name) {
+        (Slot::Flag(true), "isotropic") => "anisotropic".to_owned(),
+        (Slot::Flag(true), name) => format!("no-{}", dashed(name)),
+        (_, name) => dashed(name),
+    };
     let option = Arg::new(parameter.name).long(&*long.leak());
     match parameter.value {
         Slot::Count(_) => option.value_parser(value_parser!(u32)).value_name("COUNT"),
@@ -61,10 +50,7 @@ fn option(parameter: &Parameter) -> Arg {
             option.value_parser(value_parser!(f32)).value_name("NUMBER")
         }
         Slot::Flag(_) => option.action(ArgAction::SetTrue),
-        Slot::Penalty(_) => {
-            let names = one_of(Penalty::VARIANTS.iter().copied());
-            option.value_parser(names.try_map(|name| name.parse::<Penalty>())).value_name("NAME")
-        }
+        Slot::Penalty(_) => option.value_parser(one_of::<Penalty>()).value_name("NAME"),
     }
 }
 

@@ -1,18 +1,9 @@
 //! The first page's description, in which ImageJ, OME and `tifffile` say how pages form a stack.
 
+use super::axes::{Along, Saved};
 use super::{imagej, ome};
-use crate::io::{PixelSize, Problem};
-
-/// More axes than an array of `tifffile`'s has.
-const MOST_AXES: usize = 64;
-
-/// What a run of pages counts. The order is that of the axes in an array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Along {
-    Time,
-    Depth,
-    Channel,
-}
+use crate::io::stored::MOST_AXES;
+use crate::io::{Notes, PixelSize, Problem};
 
 /// How the pages form a stack.
 #[derive(Debug, Default)]
@@ -26,6 +17,9 @@ pub struct Description {
     /// Whether some of the planes are in other files.
     pub is_one_of_a_set: bool,
     pub pixel_size: Option<PixelSize>,
+    pub notes: Notes,
+    /// What `tifffile` knew of the array, if it wrote the file.
+    pub saved: Option<Saved>,
 }
 
 impl Description {
@@ -57,15 +51,18 @@ impl Description {
 fn tifffile(text: &str, page: &[usize]) -> Option<Description> {
     let record: serde_json::Value = serde_json::from_str(text).ok()?;
     let shape: Vec<usize> = serde_json::from_value(record.get("shape")?.clone()).ok()?;
-    let mut letters = record["axes"].as_str().unwrap_or_default().chars();
     // A last axis of one sample leaves no trace in the page.
     let ones = shape.iter().rev().take(MOST_AXES).take_while(|&&count| count == 1).count();
     let leading = (0..=ones).find_map(|ones| shape[..shape.len() - ones].strip_suffix(page));
     let leading = leading.filter(|leading| leading.len() <= MOST_AXES)?;
-    let axes = leading.iter().map(|&count| match letters.next() {
-        Some('C' | 'S') => (Along::Channel, count),
-        Some('T') => (Along::Time, count),
-        _ => (Along::Depth, count),
+    let letters: Vec<_> = record["axes"].as_str().unwrap_or_default().chars().collect();
+    let is_once = |letter| letters.iter().filter(|&&own| own == letter).count() == 1;
+    let is_named = letters.len() == shape.len() && is_once('Y') && is_once('X');
+    let along = |axis: usize| if is_named { Along::of(letters[axis]) } else { Along::Depth };
+    let axes = leading.iter().enumerate().map(|(axis, &count)| (along(axis), count)).collect();
+    let saved = Some(match is_named {
+        true => Saved::Named(letters[leading.len()..][..page.len()].to_vec()),
+        false => Saved::Unnamed(shape),
     });
-    Some(Description { axes: axes.collect(), may_be_contiguous: true, ..Description::default() })
+    Some(Description { axes, saved, may_be_contiguous: true, ..Description::default() })
 }

@@ -2,9 +2,14 @@
 
 use std::fmt::Write;
 
-use super::description::{Along, Description};
-use crate::io::PixelSize;
-use crate::io::image::{converted, is_length};
+use super::axes::Along;
+use super::description::Description;
+use super::seconds;
+use crate::io::pixel_size::{converted, is_length};
+use crate::io::{Notes, PixelSize};
+
+/// The function that turns samples into measured values, its coefficients and its unit.
+const CALIBRATION: [&str; 9] = ["cf", "c0", "c1", "c2", "c3", "c4", "c5", "vunit", "zeroclip"];
 
 pub fn wrote(text: &str) -> bool {
     text.starts_with("ImageJ=") || text.starts_with("SCIFIO=")
@@ -49,12 +54,25 @@ pub fn parse(text: &str, tagged: Option<&PixelSize>) -> Description {
         ],
         may_be_contiguous: true,
         pixel_size: pixel_size(text, tagged),
+        notes: notes(text),
         ..Description::default()
     };
     if value(text, "images").is_some() && description.planes() != count("images") {
         description.axes = vec![(Along::Depth, count("images"))];
     }
     description
+}
+
+fn notes(text: &str) -> Notes {
+    let line = |key| Some(format!("{key}={}", escape(&unescape(value(text, key)?))));
+    // The samples of a signed stack are read with their calibration applied.
+    let keys = CALIBRATION.into_iter().filter(|_| Style::of(text) != Style::SignedImageJ);
+    let unit = value(text, "tunit").map_or_else(|| "s".to_owned(), unescape);
+    Notes {
+        calibration: keys.filter_map(line).collect(),
+        frame_interval: number(text, "finterval").and_then(|interval| seconds(interval, &unit)),
+        ..Notes::default()
+    }
 }
 
 /// `unit` is that of x, and of the axes that name none of their own.
@@ -70,7 +88,11 @@ fn pixel_size(text: &str, tagged: Option<&PixelSize>) -> Option<PixelSize> {
 }
 
 /// The description of pages that run through `channels` fastest and `frames` slowest.
-pub fn describe([frames, slices, channels]: [usize; 3], size: Option<&PixelSize>) -> String {
+pub fn describe(
+    [frames, slices, channels]: [usize; 3],
+    size: Option<&PixelSize>,
+    notes: &Notes,
+) -> String {
     let mut lines =
         vec!["ImageJ=1.11a".to_owned(), format!("images={}", frames * slices * channels)];
     for (name, count) in [("channels", channels), ("slices", slices), ("frames", frames)] {
@@ -83,6 +105,8 @@ pub fn describe([frames, slices, channels]: [usize; 3], size: Option<&PixelSize>
         lines.extend(size.has_unit().then(|| format!("unit={}", escape(&size.unit))));
         lines.extend(size.z.map(|z| format!("spacing={z}")));
     }
+    lines.extend(notes.frame_interval.map(|seconds| format!("finterval={seconds}")));
+    lines.extend_from_slice(&notes.calibration);
     lines.join("\n") + "\n"
 }
 

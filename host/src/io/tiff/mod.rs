@@ -1,5 +1,6 @@
 //! TIFF and BigTIFF, through the `tiff` crate, with the stacks of ImageJ, OME and `tifffile`.
 
+mod axes;
 mod chunks;
 mod colour;
 mod description;
@@ -15,7 +16,7 @@ use std::io::ErrorKind;
 use tiff::TiffError;
 
 pub use self::ome::is_named_ome;
-pub use self::read::{exif_size, read};
+pub use self::read::{exif_size, read, unpacked_bytes};
 pub use self::write::header;
 use super::Problem;
 
@@ -29,4 +30,17 @@ impl From<TiffError> for Problem {
             error => Self::undecodable(error),
         }
     }
+}
+
+/// A `time` in seconds, if its `unit` is one of ImageJ's or OME's usual ones.
+fn seconds(time: f64, unit: &str) -> Option<f64> {
+    let seconds = match unit {
+        "us" | "\u{b5}s" => time / 1e6,
+        "ms" | "msec" => time / 1e3,
+        "s" | "sec" | "second" | "seconds" => time,
+        "min" | "minute" | "minutes" => time * 60.0,
+        "h" | "hr" | "hour" | "hours" => time * 3600.0,
+        _ => return None,
+    };
+    (seconds.is_finite() && seconds > 0.0).then_some(seconds)
 }

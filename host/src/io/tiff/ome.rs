@@ -5,10 +5,12 @@ use std::path::Path;
 
 use roxmltree::Node;
 
-use super::description::{Along, Description};
+use super::axes::Along;
+use super::description::Description;
+use super::seconds;
 use crate::array::Spec;
-use crate::io::image::{converted, metres_in};
-use crate::io::{Image, PixelSize, Problem};
+use crate::io::pixel_size::{converted, metres_in};
+use crate::io::{Image, Notes, PixelSize, Problem};
 
 const DEFAULT_UNIT: &str = "\u{b5}m";
 
@@ -60,6 +62,8 @@ pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
         may_be_contiguous: false,
         is_one_of_a_set,
         pixel_size: pixel_size(first),
+        notes: Notes { frame_interval: frame_interval(first), ..Notes::default() },
+        saved: None,
     };
     if series.iter().all(|&other| axes_here(other) == axes) {
         description.axes.insert(0, (Along::Time, series.len()));
@@ -112,6 +116,11 @@ fn pages_of(pixels: Node, axes: &[(Along, char, usize)]) -> Option<Vec<usize>> {
     (planes.iter().copied().eq(0..planes.len()) && sorted == planes).then_some(pages)
 }
 
+fn frame_interval(pixels: Node) -> Option<f64> {
+    let unit = pixels.attribute("TimeIncrementUnit").unwrap_or("s");
+    seconds(pixels.attribute("TimeIncrement")?.parse().ok()?, unit)
+}
+
 fn pixel_size(pixels: Node) -> Option<PixelSize> {
     let unit_of =
         |axis| pixels.attribute(&*format!("PhysicalSize{axis}Unit")).unwrap_or(DEFAULT_UNIT);
@@ -145,6 +154,7 @@ pub fn describe(image: &Image<Spec>, [frames, slices, bands]: [usize; 3]) -> Opt
             );
         }
     }
+    lengths.extend(image.notes.frame_interval.map(|time| format!(r#" TimeIncrement="{time}""#)));
     let ((width, height), samples) = (image.width_and_height(), image.channels.interleaved());
     let channel = |band| format!(r#"<Channel ID="Channel:0:{band}" SamplesPerPixel="{samples}"/>"#);
     let lines = [

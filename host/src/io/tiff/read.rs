@@ -3,14 +3,16 @@
 use tiff::decoder::ifd::Value;
 use tiff::tags::Tag;
 
-use super::description::{Along, Description};
+use super::axes::{Along, Saved, Stored};
+use super::description::Description;
 use super::imagej::Style;
 use super::page::{Page, Place};
 use super::view::{Decoder, View, is_big_endian, require_readable_tags, value_in_first};
 use crate::array::Spec;
 use crate::device::zeroed;
+use crate::io::error::describe;
 use crate::io::input::{Contents, in_parallel, surviving_a_crash};
-use crate::io::{Channels, Image, Picture, PixelSize, Problem, Samples, stored};
+use crate::io::{Image, Notes, Picture, PixelSize, Problem, Samples, stored};
 
 /// Pages may share values, but to read their tags must not take the file many times over.
 const MOST_REREADS: u64 = 64;
@@ -19,9 +21,9 @@ type Axes = Vec<(Along, usize)>;
 
 /// What the tags of a file say.
 struct Survey {
-    /// In the order of the `axes`. Thumbnails and pyramid levels are left out.
+    /// In the order of the axes. Thumbnails, pyramid levels and masks are left out.
     pages: Vec<Page>,
-    axes: Axes,
+    stored: Stored,
     /// The values of all the pages.
     spec: Spec,
     about: Image<()>,
@@ -29,38 +31,52 @@ struct Survey {
 }
 
 pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
-    let Survey { pages, axes, spec, about, orientation } = survey(&contents)?;
+    let Survey { pages, stored, spec, about, orientation } = survey(&contents)?;
     let big_endian = is_big_endian(&contents);
     let samples = match one_block(&pages) {
         Some(start) => stored::block(contents, start, &spec, big_endian)?,
         None => decode(&contents, &pages, spec)?,
     };
-    Ok(channels_last(about.with_samples(samples), &axes)?.upright(orientation))
+    Ok(stored.arrange(about.with_samples(samples))?.upright(orientation))
+}
+
+pub fn unpacked_bytes(file: &[u8]) -> Result<u64, Problem> {
+    survey(file).map(|Survey { spec, .. }| stored::size_in_bytes(spec.dtype, &spec.shape))
 }
 
 fn survey(file: &[u8]) -> Result<Survey, Problem> {
     require_readable_tags(file, None)?;
     let mut decoder = View::of(file).into_decoder()?;
-    while is_reduced(&mut decoder)? && decoder.more_images() {
+    while is_auxiliary(&mut decoder)? && decoder.more_images() {
         next_page(&mut decoder, file)?;
     }
-    if is_reduced(&mut decoder)? && decoder.image_ifd().find_entry(Tag::SubIfd).is_some() {
+    if is_auxiliary(&mut decoder)? && decoder.image_ifd().find_entry(Tag::SubIfd).is_some() {
         return Err(Problem::undecodable("it is a camera's raw file; develop it first"));
     }
-    let text = description_text(&mut decoder)?;
+    let text = text_of(&mut decoder, Tag::ImageDescription)?;
     let style = Style::of(&text);
     let first = Page::current(&mut decoder, file, style)?;
     let (tagged, stored_shape) = (tagged_size(&mut decoder), first.raster.shape());
-    let description = Description::parse(&text, &stored_shape, tagged.as_ref())?;
+    let mut description = Description::parse(&text, &stored_shape, tagged.as_ref())?;
     // Most programs write one pixel to no unit where they know nothing.
     let is_known =
         |size: &PixelSize| size.has_unit() || (size.z, size.y, size.x) != (None, 1.0, 1.0);
-    let mut about = Image {
+    let no_data =
+        text_of(&mut decoder, Tag::GdalNodata).ok().and_then(|text| text.trim().parse().ok());
+    let about = Image {
+        notes: Notes { no_data, ..description.notes.clone() },
         icc_profile: tag_bytes(&mut decoder, Tag::IccProfile)?,
         pixel_size: description.pixel_size.clone().or(tagged).filter(is_known),
         ..Image::bare((), first.colours.channels)
     };
     let orientation = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().unwrap_or(1);
+    let is_bare = description.axes.is_empty()
+        && text_of(&mut decoder, Tag::Software).is_ok_and(|name| name == "tifffile.py");
+    let saved = description.saved.take().or(is_bare.then(|| Saved::Unnamed(stored_shape.clone())));
+    // Whoever asked for any of these meant the tags.
+    let is_deliberate =
+        about.icc_profile.is_some() || orientation != 1 || !first.colours.are_plain();
+    let saved = saved.filter(|saved| matches!(saved, Saved::Named(_)) || !is_deliberate);
 
     let Spec { dtype, shape } = first.spec();
     let mut pages = vec![first];
@@ -68,36 +84,41 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let mut repeats = description.has(Along::Channel) || description.has(Along::Time);
     while decoder.more_images() {
         next_page(&mut decoder, file)?;
-        if !is_reduced(&mut decoder)? {
+        if !is_auxiliary(&mut decoder)? {
             let page = Page::current(&mut decoder, file, style)?;
             require_alike(&pages[0], &page, pages.len())?;
             if repeats && pages.len().is_multiple_of(description.planes()) {
-                let next =
-                    Description::parse(&description_text(&mut decoder)?, &stored_shape, None);
+                let next = Description::parse(
+                    &text_of(&mut decoder, Tag::ImageDescription)?,
+                    &stored_shape,
+                    None,
+                );
                 repeats = next.is_ok_and(|next| next.axes == description.axes);
             }
             pages.push(page);
         }
     }
     let axes = arrange(&mut pages, description, repeats, file)?;
-    let leading = axes.iter().map(|&(along, _)| along).filter(|&along| along != Along::Channel);
-    about.is_time_series = leading.eq([Along::Time]);
+    let leading = axes.iter().map(|&(along, _)| along).collect();
+    let stored = Stored { leading, is_planar: pages[0].raster.is_planar, saved };
     let shape: Vec<_> = axes.iter().map(|&(_, count)| count).chain(shape).collect();
     stored::require_plausible(
         pages.iter().map(Page::work).fold(0, u64::saturating_add),
         &shape,
         file,
     )?;
-    Ok(Survey { pages, axes, spec: Spec { dtype, shape }, about, orientation })
+    Ok(Survey { pages, stored, spec: Spec { dtype, shape }, about, orientation })
 }
 
-fn description_text(decoder: &mut Decoder) -> Result<String, Problem> {
-    let bytes = tag_bytes(decoder, Tag::ImageDescription)?.unwrap_or_default();
+fn text_of(decoder: &mut Decoder, tag: Tag) -> Result<String, Problem> {
+    let bytes = tag_bytes(decoder, tag)?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
 }
 
-fn is_reduced(decoder: &mut Decoder) -> Result<bool, Problem> {
-    Ok(decoder.find_tag_unsigned(Tag::NewSubfileType)?.unwrap_or(0_u32) & 1 == 1)
+fn is_auxiliary(decoder: &mut Decoder) -> Result<bool, Problem> {
+    const REDUCED: u32 = 1;
+    const MASK: u32 = 4;
+    Ok(decoder.find_tag_unsigned(Tag::NewSubfileType)?.unwrap_or(0_u32) & (REDUCED | MASK) != 0)
 }
 
 fn next_page(decoder: &mut Decoder, file: &[u8]) -> Result<(), Problem> {
@@ -115,7 +136,6 @@ fn require_alike(first: &Page, page: &Page, index: usize) -> Result<(), Problem>
     if page.spec() == first.spec() {
         return Ok(());
     }
-    let describe = |Spec { dtype, shape }| format!("{dtype} of shape {shape:?}");
     Err(Problem::undecodable(format_args!(
         "page {} holds {}, unlike the first with {}, so they form no volume",
         index + 1,
@@ -202,25 +222,6 @@ fn decode(file: &[u8], pages: &[Page], spec: Spec) -> Result<Samples<'static>, P
         },
     )?;
     Ok(room.into())
-}
-
-/// From the order of storage to (t,) (z,) y, x (, channel).
-fn channels_last<'a>(mut picture: Picture<'a>, axes: &Axes) -> Result<Picture<'a>, Problem> {
-    let mut order: Vec<_> = (0..axes.len()).collect();
-    order.sort_by_key(|&axis| axes[axis].0);
-    let leading = order.partition_point(|&axis| axes[axis].0 != Along::Channel);
-    order.splice(leading..leading, [axes.len(), axes.len() + 1]);
-    order.extend(picture.channels.has_axis().then_some(axes.len() + 2));
-    picture.samples = picture.samples.permuted(&order);
-    if leading < axes.len() {
-        picture.channels = Channels::Bands;
-        let (sides, bands) = picture.samples.shape().split_at(leading + 2);
-        if bands.len() > 1 {
-            let shape = [sides, &[bands.iter().product()]].concat();
-            picture.samples = picture.samples.reshaped(&shape)?;
-        }
-    }
-    Ok(picture)
 }
 
 /// The raw value of a tag. Descriptions in the wild are not always ASCII, nor even UTF-8.

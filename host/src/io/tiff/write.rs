@@ -43,9 +43,10 @@ pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
     let needs_unit = size.is_some_and(|size| {
         size.z.is_some() || (size.has_unit() && resolution_unit(image) == ResolutionUnit::None)
     });
-    let needs_imagej = needs_unit || counts[0] > 1 || bands > 1;
+    let has_notes = image.notes.frame_interval.is_some() || !image.notes.calibration.is_empty();
+    let needs_imagej = needs_unit || has_notes || counts[0] > 1 || bands > 1;
     let description = (as_ome.then(|| ome::describe(image, counts)).flatten())
-        .or_else(|| needs_imagej.then(|| imagej::describe(counts, size)));
+        .or_else(|| needs_imagej.then(|| imagej::describe(counts, size, &image.notes)));
 
     let (count, bytes) =
         (counts.iter().product::<usize>() as u64, stored::size_in_bytes(dtype, shape));
@@ -81,6 +82,10 @@ impl Pages<'_> {
             }
             if let Some(description) = self.description.as_deref().filter(|_| page == 0) {
                 directory.write_tag(Tag::ImageDescription, description)?;
+                align(&mut directory)?;
+            }
+            if let Some(no_data) = self.image.notes.no_data {
+                directory.write_tag(Tag::GdalNodata, &*no_data.to_string().to_lowercase())?;
                 align(&mut directory)?;
             }
             write_layout(&mut directory, self.image)?;

@@ -1,50 +1,11 @@
-//! Small changes to the channels of an image whose channels come last.
+//! Grey from colour, and levels stretched for display.
 
-use std::ops::Range;
-
-use super::task::Task;
-use crate::array::{Source, Spec, Target};
+use crate::array::Spec;
 use crate::device::Cpu;
-use crate::io::{Channels, Draft, Image, Picture, Room, Samples};
+use crate::io::{Channels, Image, Picture, Room, Samples};
 use crate::{DType, Result};
 
 const PIXELS_A_TASK: usize = 1 << 16;
-
-/// The result whose colours are what `change` makes of the input's. Alpha stays as it is.
-pub fn change_colours<R>(
-    task: Task,
-    change: impl FnOnce(Source, Target) -> Result<R>,
-) -> anyhow::Result<(Draft, R)> {
-    let Image { samples, channels, pixel_size, .. } = &task.image;
-    let mut draft = task.draft(samples.shape(), pixel_size.clone())?;
-    let Some(alpha) = alpha_of(*channels, samples.shape()) else {
-        let info = change(samples.source(), draft.samples.target())?;
-        return Ok((draft, info));
-    };
-    let colours = samples.view().channels(0..alpha.start);
-    let info = change(colours.source(), draft.samples.channels(0..alpha.start))?;
-    draft.samples.channels(alpha.clone()).assign(&samples.view().channels(alpha).source())?;
-    Ok((draft, info))
-}
-
-/// Where alpha is along the last axis.
-fn alpha_of(channels: Channels, shape: &[usize]) -> Option<Range<usize>> {
-    shape.last().filter(|_| channels.has_alpha()).map(|&count| count - 1..count)
-}
-
-pub fn alpha<'a>(image: &'a Picture) -> Option<Samples<'a>> {
-    let alpha = alpha_of(image.channels, image.samples.shape())?;
-    Some(image.samples.view().channel(alpha.start))
-}
-
-pub fn without_alpha(image: Picture) -> Picture {
-    let (samples, channels) = match image.channels {
-        Channels::GreyAlpha => (image.samples.channel(0), Channels::Grey),
-        Channels::Rgba => (image.samples.channels(0..3), Channels::Rgb),
-        _ => return image,
-    };
-    Image { samples, channels, ..image }
-}
 
 /// An RGB image as BT.601 luma, in its own type. Any other comes back as it is.
 pub fn grey(image: Picture) -> Result<Picture> {

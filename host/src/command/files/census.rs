@@ -1,0 +1,67 @@
+//! One pass over an input's values, for the checks that depend on them.
+
+use crate::command::picture;
+use crate::io::{Picture, Samples};
+use crate::{DType, Result};
+
+/// The values that are black and white in a type: an integer's whole range, or 0 and 1.
+pub fn full_range(dtype: DType) -> [f64; 2] {
+    let count = (8.0 * dtype.size() as f64).exp2();
+    match dtype.kind() {
+        'u' => [0.0, count - 1.0],
+        'i' => [-count / 2.0, count / 2.0 - 1.0],
+        _ => [0.0, 1.0],
+    }
+}
+
+pub struct Census {
+    /// The least of the finite values that are not missing, or infinity.
+    pub least: f64,
+    pub greatest: f64,
+    /// Whether all of those are whole numbers.
+    pub are_whole: bool,
+    /// How many samples have the value for no data.
+    pub missing: usize,
+    /// How many samples the other type cannot hold.
+    pub clipped: usize,
+}
+
+impl Census {
+    /// `other` is an integer type that the samples are to become.
+    pub fn of(samples: &Samples, no_data: Option<f64>, other: Option<DType>) -> Result<Self> {
+        let [low, high] = other.map_or([f64::NEG_INFINITY, f64::INFINITY], full_range);
+        let (held, no_data) =
+            (low - 0.5..high + 0.5, no_data.map_or(f32::NAN, |value| value as f32));
+        let (least, greatest) = (f64::INFINITY, f64::NEG_INFINITY);
+        let mut census = Self { least, greatest, are_whole: true, missing: 0, clipped: 0 };
+        let mut count = |value: f64| {
+            census.clipped += usize::from(!held.contains(&value));
+            if value as f32 == no_data {
+                census.missing += 1;
+            } else if value.is_finite() {
+                census.least = census.least.min(value);
+                census.greatest = census.greatest.max(value);
+                census.are_whole &= value as i64 as f64 == value;
+            }
+        };
+        #[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
+        with_element!(samples.dtype(), T => {
+            samples.with_slice(|all: &[T]| all.iter().for_each(|&value| count(value as f64)))
+        })?;
+        Ok(census)
+    }
+
+    pub fn magnitude(&self) -> f64 {
+        self.greatest.max(-self.least)
+    }
+
+    pub fn span(&self) -> f64 {
+        self.greatest - self.least
+    }
+}
+
+/// Whether the image has an alpha channel that hides nothing.
+pub fn is_opaque(image: &Picture) -> Result<bool> {
+    let Some(alpha) = picture::alpha(image) else { return Ok(false) };
+    Ok(Census::of(&alpha, None, None)?.least >= full_range(alpha.dtype())[1])
+}

@@ -1,0 +1,194 @@
+//! The type that a result is written in, and what happens to its values on the way.
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, ValueEnum};
+
+use super::census::{Census, full_range};
+use crate::DType;
+use crate::command::picture::without_alpha;
+use crate::io::{Format, Notes, Picture, Room};
+
+/// Up to here f32 has every integer.
+const GREATEST_EXACT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
+/// Floats overshoot, so this share of them may saturate unasked.
+const MOST_CLIPPED_FLOATS: f64 = 0.01;
+/// Fractions that round to fewer integers than this are lost.
+const FEWEST_LEVELS: f64 = 16.0;
+
+/// The type of the results.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub struct Typing {
+    /// The type of the samples written [default: the input's, or f32 for f64]
+    #[arg(long = "type", value_name = "TYPE")]
+    sample_type: Option<SampleType>,
+    /// How values go into that type: keep them, scale the full range of the input's type (0 to 1
+    /// for floats) to it, or scale LOW,HIGH to it [default: keep, unless that ruins the picture]
+    #[arg(long, value_name = "keep|full|LOW,HIGH", value_parser = parse_levels)]
+    #[arg(requires = "sample_type", allow_hyphen_values = true)]
+    levels: Option<Levels>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum SampleType {
+    U8,
+    U16,
+    I16,
+    F32,
+}
+
+#[derive(Clone, Copy)]
+enum Levels {
+    Keep,
+    Full,
+    Between([f64; 2]),
+}
+
+/// From the values that an operation gives to those in the file.
+#[derive(Clone, Copy)]
+pub struct Conversion {
+    pub dtype: DType,
+    /// The values that become black and white, unless all stay as they are.
+    range: Option<[f64; 2]>,
+    /// The number of channels, and the factor for the last, if that is alpha.
+    alpha: Option<(usize, f64)>,
+    /// What is written for NaN, which stands for missing samples during the work.
+    no_data: Option<f64>,
+}
+
+impl Typing {
+    /// The work is done in f32, so f64 would claim a precision that the result does not have.
+    pub fn dtype_for(&self, image: &Picture) -> DType {
+        match (self.sample_type, image.samples.dtype()) {
+            (Some(SampleType::U8), _) => DType::U8,
+            (Some(SampleType::U16), _) => DType::U16,
+            (Some(SampleType::I16), _) => DType::I16,
+            (Some(SampleType::F32), _) | (None, DType::F64) => DType::F32,
+            (None, own) => own,
+        }
+    }
+
+    /// Fails where the values of `image` would be lost without the arguments' asking for it.
+    pub fn plan(&self, image: &Picture, format: Format) -> Result<Conversion> {
+        let (own, dtype) = (image.samples.dtype(), self.dtype_for(image));
+        if self.sample_type.is_none() {
+            require_true_in_f32(image)?;
+        } else if self.levels.is_none() && dtype != own && !dtype.is_float() {
+            require_kept_well(image, dtype, format)?;
+        }
+        let range = match self.levels {
+            None | Some(Levels::Keep) => None,
+            Some(Levels::Full) => Some(full_range(own)),
+            Some(Levels::Between(range)) => Some(range),
+        };
+        // Only in u8 and u16 is it certain which alpha is opaque.
+        let scales_alpha = range.is_some() || (own.pixel() != DType::F32 && !dtype.is_float());
+        let gain = if scales_alpha { full_range(dtype)[1] / full_range(own)[1] } else { 1.0 };
+        let alpha =
+            image.channels.has_alpha().then(|| (image.samples.shape()[image.sides().len()], gain));
+        let no_data =
+            image.notes.no_data.map(|value| match (f64::from(value as f32), full_range(dtype)) {
+                (value, _) if dtype.is_float() => value,
+                (value, [low, high]) => value.round().max(low).min(high),
+            });
+        Ok(Conversion { dtype, range, alpha, no_data })
+    }
+}
+
+impl Conversion {
+    /// Whether to round and saturate is all that it does.
+    pub fn keeps_values(&self) -> bool {
+        self.range.is_none()
+            && self.no_data.is_none()
+            && self.alpha.is_none_or(|(_, gain)| gain == 1.0)
+    }
+
+    /// What holds for the converted values.
+    pub fn notes(&self, mut notes: Notes) -> Notes {
+        if self.range.is_some() {
+            notes.calibration.clear();
+        }
+        Notes { no_data: self.no_data, ..notes }
+    }
+
+    /// Converts a row-major array of f32 in its place, short of rounding.
+    pub fn apply(&self, samples: &mut Room) {
+        let [black, white] = full_range(self.dtype);
+        let [low, high] = self.range.unwrap_or([black, white]);
+        let gain = (white - black) / (high - low);
+        let offset = black - low * gain;
+        let values = bytemuck::cast_slice_mut::<u8, f32>(samples.bytes_mut());
+        for (index, value) in values.iter_mut().enumerate() {
+            *value = match (self.alpha, self.no_data, f64::from(*value)) {
+                (Some((count, gain)), _, alpha) if index % count == count - 1 => alpha * gain,
+                (_, Some(no_data), value) if value.is_nan() => no_data,
+                (_, _, value) => value * gain + offset,
+            } as f32;
+        }
+    }
+}
+
+/// Wide types are worked on as f32, which would quietly change large labels, or flatten small
+/// differences between large values.
+fn require_true_in_f32(image: &Picture) -> Result<()> {
+    let dtype = image.samples.dtype();
+    if dtype.size() < 4 || dtype == DType::F32 {
+        return Ok(());
+    }
+    let census = Census::of(&image.samples, image.notes.no_data, None)?;
+    let (Census { least, greatest, .. }, magnitude, span) =
+        (&census, census.magnitude(), census.span());
+    let is_beyond = magnitude > 0.0 && !(magnitude as f32).is_normal();
+    let is_flattened = span > 0.0 && span < magnitude / GREATEST_EXACT * 256.0;
+    let why = match dtype.is_float() {
+        true if is_beyond || is_flattened => {
+            format!("from {least:?} to {greatest:?}, which f32 cannot tell apart")
+        }
+        false if magnitude > GREATEST_EXACT => {
+            format!("beyond {GREATEST_EXACT}, which would be rounded")
+        }
+        _ => return Ok(()),
+    };
+    bail!("it has {dtype} values {why}; pass --type f32 to accept that")
+}
+
+/// Values keep their scale, which can leave nothing of a picture in another integer type.
+fn require_kept_well(image: &Picture, dtype: DType, format: Format) -> Result<()> {
+    let colours = without_alpha(image.with_samples(image.samples.view())).samples;
+    let census = Census::of(&colours, image.notes.no_data, Some(dtype))?;
+    let Census { least, greatest, clipped, .. } = census;
+    let (len, is_float) = (colours.source().len(), colours.dtype().is_float());
+    let is_for_the_eye = match format {
+        Format::Npy => false,
+        Format::Tiff => image.channels.is_colour() || image.channels.has_alpha(),
+        _ => true,
+    };
+    let harm = if clipped as f64 > if is_float { MOST_CLIPPED_FLOATS * len as f64 } else { 0.0 } {
+        format!("{clipped} of {len} would saturate")
+    } else if !census.are_whole && census.span() > 0.0 && census.span() < FEWEST_LEVELS {
+        "rounding would leave a few levels".to_owned()
+    } else if is_for_the_eye && dtype != DType::U8 && greatest > 0.0 && greatest <= 255.0 {
+        "the picture would look black".to_owned()
+    } else {
+        return Ok(());
+    };
+    let ([black, white], [least, greatest]) =
+        (full_range(colours.dtype()), [least as f32, greatest as f32]);
+    bail!(
+        "its values run from {least} to {greatest}, so as {dtype} {harm}; pass --levels full to \
+         scale {black}..{white} to {dtype}, --levels {least},{greatest} to scale those, or --levels keep"
+    )
+}
+
+fn parse_levels(text: &str) -> Result<Levels> {
+    let numbers: Result<Vec<f64>, _> = text.split(',').map(|part| part.trim().parse()).collect();
+    Ok(match (text, numbers.as_deref()) {
+        ("keep", _) => Levels::Keep,
+        ("full", _) => Levels::Full,
+        (_, Ok(&[low, high])) => {
+            ensure!((high - low).is_normal(), "LOW and HIGH must be finite and differ");
+            Levels::Between([low, high])
+        }
+        _ => bail!("expected keep, full, or two numbers such as 0,4095"),
+    })
+}

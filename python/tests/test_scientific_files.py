@@ -1,0 +1,111 @@
+"""What the axes and the values of microscopists' and geographers' TIFFs mean to the command."""
+
+import numpy as np
+import pytest
+from command import COPY, run
+from numpy.testing import assert_array_equal
+
+import oxel
+
+tifffile = pytest.importorskip("tifffile")
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*stored as RGB:DeprecationWarning")
+
+GDAL_NODATA = 42113
+
+
+def denoised(folder, options=""):
+    run(folder, f"denoise in.tif out.npy --weight 20 --type f32 --overwrite {options}").succeeded()
+    return np.load(folder / "out.npy")
+
+
+@pytest.mark.parametrize("metadata", [{}, None], ids=["shaped", "plain"])
+@pytest.mark.parametrize(
+    "shape, axis", [((3, 8, 9), -3), ((4, 8, 9), -3), ((8, 9, 4), -1), ((8, 9, 2), -1)]
+)
+def test_an_array_that_may_be_colour_or_slices_is_never_guessed(
+    tmp_path, rng, shape, axis, metadata
+):
+    array = rng.integers(0, 200, shape, "u2")
+    tifffile.imwrite(tmp_path / "in.tif", array, metadata=metadata)
+    done = run(tmp_path, "denoise in.tif out.npy")
+    assert done.status == 1 and f"--channel-axis {axis}" in done.errors
+    for name, channel_axis in [("none", None), (axis, axis)]:
+        expected = oxel.fgp_tv(array, 20, channel_axis=channel_axis)
+        assert_array_equal(denoised(tmp_path, f"--channel-axis {name}"), expected)
+
+
+@pytest.mark.parametrize(
+    "shape, axis",
+    [((2, 8, 9), 0), ((8, 9, 5), -1), ((5, 3, 8, 9), 1), ((1, 2, 5, 8, 9), 1), ((5, 1, 8, 9), 1)],
+)
+def test_the_channel_axis_is_counted_in_the_array_that_was_saved(tmp_path, rng, shape, axis):
+    array, batch = rng.integers(0, 200, shape, "u2"), len(shape) == 5
+    tifffile.imwrite(tmp_path / "in.tif", array)
+    expected = oxel.fgp_tv(array, 20, channel_axis=axis, batch=batch)
+    assert_array_equal(denoised(tmp_path, f"--channel-axis {axis}" + " --batch" * batch), expected)
+
+
+@pytest.mark.parametrize(
+    "shape, axes",
+    [
+        ((3, 8, 9), "ZYX"),
+        ((4, 8, 9), "ZYX"),
+        ((4, 8, 9), "CYX"),
+        ((8, 9, 4), "YXC"),
+        ((8, 9, 5), "YXC"),
+        ((2, 4, 8, 9), "CZYX"),
+        ((9, 8, 5), "XYZ"),
+    ],
+)
+def test_named_axes_overrule_the_tags(tmp_path, rng, shape, axes):
+    array = rng.integers(0, 200, shape, "u1")
+    tifffile.imwrite(tmp_path / "in.tif", array, metadata={"axes": axes})
+    ordered = array.transpose([axes.index(axis) for axis in "ZYXC" if axis in axes])
+    expected = oxel.fgp_tv(ordered, 20, channel_axis=-1 if "C" in axes else None)
+    assert_array_equal(denoised(tmp_path), expected)
+
+
+@pytest.mark.parametrize("shape", [(8, 9, 3), (8, 9, 4)])
+def test_a_picture_from_tifffile_needs_no_option(tmp_path, rng, shape):
+    picture = rng.integers(0, 200, shape, "u1")
+    tifffile.imwrite(tmp_path / "in.tif", picture)
+    colours = oxel.fgp_tv(picture[..., :3], 20, channel_axis=-1)
+    assert_array_equal(denoised(tmp_path), np.dstack([colours, picture[..., 3:]]))
+
+
+def test_a_calibration_stays_with_the_values_that_it_is_for(tmp_path, rng):
+    scan = rng.integers(0, 3000, (5, 8, 9), "u2")
+    calibration = {"cf": 0, "c0": -1024.5, "c1": 2, "vunit": "\\u00B5g"}
+    metadata = {"axes": "TYX", "finterval": 250, "tunit": "ms", **calibration}
+    tifffile.imwrite(tmp_path / "in.tif", scan, imagej=True, metadata=metadata)
+
+    def written(line, name):
+        run(tmp_path, line).succeeded()
+        with tifffile.TiffFile(tmp_path / name) as file:
+            assert file.imagej_metadata["finterval"] == 0.25
+            return {key: value for key, value in file.imagej_metadata.items() if key in calibration}
+
+    assert written("denoise in.tif a.tif", "a.tif") == calibration
+    assert not written(f"{COPY} in.tif b.tif --type u8 --levels full", "b.tif")
+    assert not written("sfego in.tif . --radius 1", "in_0_1x1.tif")
+
+
+def test_slices_with_different_calibrations_form_no_stack(tmp_path):
+    for z in range(2):
+        metadata = {"cf": 0, "c0": 0, "c1": z + 1}
+        tifffile.imwrite(
+            tmp_path / f"{z}.tif", np.ones((8, 9), "u2"), imagej=True, metadata=metadata
+        )
+    done = run(tmp_path, f"{COPY} --stack . out.npy")
+    assert done.status == 1 and "c1=2, but each slice must be" in done.errors
+
+
+@pytest.mark.parametrize("text", ["-3.4028234663852886e+38", "-9999", "nan"])
+def test_gdals_missing_samples_stay_missing(tmp_path, text):
+    heights = np.float32([[float(text), 1, 2, 4], [1, 1, 2, 4]])
+    tifffile.imwrite(tmp_path / "in.tif", heights, extratags=[(GDAL_NODATA, "s", 0, text)])
+    run(tmp_path, "downsample in.tif out.tif").succeeded()
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        assert_array_equal(file.asarray(), [[heights[0, 0], 3]])
+        assert_array_equal(float(file.pages[0].tags[GDAL_NODATA].value), heights[0, 0])
