@@ -11,7 +11,8 @@ tifffile = pytest.importorskip("tifffile")
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*stored as RGB:DeprecationWarning")
 
-GDAL_NODATA = 42113
+GDAL_METADATA, GDAL_NODATA = 42112, 42113
+SCALE, TIE, MATRIX, KEYS, NUMBERS, TEXT = 33550, 33922, 34264, 34735, 34736, 34737
 
 
 def denoised(folder, options=""):
@@ -109,3 +110,43 @@ def test_gdals_missing_samples_stay_missing(tmp_path, text):
     with tifffile.TiffFile(tmp_path / "out.tif") as file:
         assert_array_equal(file.asarray(), [[heights[0, 0], 3]])
         assert_array_equal(float(file.pages[0].tags[GDAL_NODATA].value), heights[0, 0])
+
+
+NORTH_UP = {SCALE: (30, 20, 0), TIE: (1, 1, 0, 530, 880, 0)}
+
+
+def turned(a, b, c, d):
+    return {MATRIX: (a, b, 0, 500, c, d, 0, 900, 0, 0, 0, 0, 0, 0, 0, 1)}
+
+
+@pytest.mark.parametrize(
+    "line, place, is_point, expected",
+    [
+        ("denoise", NORTH_UP, False, {SCALE: (30, 20, 0), TIE: (0, 0, 0, 500, 900, 0)}),
+        ("resize --width 3", NORTH_UP, False, {SCALE: (120, 80, 0), TIE: (0, 0, 0, 500, 900, 0)}),
+        ("downsample", NORTH_UP, True, {SCALE: (60, 40, 0), TIE: (0, 0, 0, 515, 890, 0)}),
+        ("downsample --factor 2,3", turned(1, 2, 3, 4), False, turned(3, 4, 9, 8)),
+        ("warp --rotate 9", NORTH_UP, False, {}),
+    ],
+)
+def test_a_geotiff_keeps_its_place_bands_and_scales(tmp_path, rng, line, place, is_point, expected):
+    system = {KEYS: (1, 1, 0, 1, 1025, 0, 1, 1 + is_point), NUMBERS: (0.5, 7), TEXT: "UTM 33N|"}
+    scale = '<Item name="SCALE" sample="0" role="scale">0.0001</Item>'
+    items = f'<GDALMetadata><Item name="STATISTICS_MEAN">7</Item>{scale}</GDALMetadata>'
+    types = {KEYS: "H", TEXT: "s", GDAL_METADATA: "s"}
+    tags = place | system | {GDAL_METADATA: items}
+    tifffile.imwrite(
+        tmp_path / "in.tif",
+        rng.integers(0, 3000, (8, 12, 6), "u2"),
+        photometric="minisblack",
+        planarconfig="contig",
+        extratags=[(tag, types.get(tag, "d"), len(value), value) for tag, value in tags.items()],
+    )
+    for name in ["out.tif", "out.npy"]:
+        run(tmp_path, f"{line} in.tif {name}").succeeded()
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        written = {tag.code: tag.value for tag in file.pages[0].tags if tag.code >= SCALE}
+        if expected:
+            assert_array_equal(file.pages[0].asarray(), np.load(tmp_path / "out.npy"))
+    assert written.pop(GDAL_METADATA) == f"<GDALMetadata>{scale}</GDALMetadata>"
+    assert written == (expected and expected | system)

@@ -141,6 +141,9 @@ fn time_axes(task: &Task) -> usize {
 /// Makes the steps along the last axes `ratios` times as long.
 fn coarsen(task: &mut Task, ratios: &[f64]) {
     let is_time = time_axes(task) == 1;
+    if let (Some(place), &[.., y, x]) = (&mut task.image.notes.georeference, ratios) {
+        place.coarsen(y, x);
+    }
     let (size, interval) =
         (task.image.pixel_size.as_mut(), task.image.notes.frame_interval.as_mut());
     let [x, y, z] = size

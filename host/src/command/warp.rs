@@ -139,7 +139,7 @@ impl Warp {
             let warp = warp.filter(filter).border(border).fill(self.sampling.fill_for(&task));
             let warp = warp.alpha(task.image.channels.has_alpha()).axes(axes);
             let to_input = if self.inverse { Some(map) } else { map.inverse() };
-            task.image.pixel_size = seen_through(to_input, task.image.pixel_size.take());
+            move_grid(&mut task, to_input);
             Ok((task.apply(&warp, device)?.0, None))
         })
     }
@@ -189,7 +189,7 @@ impl Align {
             let align = align.clone().shape(self.sides.replacing(task.sides())?);
             let align = align.fill(self.sampling.fill_for(&task));
             let align = align.alpha(task.image.channels.has_alpha()).axes(axes);
-            task.image.pixel_size = seen_through(to_input, task.image.pixel_size.take());
+            move_grid(&mut task, to_input);
             Ok((task.apply(&align, device)?.0, None))
         })
     }
@@ -199,6 +199,12 @@ fn points(option: &str, numbers: &[f64]) -> Result<Array2<f64>> {
     Array2::from_shape_vec((numbers.len() / 2, 2), numbers.to_vec()).ok().with_context(|| {
         format!("{option} has {} numbers, but must have two for each point", numbers.len())
     })
+}
+
+/// A warp may correct a picture's place on a map or just turn the picture, so the place is unknown.
+fn move_grid(task: &mut Task, to_input: Option<Affine>) {
+    task.image.pixel_size = seen_through(to_input, task.image.pixel_size.take());
+    task.image.notes.georeference = None;
 }
 
 /// The pixel size of a result: the length in the input of one step along each of its axes.

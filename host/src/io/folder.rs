@@ -71,6 +71,8 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
         },
     )?;
     let mut volume = first.with_samples(volume.into());
+    // They are the first file's alone.
+    volume.notes.band_scales = None;
     if let Some(shape) = &mut volume.notes.saved_shape {
         shape.insert(0, paths.len());
     }

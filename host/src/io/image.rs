@@ -2,6 +2,7 @@
 
 use ndarray::ArrayD;
 
+use super::tiff::Georeference;
 use super::{Channels, PixelSize, Samples};
 use crate::array::{Source, Spec};
 use crate::{AnyArray, Axes};
@@ -23,7 +24,8 @@ pub struct Image<S = AnyArray> {
     pub notes: Notes,
 }
 
-/// What a TIFF says besides its profile and its pixel size. It is written to TIFF again.
+/// What a TIFF says besides its profile and its pixel size. It is written to TIFF again, so
+/// reset it for samples on another grid or in other units.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Notes {
     /// The value that marks a missing sample, as GDAL records it.
@@ -32,6 +34,9 @@ pub struct Notes {
     pub frame_interval: Option<f64>,
     /// The lines of ImageJ's description that turn samples into measured values.
     pub(crate) calibration: Vec<String>,
+    /// GDAL's XML that does so for each band.
+    pub(crate) band_scales: Option<String>,
+    pub(crate) georeference: Option<Georeference>,
     /// The shape of an array that `tifffile` saved without names for its axes, so that its tags
     /// are a guess. The samples are that array, perhaps without axes of length 1.
     pub(crate) saved_shape: Option<Vec<usize>>,

@@ -18,6 +18,9 @@ impl Picture<'_> {
     pub(super) fn upright(mut self, orientation: u8) -> Self {
         let Some(y) = self.sides().len().checked_sub(2) else { return self };
         let x = y + 1;
+        if orientation > 1 {
+            self.notes.georeference = None;
+        }
         if (5..=8).contains(&orientation) {
             self.samples = self.samples.with_axis_moved(x, y);
             if let Some(size) = &mut self.pixel_size {

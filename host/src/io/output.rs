@@ -9,8 +9,8 @@ use memmap2::MmapOptions;
 
 use super::samples::moving_axis;
 use super::unfinished::{Place, Unfinished};
-use super::{Channels, Existing, FileError, Format, Image, Picture, Problem, Room, Samples};
 use super::{DEFAULT_JPEG_QUALITY, jpeg, npy, png, stored, tiff, webp_bmp};
+use super::{Existing, FileError, Format, Image, Picture, Problem, Room, Samples};
 use crate::array::Spec;
 
 /// Where and how to write.
@@ -87,7 +87,7 @@ impl Output {
             }
             Format::Tiff => Some(Plain {
                 header: tiff::header(image, tiff::is_named_ome(&self.path))?,
-                order: with_channels_at((image.channels == Channels::Bands).then(|| rank - 3)),
+                order: with_channels_at(tiff::has_band_pages(image).then(|| rank - 3)),
             }),
             _ => None,
         })

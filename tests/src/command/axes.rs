@@ -23,6 +23,8 @@ fn the_channels_of_an_array_are_never_guessed(device: &Device) -> Result<()> {
     let array = pattern(U8, &[3, 5, 3]);
     desk.put("a.npy", array.clone(), Unstated)?;
     desk.require_failure("noise a.npy a.tif --sigma 0", 1, &["[3, 5, 3]", "--channel-axis -1"])?;
+    desk.put("b.npy", pattern(U8, &[6, 8, 1]), Unstated)?;
+    desk.require_failure("resize b.npy c.npy --width 4", 1, &["--channel-axis -1"])?;
     desk.run("noise a.npy colour.tif --sigma 0 --channel-axis -1")?;
     desk.run("noise a.npy volume.tif --sigma 0 --channel-axis none")?;
     ensure!((desk.read("colour.tif")?.channels, desk.read("volume.tif")?.channels) == (Rgb, Grey));

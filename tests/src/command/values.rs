@@ -72,8 +72,12 @@ fn a_type_that_would_ruin_the_picture_is_refused(device: &Device) -> Result<()> 
     let fractions = AnyArray::from(array![[0.0_f32, 0.5]]);
     for (samples, line, words) in [
         (&deep, "b.npy --type u8", ["1 of 2 would saturate", "--levels 3,256"]),
-        (&array![[-5_i16, 9]].into(), "b.tif --type u16", ["saturate", "-32768..32767"]),
-        (&array![[300_f32, 900.5]].into(), "b.png --type u8", ["saturate", "--levels keep"]),
+        (&array![[-5_i16, 9]].into(), "b.tif --type u16", ["saturate", "--levels -5,9"]),
+        (
+            &array![[300_f32, 900.5]].into(),
+            "b.png --type u8",
+            ["saturate", "to u8, or --levels keep"],
+        ),
         (&fractions, "b.tif --type u16", ["a few levels", "--levels full"]),
         (&bytes, "b.png --type u16", ["look black", "--levels full"]),
     ] {
@@ -139,7 +143,7 @@ fn any_opaque_picture_can_become_a_jpeg(device: &Device) -> Result<()> {
     let mut deep = ramp().mapv(|value| u16::from(value) * 257);
     deep.append(Axis(2), ndarray::ArrayD::from_elem(vec![16, 24, 1], u16::MAX).view())?;
     desk.put("a.png", deep.clone(), Rgba)?;
-    desk.require_failure("noise a.png a.jpg --sigma 0", 1, &["pass --type u8 --levels full"])?;
+    desk.require_failure("noise a.png a.jpg --sigma 0", 1, &["or pass --type u8"])?;
     let line = "noise a.png a.jpg --sigma 0 --type u8 --levels full --overwrite";
     desk.run(line)?;
     require_close(&desk.read("a.jpg")?.samples, &ramp(), 6.0)?;

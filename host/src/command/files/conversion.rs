@@ -106,7 +106,7 @@ impl Conversion {
     /// What holds for the converted values.
     pub fn notes(&self, mut notes: Notes) -> Notes {
         if self.range.is_some() {
-            notes.calibration.clear();
+            (notes.calibration, notes.band_scales) = Default::default();
         }
         Notes { no_data: self.no_data, ..notes }
     }
@@ -172,11 +172,15 @@ fn require_kept_well(image: &Picture, dtype: DType, format: Format) -> Result<()
     } else {
         return Ok(());
     };
-    let ([black, white], [least, greatest]) =
-        (full_range(colours.dtype()), [least as f32, greatest as f32]);
+    let [black, white] = full_range(colours.dtype());
+    let full = match greatest < 2.0 * white && census.span() > (white - black) / 100.0 {
+        true => format!("--levels full to scale {black}..{white}, "),
+        false => String::new(),
+    };
+    let [least, greatest] = [least as f32, greatest as f32];
     bail!(
-        "its values run from {least} to {greatest}, so as {dtype} {harm}; pass --levels full to \
-         scale {black}..{white} to {dtype}, --levels {least},{greatest} to scale those, or --levels keep"
+        "its values run from {least} to {greatest}, so as {dtype} {harm}; pass --levels \
+         {least},{greatest} to scale those to {dtype}, {full}or --levels keep"
     )
 }
 

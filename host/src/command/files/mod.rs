@@ -99,7 +99,7 @@ fn fit<'a>(image: Picture<'a>, dtype: DType, format: Format, path: &Path) -> Res
         return fit(picture::without_alpha(image), dtype, format, path);
     }
     if format.check_holds(DType::U8, &shape, image.channels).is_ok() {
-        bail!("{}, or pass --type u8 --levels full", problem.at(path));
+        bail!("{}, or pass --type u8", problem.at(path));
     }
     Err(problem.at(path).into())
 }

@@ -105,7 +105,7 @@ impl Reading {
             Subject::Photograph if image.channels != Channels::Unstated => None,
             Subject::Photograph => {
                 let (axis, shape) = (doubtful_axis(image)?, saved_shape(image));
-                Some((ChannelAxis::At(axis), shape[shape.len() - axis.unsigned_abs()] != 3))
+                Some((ChannelAxis::At(axis), shape[shape.len() - axis.unsigned_abs()] == 4))
             }
         }
     }
@@ -165,10 +165,13 @@ fn saved_shape<'a>(image: &'a Picture) -> &'a [usize] {
 
 /// Which axis of an array with unstated channels may well hold colours, counted from the end.
 fn doubtful_axis(image: &Picture) -> Option<isize> {
-    match ChannelAxis::is_needed_for(image.samples.shape()) {
-        true => Some(-1),
+    match (image.samples.shape(), &image.notes.saved_shape) {
+        (shape, _) if ChannelAxis::is_needed_for(shape) => Some(-1),
         // Otherwise a TIFF is in doubt only for its planes of colour.
-        false => image.notes.saved_shape.is_some().then_some(-3),
+        (_, Some(_)) => Some(-3),
+        // As a volume its width would be 1, and `--width` would enlarge it many times.
+        ([_, _, .., 1], None) => Some(-1),
+        _ => None,
     }
 }
 

@@ -4,6 +4,7 @@ mod axes;
 mod chunks;
 mod colour;
 mod description;
+mod geo;
 mod imagej;
 mod ome;
 mod page;
@@ -15,9 +16,10 @@ use std::io::ErrorKind;
 
 use tiff::TiffError;
 
+pub use self::geo::Georeference;
 pub use self::ome::is_named_ome;
 pub use self::read::{exif_size, read, unpacked_bytes};
-pub use self::write::header;
+pub use self::write::{has_band_pages, header};
 use super::Problem;
 
 impl From<TiffError> for Problem {

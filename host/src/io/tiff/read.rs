@@ -5,6 +5,7 @@ use tiff::tags::Tag;
 
 use super::axes::{Along, Saved, Stored};
 use super::description::Description;
+use super::geo;
 use super::imagej::Style;
 use super::page::{Page, Place};
 use super::view::{Decoder, View, is_big_endian, require_readable_tags, value_in_first};
@@ -12,7 +13,7 @@ use crate::array::Spec;
 use crate::device::zeroed;
 use crate::io::error::describe;
 use crate::io::input::{Contents, in_parallel, surviving_a_crash};
-use crate::io::{Image, Notes, Picture, PixelSize, Problem, Samples, stored};
+use crate::io::{Image, Picture, PixelSize, Problem, Samples, stored};
 
 /// Pages may share values, but to read their tags must not take the file many times over.
 const MOST_REREADS: u64 = 64;
@@ -61,10 +62,8 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     // Most programs write one pixel to no unit where they know nothing.
     let is_known =
         |size: &PixelSize| size.has_unit() || (size.z, size.y, size.x) != (None, 1.0, 1.0);
-    let no_data =
-        text_of(&mut decoder, Tag::GdalNodata).ok().and_then(|text| text.trim().parse().ok());
     let about = Image {
-        notes: Notes { no_data, ..description.notes.clone() },
+        notes: geo::read(&mut decoder, description.notes.clone()),
         icc_profile: tag_bytes(&mut decoder, Tag::IccProfile)?,
         pixel_size: description.pixel_size.clone().or(tagged).filter(is_known),
         ..Image::bare((), first.colours.channels)
@@ -110,7 +109,7 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     Ok(Survey { pages, stored, spec: Spec { dtype, shape }, about, orientation })
 }
 
-fn text_of(decoder: &mut Decoder, tag: Tag) -> Result<String, Problem> {
+pub(super) fn text_of(decoder: &mut Decoder, tag: Tag) -> Result<String, Problem> {
     let bytes = tag_bytes(decoder, tag)?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
 }

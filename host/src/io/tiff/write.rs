@@ -10,7 +10,7 @@ use tiff::tags::{
 };
 use tiff::{Directory, TiffResult};
 
-use super::{imagej, ome};
+use super::{geo, imagej, ome};
 use crate::array::Spec;
 use crate::io::{Channels, Image, Problem, stored};
 
@@ -18,6 +18,7 @@ use crate::io::{Channels, Image, Problem, stored};
 const ALIGNMENT: usize = 64;
 
 type Sink = Cursor<Vec<u8>>;
+pub type Tags<'a, 'b, K> = DirectoryEncoder<'a, &'b mut Sink, K>;
 
 /// The pages of a file, with their description.
 struct Pages<'a> {
@@ -27,11 +28,18 @@ struct Pages<'a> {
     description: Option<String>,
 }
 
-/// All that comes before the samples, which have the bands of each slice one after another.
+/// Whether each band has a page, as ImageJ and OME need. Programs for maps read only one page.
+pub fn has_band_pages(image: &Image<Spec>) -> bool {
+    image.channels == Channels::Bands
+        && (image.notes.georeference.is_none()
+            || image.samples.shape.last() > Some(&u16::MAX.into()))
+}
+
+/// All that comes before the samples.
 pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
     let Spec { dtype, ref shape } = image.samples;
     let sides = image.channels.spatial(shape);
-    let bands = if image.channels == Channels::Bands { shape[sides.len()] } else { 1 };
+    let bands = if has_band_pages(image) { shape[sides.len()] } else { 1 };
     let counts = match sides[..sides.len() - 2] {
         [frames, slices] => [frames, slices, bands],
         [frames] if image.is_time_series => [frames, 1, bands],
@@ -45,8 +53,10 @@ pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
     });
     let has_notes = image.notes.frame_interval.is_some() || !image.notes.calibration.is_empty();
     let needs_imagej = needs_unit || has_notes || counts[0] > 1 || bands > 1;
-    let description = (as_ome.then(|| ome::describe(image, counts)).flatten())
-        .or_else(|| needs_imagej.then(|| imagej::describe(counts, size, &image.notes)));
+    let description = ((as_ome && image.notes.georeference.is_none())
+        .then(|| ome::describe(image, counts))
+        .flatten())
+    .or_else(|| needs_imagej.then(|| imagej::describe(counts, size, &image.notes)));
 
     let (count, bytes) =
         (counts.iter().product::<usize>() as u64, stored::size_in_bytes(dtype, shape));
@@ -76,17 +86,14 @@ impl Pages<'_> {
         for page in 0..self.count {
             let mut directory = encoder.image_directory()?;
             if let Some(profile) = self.image.fitting_profile().filter(|_| page == 0) {
-                let entry = directory.write_entry_bytes(Type::UNDEFINED, profile)?;
-                directory.extend_from(&Directory::from_iter([(Tag::IccProfile, entry)]));
-                align(&mut directory)?;
+                write_bytes(&mut directory, Tag::IccProfile, Type::UNDEFINED, profile)?;
             }
             if let Some(description) = self.description.as_deref().filter(|_| page == 0) {
                 directory.write_tag(Tag::ImageDescription, description)?;
                 align(&mut directory)?;
             }
-            if let Some(no_data) = self.image.notes.no_data {
-                directory.write_tag(Tag::GdalNodata, &*no_data.to_string().to_lowercase())?;
-                align(&mut directory)?;
+            if page == 0 {
+                geo::write(&mut directory, &self.image.notes)?;
             }
             write_layout(&mut directory, self.image)?;
             let offset = K::convert_offset(start + page * self.bytes_each)?;
@@ -98,12 +105,16 @@ impl Pages<'_> {
     }
 }
 
-fn write_layout<K: TiffKind>(
-    directory: &mut DirectoryEncoder<&mut Sink, K>,
-    image: &Image<Spec>,
-) -> TiffResult<()> {
+fn write_layout<K: TiffKind>(directory: &mut Tags<K>, image: &Image<Spec>) -> TiffResult<()> {
     let (width, height) = image.width_and_height();
-    let (dtype, count) = (image.samples.dtype, image.channels.interleaved());
+    let (dtype, has_bands) =
+        (image.samples.dtype, image.channels == Channels::Bands && !has_band_pages(image));
+    let count = image
+        .samples
+        .shape
+        .last()
+        .filter(|_| has_bands)
+        .map_or(image.channels.interleaved(), |&bands| bands);
     let format = match dtype.kind() {
         'u' => SampleFormat::Uint,
         'i' => SampleFormat::Int,
@@ -119,10 +130,12 @@ fn write_layout<K: TiffKind>(
     directory.write_tag(Tag::Compression, CompressionMethod::None)?;
     directory.write_tag(Tag::PhotometricInterpretation, interpretation)?;
     directory.write_tag(Tag::SamplesPerPixel, count as u16)?;
-    directory.write_tag(Tag::BitsPerSample, &[8 * dtype.size() as u16; 4][..count])?;
-    directory.write_tag(Tag::SampleFormat, &[format; 4][..count])?;
+    directory.write_tag(Tag::BitsPerSample, &vec![8 * dtype.size() as u16; count][..])?;
+    directory.write_tag(Tag::SampleFormat, &vec![format; count][..])?;
     if image.channels.has_alpha() {
         directory.write_tag(Tag::ExtraSamples, &[ExtraSamples::UnassociatedAlpha][..])?;
+    } else if has_bands && count > 1 {
+        directory.write_tag(Tag::ExtraSamples, &vec![ExtraSamples::Unspecified; count - 1][..])?;
     }
     let (y, x) = image.pixel_size.as_ref().map_or((1.0, 1.0), |size| (size.y, size.x));
     directory.write_tag(Tag::YResolution, reciprocal(y))?;
@@ -146,8 +159,19 @@ fn reciprocal(size: f64) -> Rational {
     if size < 1.0 { Rational { n: greater, d: lesser } } else { Rational { n: lesser, d: greater } }
 }
 
+pub fn write_bytes<K: TiffKind>(
+    directory: &mut Tags<K>,
+    tag: Tag,
+    kind: Type,
+    bytes: &[u8],
+) -> TiffResult<()> {
+    let entry = directory.write_entry_bytes(kind, bytes)?;
+    directory.extend_from(&Directory::from_iter([(tag, entry)]));
+    align(directory)
+}
+
 /// Values and directories must start at even offsets, which the encoder leaves to its caller.
-fn align<K: TiffKind>(directory: &mut DirectoryEncoder<&mut Sink, K>) -> TiffResult<()> {
+fn align<K: TiffKind>(directory: &mut Tags<K>) -> TiffResult<()> {
     if directory.write_data(&[0_u8; 0][..])? % 2 == 1 {
         directory.write_data(0_u8)?;
     }

@@ -1,0 +1,110 @@
+//! GeoTIFF's place on a map, and what GDAL records about the values.
+
+use tiff::TiffResult;
+use tiff::decoder::ifd::Value;
+use tiff::encoder::TiffKind;
+use tiff::tags::{Tag, Type};
+
+use super::read::text_of;
+use super::view::Decoder;
+use super::write::{Tags, write_bytes};
+use crate::io::Notes;
+
+const GDAL_METADATA: Tag = Tag::Unknown(42112);
+/// The entry among the keys which says that coordinates are those of pixels' centres, not corners.
+const PIXEL_IS_POINT: [u16; 4] = [1025, 0, 1, 2];
+
+/// Where a picture lies on a map.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Georeference {
+    /// East and north, each as its step along x, its step along y and its value at the first pixel.
+    to_map: [[f64; 3]; 2],
+    /// The coordinate system, in GeoTIFF's three tags.
+    keys: Vec<u16>,
+    numbers: Vec<f64>,
+    text: String,
+}
+
+impl Georeference {
+    /// None for a picture that only control points tie to the map.
+    fn current(decoder: &mut Decoder) -> Option<Self> {
+        let tags = [
+            Tag::ModelPixelScaleTag,
+            Tag::ModelTiepointTag,
+            Tag::ModelTransformationTag,
+            Tag::GeoDoubleParamsTag,
+        ];
+        let [scale, tie, matrix, numbers] =
+            tags.map(|tag| decoder.get_tag(tag).and_then(Value::into_f64_vec).unwrap_or_default());
+        let to_map = match (&scale[..], &tie[..], &matrix[..]) {
+            (&[wide, high, ..], &[x, y, _, east, north, _], _) => {
+                [[wide, 0.0, east - x * wide], [0.0, -high, north + y * high]]
+            }
+            (_, _, &[a, b, _, east, c, d, _, north, ..]) => [[a, b, east], [c, d, north]],
+            _ => return None,
+        };
+        let keys = decoder.find_tag_unsigned_vec(Tag::GeoKeyDirectoryTag).ok()?.unwrap_or_default();
+        Some(Self { to_map, keys, numbers, text: text_of(decoder, Tag::GeoAsciiParamsTag).ok()? })
+    }
+
+    /// For pixels that are `y` and `x` times as large, and start at the same corner.
+    pub fn coarsen(&mut self, y: f64, x: f64) {
+        let inset = if self.keys.as_chunks().0.contains(&PIXEL_IS_POINT) { 0.5 } else { 0.0 };
+        for [along_x, along_y, first] in &mut self.to_map {
+            *first += inset * (*along_x * (x - 1.0) + *along_y * (y - 1.0));
+            (*along_x, *along_y) = (*along_x * x, *along_y * y);
+        }
+    }
+
+    fn write<K: TiffKind>(&self, tags: &mut Tags<K>) -> TiffResult<()> {
+        match self.to_map {
+            [[wide, 0.0, east], [0.0, down, north]] if wide > 0.0 && down < 0.0 => {
+                tags.write_tag(Tag::ModelPixelScaleTag, &[wide, -down, 0.0][..])?;
+                tags.write_tag(Tag::ModelTiepointTag, &[0.0, 0.0, 0.0, east, north, 0.0][..])?;
+            }
+            [[a, b, east], [c, d, north]] => {
+                let rows = [[a, b, 0.0, east], [c, d, 0.0, north], [0.0; 4], [0.0, 0.0, 0.0, 1.0]];
+                tags.write_tag(Tag::ModelTransformationTag, rows.as_flattened())?;
+            }
+        }
+        if !self.keys.is_empty() {
+            tags.write_tag(Tag::GeoKeyDirectoryTag, &self.keys[..])?;
+        }
+        if !self.numbers.is_empty() {
+            tags.write_tag(Tag::GeoDoubleParamsTag, &self.numbers[..])?;
+        }
+        write_text(tags, Tag::GeoAsciiParamsTag, &self.text)
+    }
+}
+
+/// Adds what the decoder's page says to `notes`. Malformed tags are no reason to refuse the pixels.
+pub fn read(decoder: &mut Decoder, notes: Notes) -> Notes {
+    let mut text = |tag| text_of(decoder, tag).unwrap_or_default();
+    let (no_data, band_scales) =
+        (text(Tag::GdalNodata).trim().parse().ok(), band_scales(&text(GDAL_METADATA)));
+    Notes { no_data, band_scales, georeference: Georeference::current(decoder), ..notes }
+}
+
+/// GDAL's other items include statistics, which would be stale.
+fn band_scales(xml: &str) -> Option<String> {
+    let document = roxmltree::Document::parse(xml).ok()?;
+    let items = document.root_element().children();
+    let items = items
+        .filter(|item| matches!(item.attribute("role"), Some("scale" | "offset" | "unittype")));
+    let items: String = items.map(|item| &xml[item.range()]).collect();
+    (!items.is_empty()).then(|| format!("<GDALMetadata>{items}</GDALMetadata>"))
+}
+
+pub fn write<K: TiffKind>(tags: &mut Tags<K>, notes: &Notes) -> TiffResult<()> {
+    let no_data = notes.no_data.map(|value| value.to_string().to_lowercase());
+    write_text(tags, Tag::GdalNodata, &no_data.unwrap_or_default())?;
+    write_text(tags, GDAL_METADATA, notes.band_scales.as_deref().unwrap_or_default())?;
+    notes.georeference.as_ref().map_or(Ok(()), |place| place.write(tags))
+}
+
+fn write_text<K: TiffKind>(tags: &mut Tags<K>, tag: Tag, text: &str) -> TiffResult<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    write_bytes(tags, tag, Type::ASCII, format!("{text}\0").as_bytes())
+}
