@@ -45,12 +45,13 @@ def python_examples():
 
 
 def shell_examples():
-    """The `oxel` commands of each block. The others install or build."""
+    """The `oxel` commands of each block, and what it shows them to print. Others build."""
     for page in PAGES:
         for block in blocks(page, "sh", "console"):
             lines = block.content.replace("\\\n", "")
             if commands := re.findall(r"^(?:\$ )?(oxel .*)", lines, re.MULTILINE):
-                yield pytest.param(commands, id=place(page, block))
+                printed = re.sub(r"(?m)^\$ .*\n", "", lines) if block.info == "console" else None
+                yield pytest.param(commands, printed, id=place(page, block))
 
 
 def rust_examples():
@@ -59,6 +60,14 @@ def rust_examples():
         if page.name != "writing-kernels.md":
             for block in blocks(page, "rust"):
                 yield pytest.param(block.content, id=place(page, block))
+
+
+def require_alike(text, expected):
+    """The last digits of a number may depend on the processor."""
+    parts, expected_parts = (re.split(r"(\d+(?:\.\d+)?)", each) for each in [text, expected])
+    assert parts[::2] == expected_parts[::2], text
+    numbers, expected_numbers = (np.float64(each[1::2]) for each in [parts, expected_parts])
+    assert numbers == pytest.approx(expected_numbers, rel=1e-3), text
 
 
 def blobs(shape, rng):
@@ -102,12 +111,14 @@ def test_python(page, examples, inputs, request):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
-@pytest.mark.parametrize("commands", list(shell_examples()))
-def test_shell(commands, inputs):
+@pytest.mark.parametrize(("commands", "printed"), list(shell_examples()))
+def test_shell(commands, printed, inputs):
     command = shlex.join([sys.executable, "-c", COMMAND])
     script = "\n".join([f'oxel() {{ {command} "$@"; }}', *commands])
     done = subprocess.run(["bash", "-euc", script], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
+    if printed is not None:
+        require_alike(done.stdout, printed)
 
 
 @pytest.mark.skipif("OXEL_RLIB" not in os.environ, reason="`cargo xtask test` names the library")
