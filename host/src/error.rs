@@ -1,6 +1,6 @@
 //! What can go wrong, and the checks that many operations share.
 
-use crate::{DType, device::CudaError};
+use crate::device::CudaError;
 use std::{fmt::Debug, str::FromStr};
 
 /// The result of any call.
@@ -20,16 +20,12 @@ pub enum Error {
         /// What would do.
         expected: String,
     },
-    /// An array holds NaN or infinite values where they have no meaning.
-    #[error(
-        "`{name}` has {count} NaN or infinite value(s){}, the first at {first:?}",
-        if *dtype == DType::F64 { " once rounded to f32" } else { "" }
-    )]
+    /// An array holds NaN or infinite values where they have no meaning. The work is done in `f32`,
+    /// so an `f64` beyond its range counts.
+    #[error("`{name}` has {count} NaN or infinite value(s) as f32, the first at {first:?}")]
     NotFinite {
         /// The argument.
         name: &'static str,
-        /// The array's type. An `f64` beyond the range of `f32` counts as infinite.
-        dtype: DType,
         /// How many there are.
         count: usize,
         /// The index of the first.

@@ -158,13 +158,11 @@ impl<'a> Source<'a> {
     ///
     /// It reads the array on the host.
     pub(crate) fn require_finite(&self, name: &'static str) -> Result<()> {
-        let dtype = self.dtype();
-        if !dtype.is_float() {
+        if !self.dtype().is_float() {
             return Ok(());
         }
         let found = self.find(|value| !value.is_finite())?;
-        found
-            .map_or(Ok(()), |(count, first, _)| Err(Error::NotFinite { name, dtype, count, first }))
+        found.map_or(Ok(()), |(count, first, _)| Err(Error::NotFinite { name, count, first }))
     }
 }
 

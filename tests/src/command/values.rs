@@ -63,7 +63,7 @@ fn f64_comes_back_as_f32_unless_that_would_lose_it(device: &Device) -> Result<()
         desk.require_failure("warp a.npy c.npy --shift 0,0", 1, &["f64 values", "--type f32"])?;
     }
     let line = "denoise a.npy c.npy --weight 1 --type f32";
-    desk.require_failure(line, 1, &["1 NaN or infinite value(s) once rounded to f32"])
+    desk.require_failure(line, 1, &["1 NaN or infinite value(s) as f32"])
 }
 
 fn a_type_that_would_ruin_the_picture_is_refused(device: &Device) -> Result<()> {
