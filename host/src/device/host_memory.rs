@@ -47,6 +47,29 @@ pub(super) fn map_pages(memory: &mut [u8]) {
     }
 }
 
+/// Copies `from` straight to memory. A GPU reads what lies in a core's cache at half the speed.
+///
+/// # Safety
+/// `to` is a multiple of 16, and starts as many writable bytes apart from `from`.
+pub(super) unsafe fn copy_past_cache(from: &[u8], to: *mut u8) {
+    let streamed = core::cfg_select! {
+        // SAFETY: x86-64 has SSE2, and the fence orders the stores before any later access.
+        target_arch = "x86_64" => unsafe {
+            use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+            let (vectors, _) = from.as_chunks::<16>();
+            for (index, &vector) in vectors.iter().enumerate() {
+                _mm_stream_si128(to.cast::<__m128i>().add(index), bytemuck::cast(vector));
+            }
+            _mm_sfence();
+            size_of_val(vectors)
+        },
+        _ => 0,
+    };
+    let rest = &from[streamed..];
+    // SAFETY: the caller vouches for `to`.
+    unsafe { rest.as_ptr().copy_to_nonoverlapping(to.add(streamed), rest.len()) };
+}
+
 /// Asks the CPU to bring the memory at `address`, which need not be valid, into its cache.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

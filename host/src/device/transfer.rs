@@ -6,7 +6,7 @@
 use super::{
     Cpu, Event, Gpu,
     card::{Card, call_on},
-    host_memory::{HUGE_PAGE, map_pages},
+    host_memory::{HUGE_PAGE, copy_past_cache, map_pages},
 };
 use crate::Result;
 use std::{
@@ -14,7 +14,12 @@ use std::{
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
+/// The largest chunk, and the size of a pinned buffer.
 const CHUNK_BYTES: usize = HUGE_PAGE;
+/// A smaller chunk spends more time in the driver than another thread saves.
+const LEAST_CHUNK_BYTES: usize = 256 << 10;
+/// The chunks to cut a small array into.
+const FEWEST_CHUNKS: usize = 8;
 /// Up to this size the driver's own staging is as fast.
 const DIRECT_BYTES: usize = 64 << 10;
 /// An upload takes a new pinned buffer until this many are idle, and then waits for the oldest.
@@ -59,11 +64,9 @@ impl Gpu {
             let pageable = from.to_vec();
             return Ok(queue(to, pageable.as_ptr(), from.len())?);
         }
-        self.stage_chunks(from.chunks(CHUNK_BYTES), |chunk, pinned| {
-            // SAFETY: the pinned buffer is idle, and holds a whole chunk.
-            unsafe {
-                chunk.as_ptr().copy_to_nonoverlapping(pinned.address as *mut u8, chunk.len())
-            };
+        self.stage_chunks(from.chunks(chunk_bytes(from.len())), |chunk, pinned| {
+            // SAFETY: the pinned buffer is idle and aligned, and holds a whole chunk.
+            unsafe { copy_past_cache(chunk, pinned.address as *mut u8) };
             queue(
                 to + (chunk.as_ptr().addr() - from.as_ptr().addr()),
                 pinned.address as *const u8,
@@ -91,10 +94,10 @@ impl Gpu {
         }
         // Mapping a new array's pages takes as long as the copy, so it fills each wait for the GPU.
         let start = to.as_ptr().addr();
-        self.threads().for_each(by_huge_page(to).take_while(|_| self.is_busy()), map_pages)?;
+        self.threads().for_each(aligned_chunks(to).take_while(|_| self.is_busy()), map_pages)?;
         // Wait on this thread alone, so that the others stay free for other calls meanwhile.
         self.synchronize()?;
-        self.stage_chunks(by_huge_page(to), |chunk, pinned| {
+        self.stage_chunks(aligned_chunks(to), |chunk, pinned| {
             queue(pinned.address as *mut u8, from + (chunk.as_ptr().addr() - start), chunk.len())?;
             pinned.last_use.move_to_end_of(self)?;
             map_pages(chunk);
@@ -159,9 +162,13 @@ impl Gpu {
     }
 }
 
-/// Chunks that end where huge pages do. Two threads that meet in a new page would both clear it.
-fn by_huge_page(memory: &mut [u8]) -> impl Iterator<Item = &mut [u8]> + Send {
-    let (head, rest) =
-        memory.split_at_mut(memory.as_ptr().align_offset(HUGE_PAGE).min(memory.len()));
-    head.chunks_mut(CHUNK_BYTES).chain(rest.chunks_mut(CHUNK_BYTES))
+fn chunk_bytes(array_bytes: usize) -> usize {
+    (array_bytes / FEWEST_CHUNKS).next_power_of_two().clamp(LEAST_CHUNK_BYTES, CHUNK_BYTES)
+}
+
+/// Large chunks end where huge pages do: two threads that meet in a new page would both clear it.
+fn aligned_chunks(memory: &mut [u8]) -> impl Iterator<Item = &mut [u8]> + Send {
+    let bytes = chunk_bytes(memory.len());
+    let (head, rest) = memory.split_at_mut(memory.as_ptr().align_offset(bytes).min(memory.len()));
+    head.chunks_mut(bytes).chain(rest.chunks_mut(bytes))
 }

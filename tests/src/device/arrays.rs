@@ -78,7 +78,7 @@ fn a_wrong_out_is_refused_untouched(device: &Device) -> Result<()> {
 
 fn transfers_keep_every_byte(device: &Device) -> Result<()> {
     // Both sides of the direct copy's limit and of one staging chunk, and more chunks than buffers.
-    for len in [0, 1, 8192, 8193, 262_144, 262_145, 5_000_001] {
+    for len in [0, 1, 8192, 8193, 32_768, 32_769, 300_001, 5_000_001] {
         let values = random::<u64>(&[len], 1);
         ensure!(DeviceArray::upload(device, &values)?.download()? == values, "{len} values");
     }
