@@ -18,6 +18,7 @@
 #[macro_use]
 pub mod array;
 #[cfg(feature = "command")]
+#[doc(hidden)]
 pub mod command;
 pub mod device;
 mod error;
@@ -36,6 +37,8 @@ pub mod sort;
 
 pub use array::{AnyArray, Axes, ChannelAxis, DType, DeviceArray, Element};
 pub use device::Device;
-pub use error::{Error, Result, parse_name};
+#[doc(hidden)]
+pub use error::parse_name;
+pub use error::{Error, Result};
 pub use ndarray;
 pub use operation::Operation;

@@ -55,6 +55,15 @@ pub trait Operation {
     }
 
     /// Runs on `input` and fills `out`, which has the result's shape and any type and strides.
+    ///
+    /// ```
+    /// use oxel::{Device, Operation, geometry::Resize, ndarray::{Array2, s}};
+    ///
+    /// let (grey, mut sheet) = (Array2::from_elem((90, 90), 7.4_f32), Array2::<u8>::zeros((30, 60)));
+    /// Resize::new([30, 30]).run_into(&Device::auto(), &grey, sheet.slice_mut(s![.., 30..]))?;
+    /// assert_eq!([sheet[[0, 29]], sheet[[0, 30]]], [0, 7]);
+    /// # Ok::<(), oxel::Error>(())
+    /// ```
     fn run_into<'a, 'b>(
         &self,
         device: &Device,

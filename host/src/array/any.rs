@@ -5,6 +5,15 @@ use crate::Result;
 use ndarray::{Array, ArrayD, Dimension};
 
 /// A host array of any element type, as files hold them. Operations take and return it as it is.
+///
+/// ```
+/// use oxel::{AnyArray, DType, Device, Operation, geometry::Downsample, ndarray::Array2};
+///
+/// let scan = AnyArray::from(Array2::<u16>::eye(8));
+/// let small = Downsample::default().run(&Device::auto(), &scan)?;
+/// assert_eq!((small.dtype(), small.shape()), (DType::U16, &[4, 4][..]));
+/// # Ok::<(), oxel::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum AnyArray {

@@ -23,6 +23,15 @@ impl ChannelAxis {
 }
 
 /// The roles of an array's axes. Those not named here are spatial.
+///
+/// ```
+/// use oxel::{Axes, Device, Operation, geometry::Resize, ndarray::Array4};
+///
+/// let frames = Array4::<u8>::zeros((16, 3, 48, 64));
+/// let halve = Resize::new([24, 32]).axes(Axes::channels_at(1).batched());
+/// assert_eq!(halve.run(&Device::auto(), &frames)?.shape(), [16, 3, 24, 32]);
+/// # Ok::<(), oxel::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Axes {
     /// The axis that holds channels.

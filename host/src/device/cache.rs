@@ -29,6 +29,7 @@ impl Gpu {
     /// The table that `build` makes, uploaded once and then kept under `key`.
     ///
     /// `key` must determine the values. Each call site has its own keys.
+    #[doc(hidden)]
     pub fn cached<T, F>(&self, key: &[usize], build: F) -> Result<Arc<Buffer<'static, T>>>
     where
         T: bytemuck::NoUninit + Send + Sync,

@@ -69,11 +69,13 @@ impl Gpu {
     }
 
     /// The bytes of this GPU's memory that oxel's arrays and tables take up now.
+    #[doc(hidden)]
     pub fn memory_in_use(&self) -> Result<usize> {
         self.pool_counter(sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
     }
 
     /// Runs `work`, and gives the most bytes that oxel held on this GPU at once meanwhile.
+    #[doc(hidden)]
     pub fn peak_memory(&self, work: impl FnOnce() -> Result<()>) -> Result<usize> {
         let (peak, mut zero) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH, 0_u64);
         self.synchronize()?;

@@ -30,6 +30,7 @@ impl Grid {
 
 impl<const N: usize> From<[usize; N]> for Grid {
     fn from(given: [usize; N]) -> Self {
+        const { assert!(N <= 3, "a grid has at most three axes") };
         let mut blocks = [1; 3];
         blocks[..N].copy_from_slice(&given);
         Self { blocks, extra_shared: 0, is_cooperative: false }

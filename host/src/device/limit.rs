@@ -70,7 +70,7 @@ impl Gpu {
     }
 
     /// The bytes that could be allocated now.
-    pub fn room(&self) -> Result<usize> {
+    pub(crate) fn room(&self) -> Result<usize> {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the driver writes two sizes.
         unsafe { call_on!(self.card, cuMemGetInfo_v2(&mut free, &mut total)) }?;

@@ -1,4 +1,4 @@
-//! Where work runs: the choice of device, the CPU's threads, and all that speaks to the CUDA driver.
+//! Where work runs. Most programs need only [`Device`]; the rest serves kernels of your own.
 
 mod backend;
 mod buffer;
@@ -21,21 +21,20 @@ mod scratch;
 mod timing;
 mod transfer;
 
-pub use buffer::{ALIGNMENT, Buffer};
+pub(crate) use buffer::ALIGNMENT;
+pub use buffer::Buffer;
 pub use card::Properties;
 pub(crate) use choice::{Backend, Cost};
-pub use cpu::Cpu;
 pub use error::CudaError;
 pub(crate) use event::Event;
 pub(crate) use free_memory::Reservation;
 pub use gpu::Gpu;
-pub use host_memory::zeroed;
 pub(crate) use host_memory::{prefetch, sparsely_zeroed};
 pub use launch::Grid;
 pub(crate) use progress::Pacer;
 pub(crate) use scratch::Scratch;
 #[doc(hidden)]
-pub use {functions::PtxTable, inventory::submit};
+pub use {cpu::Cpu, functions::PtxTable, host_memory::zeroed, inventory::submit};
 
 use crate::{Error, Result};
 use limit::Limit;

@@ -84,7 +84,7 @@ impl Gpu {
     }
 
     /// This GPU for part `index` of `count` equal parts of a job, so that progress adds up.
-    pub fn stage(&self, index: usize, count: usize) -> Self {
+    pub(crate) fn stage(&self, index: usize, count: usize) -> Self {
         Self { progress: self.progress.stage(index, count), ..self.clone() }
     }
 }
