@@ -59,7 +59,12 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let row = |name: &str, bytes_a_key: usize| {
         Workload::new(format!("{name} {size}")).floor_bytes(bytes_a_key * len)
     };
-    bench.measure(row("sort u8", 3), |bench| time(bench, &Sort::new(), uniform::<u8>(len)));
+    bench.measure(row("sort u8", 2), |bench| time(bench, &Sort::new(), uniform::<u8>(len)));
+    bench.measure(row("sort u16", 4), |bench| time(bench, &Sort::new(), uniform::<u16>(len)));
+    for k in [30_000, 1_000_000] {
+        let many = row(&format!("top_k {k} f32"), 4);
+        bench.measure(many, |bench| time_top_k(bench, k, normal(len)?));
+    }
     bench.measure(row("sort f32", 36).rival_ms("CUB", 0.433), |bench| {
         time(bench, &Sort::new(), normal(len)?)
     });
@@ -79,6 +84,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             });
             bench.measure(row("top_k 40 f32"), |bench| {
                 time_top_k(bench, 40, skewed(pattern, normal(len)?)?)
+            });
+            bench.measure(row("top_k 10000 f32"), |bench| {
+                time_top_k(bench, 10_000, skewed(pattern, normal(len)?)?)
             });
         }
     }

@@ -1,23 +1,31 @@
-//! The step that both radix selections repeat: find the bucket in which the k-th key falls.
+//! The step that every radix selection repeats: find the bucket in which the k-th key falls.
 
 use super::{column::LANES, increment};
-use crate::block::{Summand, exclusive_sum};
-use cuda_std::thread::{sync_threads, thread_idx_x};
+use crate::block::{Scanned, Summand, exclusive_sum, sync_grid};
+use core::mem::offset_of;
+use cuda_std::{
+    atomic::atomic_fetch_add_relaxed_u64_device,
+    memory::load_wide,
+    thread::{sync_threads, thread_idx_x},
+};
 
 /// The threads in a block that selects.
 pub const SELECT_THREADS: usize = 512;
 
 /// The bits that one round of selection settles.
-pub(super) const BUCKET_BITS: u32 = 11;
+pub(crate) const BUCKET_BITS: u32 = 11;
 
-pub(super) const BUCKETS: usize = 1 << BUCKET_BITS;
+pub(crate) const BUCKETS: usize = 1 << BUCKET_BITS;
 
 /// The consecutive buckets that a thread looks after.
-pub(super) const OWNED: usize = BUCKETS / SELECT_THREADS;
+pub(crate) const OWNED: usize = BUCKETS / SELECT_THREADS;
+
+/// A grid's histogram, in global memory.
+pub(crate) type Histogram = [u64; BUCKETS];
 
 /// A block's histogram, in shared memory. `T` is wide enough for sums of counts.
 #[repr(C, align(16))]
-pub(super) struct Buckets<T> {
+pub(crate) struct Buckets<T> {
     counts: [[u32; OWNED]; SELECT_THREADS],
     scan: [T; LANES],
     crossing: Crossing<T>,
@@ -25,12 +33,14 @@ pub(super) struct Buckets<T> {
 
 /// The bucket that holds the key sought.
 #[derive(Clone, Copy)]
-pub(super) struct Crossing<T> {
-    pub(super) bucket: u32,
+pub(crate) struct Crossing<T> {
+    pub(crate) bucket: u32,
     /// The keys in lower buckets.
-    pub(super) before: T,
+    pub(crate) before: T,
     /// The keys in this one.
-    pub(super) count: T,
+    pub(crate) count: T,
+    /// The keys in all buckets.
+    pub(crate) total: T,
 }
 
 impl<T: Summand + Ord> Buckets<T> {
@@ -39,9 +49,15 @@ impl<T: Summand + Ord> Buckets<T> {
     /// # Safety
     /// `this` is in shared memory.
     #[inline(always)]
-    pub(super) unsafe fn owned(this: *mut Self) -> *mut [u32; OWNED] {
+    pub(crate) unsafe fn owned(this: *mut Self) -> *mut [u32; OWNED] {
         // SAFETY: there is a row for each thread.
         unsafe { (&raw mut (*this).counts).cast::<[u32; OWNED]>().add(thread_idx_x() as usize) }
+    }
+
+    /// The count of one bucket.
+    #[inline(always)]
+    pub(crate) fn counter(this: *mut Self, bucket: u32) -> *mut u32 {
+        this.wrapping_byte_add(offset_of!(Self, counts)).cast::<u32>().wrapping_add(bucket as usize)
     }
 
     /// Counts a key.
@@ -49,30 +65,75 @@ impl<T: Summand + Ord> Buckets<T> {
     /// # Safety
     /// `this` is in shared memory, and `bucket` is below [`BUCKETS`].
     #[inline(always)]
-    pub(super) unsafe fn count(this: *mut Self, bucket: u32) {
+    pub(crate) unsafe fn count(this: *mut Self, bucket: u32) {
         // SAFETY: as the caller says.
-        unsafe { increment((&raw mut (*this).counts).cast::<u32>().add(bucket as usize)) };
+        unsafe { increment(Self::counter(this, bucket)) };
     }
 
-    /// Finds the bucket of key number `wanted`, counting from 1, given the counts of this thread's.
+    /// Zeroes the counts.
     ///
     /// # Safety
-    /// Every thread makes the call, with a barrier since the last one. The key exists.
+    /// Every thread makes the call, and `this` is in shared memory.
     #[inline(always)]
-    pub(super) unsafe fn crossing(this: *mut Self, counts: [T; OWNED], wanted: T) -> Crossing<T> {
-        // SAFETY: every thread is here, and exactly one bucket passes the test.
+    pub(crate) unsafe fn clear(this: *mut Self) {
+        // SAFETY: as the caller says.
+        unsafe { *Self::owned(this) = [0; OWNED] };
+        sync_threads();
+    }
+
+    /// Adds every block's counts to `totals`, and returns the sums for this thread's buckets.
+    ///
+    /// # Safety
+    /// As for [`sync_grid`], and `totals` was zeroed before the launch.
+    #[inline(always)]
+    pub(crate) unsafe fn sum_over_grid(
+        this: *mut Self,
+        totals: *mut Histogram,
+        barrier: *mut u32,
+        round: u32,
+    ) -> [u64; OWNED] {
+        sync_threads();
+        // SAFETY: the grid's barrier parts the sums from their readers.
+        unsafe {
+            let (thread, totals) = (thread_idx_x() as usize, totals.cast::<u64>());
+            for turn in 0..OWNED {
+                // Neighbouring lanes add to neighbouring totals, which the cache does together.
+                let bucket = turn * SELECT_THREADS + thread;
+                let count = *Self::counter(this, bucket as u32);
+                if count > 0 {
+                    atomic_fetch_add_relaxed_u64_device(totals.add(bucket), count.into());
+                }
+            }
+            sync_grid(barrier, round);
+            load_wide(totals.add(thread * OWNED).cast())
+        }
+    }
+
+    /// Finds the bucket of one key, given the counts of this thread's. `wanted` gives the key's number,
+    /// from 1, for the total count. If there is no such key, only that total is valid.
+    ///
+    /// # Safety
+    /// Every thread makes the call, with a barrier since the last one.
+    #[inline(always)]
+    pub(crate) unsafe fn crossing(
+        this: *mut Self,
+        counts: [T; OWNED],
+        wanted: impl FnOnce(T) -> T,
+    ) -> Crossing<T> {
+        // SAFETY: every thread is here, and at most one bucket passes the test.
         unsafe {
             let sum = (0..OWNED).fold(T::default(), |sum, own| sum + counts[own]);
-            let mut before = exclusive_sum(sum, (&raw mut (*this).scan).cast()).before;
+            let Scanned { mut before, total } = exclusive_sum(sum, (&raw mut (*this).scan).cast());
+            let wanted = wanted(total);
             for own in 0..OWNED {
                 let (bucket, count) = (thread_idx_x() * OWNED as u32 + own as u32, counts[own]);
                 if before < wanted && wanted <= before + count {
-                    (*this).crossing = Crossing { bucket, before, count };
+                    (*this).crossing = Crossing { bucket, before, count, total };
                 }
                 before = before + count;
             }
             sync_threads();
-            (*this).crossing
+            Crossing { total, ..(*this).crossing }
         }
     }
 }

@@ -12,6 +12,9 @@ use cuda_std::{
 /// The lanes of a warp, as an index.
 pub(super) const LANES: usize = WARP_SIZE as usize;
 
+/// The bytes in a line of the cache.
+const LINE: usize = 128;
+
 /// Elements of 1, 2, 4 or 8 bytes in global memory.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -27,6 +30,11 @@ impl Column {
     /// The elements of `bytes` bytes from `start` on.
     pub const fn new(start: *mut u8, bytes: usize) -> Self {
         Self { start, bytes }
+    }
+
+    /// The first element's address.
+    pub const fn start<T>(self) -> *mut T {
+        self.start.cast()
     }
 
     /// The size of an element.
@@ -74,13 +82,26 @@ impl Column {
         self.start.cast::<T>().wrapping_add(index)
     }
 
+    /// Has the warp start to bring `elements`, or their first 32 lines, into the L2 cache.
+    ///
+    /// # Safety
+    /// They are inside the column, and in its first 4 GB.
+    #[inline(always)]
+    pub(super) unsafe fn prefetch_in_warp(self, elements: Range<usize>) {
+        let [start, end] = [elements.start, elements.end].map(|at| at as u32 * self.bytes as u32);
+        let byte = start + lane_id() * LINE as u32;
+        if byte < end {
+            // SAFETY: the byte is inside the column.
+            unsafe { prefetch(self.at::<u8>(byte as usize)) };
+        }
+    }
+
     /// Has the block start to bring `elements` into the L2 cache.
     ///
     /// # Safety
     /// They are inside the column.
     #[inline(always)]
     pub(super) unsafe fn prefetch(self, elements: Range<usize>) {
-        const LINE: usize = 128;
         let mut byte = elements.start * self.bytes + thread_idx_x() as usize * LINE;
         while byte < elements.end * self.bytes {
             // SAFETY: the byte is inside the column.
@@ -176,6 +197,29 @@ pub struct Keys {
 }
 
 impl Keys {
+    /// At most `len` of the keys, from `start` on.
+    #[inline(always)]
+    pub(super) fn part(self, start: usize, len: u32) -> Self {
+        let left = u32::try_from(self.len.saturating_sub(start)).unwrap_or(len);
+        Self { column: self.column.skip(start), len: left.min(len) as usize, ..self }
+    }
+
+    /// The ordinals of the keys at `indices`.
+    ///
+    /// # Safety
+    /// The column has those keys, for which `K` is the word.
+    #[inline(always)]
+    pub(super) unsafe fn ordinals_at<K: KeyWord, const N: usize>(
+        self,
+        indices: [u32; N],
+    ) -> [K; N] {
+        self.order.ordinals(self.column.specialise::<K, _>(
+            #[inline(always)]
+            // SAFETY: as the caller says.
+            |column| from_fn(|turn| unsafe { column.get(indices[turn] as usize) }),
+        ))
+    }
+
     /// The ordinals of [`Column::rows`], padded with the greatest.
     ///
     /// # Safety

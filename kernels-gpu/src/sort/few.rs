@@ -145,7 +145,7 @@ impl<K: KeyWord> Candidates<K> {
                 },
             );
             sync_threads();
-            let crossing = Buckets::crossing(buckets, *Buckets::owned(buckets), self.wanted);
+            let crossing = Buckets::crossing(buckets, *Buckets::owned(buckets), |_| self.wanted);
             let (mut below, mut inside) = (0, 0);
             self.each_field(
                 #[inline(always)]

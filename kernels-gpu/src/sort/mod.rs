@@ -4,19 +4,22 @@
 //! |---|---|
 //! | Sort or top-k, a few thousand keys | [`short`] |
 //! | Sort, all tiles on the chip at once | [`resident`] |
-//! | Sort, longer | [`sweep`] |
+//! | Sort, longer | [`sweep`], or [`counting`] for narrow keys without values |
 //! | Top-k, small `k` | [`tree`], then [`few`] |
-//! | Top-k, any `k` | [`many`], under a [`tree`] if that spares reads; then a sort of the `k` |
+//! | Top-k, any `k` | [`many`], then a sort of the `k` |
 
-mod buckets;
+pub mod buckets;
 mod column;
+pub mod counting;
 mod digits;
 mod entry;
 pub mod few;
 pub mod many;
 mod order;
 pub mod resident;
+mod scale;
 pub mod short;
+pub mod sieve;
 pub mod sweep;
 pub mod tile;
 pub mod tree;

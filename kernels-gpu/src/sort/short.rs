@@ -1,38 +1,43 @@
 //! The sort of arrays so short that every block can read all keys, and none waits for another.
 //!
 //! Each block has a sample key, and takes the keys from there up to the next greater sample. It
-//! counts the keys before those, and ranks its own against each other.
+//! counts the keys before those, and sorts its own.
 
 use super::{
     column::{Column, Keys, LANES, Pairs},
     entry::Entry,
-    increment,
+    from_fn, increment,
     order::KeyWord,
+    unrolled,
 };
-use crate::block::reduce;
+use crate::block::warp;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use cuda_std::{
+    bits::opaque,
     kernel,
     shared::dynamic_shared_mem,
-    thread::{block_idx_x, grid_dim_x, sync_threads, sync_threads_count, thread_idx_x},
+    thread::{block_idx_x, grid_dim_x, sync_threads, thread_idx_x},
+    warp::{WARP_SIZE, lane_id},
 };
 
 /// The most keys.
-pub const SHORT: usize = 1 << 14;
+pub const SHORT: usize = ITEMS * THREADS;
 
-/// The threads in a block, the most blocks, and the most keys that a block ranks at once.
-pub const SHORT_THREADS: usize = 1024;
+/// The most blocks. One warp reads the samples of all.
+pub const SHORT_BLOCKS: usize = 5 * LANES;
 
-/// The keys that a thread has in flight.
-const BATCH: usize = 8;
+/// The threads in a block, and the most keys that it sorts at once.
+const THREADS: usize = 1024;
+
+/// The most keys that a thread holds.
+const ITEMS: usize = 16;
 
 #[repr(C)]
 struct Shared<K> {
-    listed: [Entry<K>; SHORT_THREADS],
-    /// The same entries, with each warp's in order.
-    sorted: [Entry<K>; SHORT_THREADS],
-    ordinals: [K; LANES],
-    indices: [u32; LANES],
-    sums: [u32; LANES],
+    /// The entries are listed in the first, and change threads through both in turn.
+    lists: [[Entry<K>; THREADS]; 2],
+    span: Span<K>,
+    before: u32,
     count: u32,
 }
 
@@ -43,145 +48,177 @@ struct Span<K> {
     high: Entry<K>,
 }
 
-/// The sample of `block`, from an irregular place in its share so that periodic keys spread too.
-///
-/// # Safety
-/// There are no more blocks than keys.
+/// Each block's sample lies at an irregular place in its share, so that periodic keys spread too.
 #[inline(always)]
-unsafe fn sample<K: KeyWord>(keys: Keys, block: u32) -> Entry<K> {
+fn sample_index(len: usize, block: u32) -> u32 {
     const GOLDEN: u32 = 0x9e37_79b1;
-    let [start, end] = [block, block + 1].map(|block| block * keys.len as u32 / grid_dim_x());
-    let index = start + (((block.wrapping_mul(GOLDEN) >> 16) * (end - start)) >> 16);
-    // SAFETY: the share is not empty.
-    Entry { ordinal: keys.order.ordinal(unsafe { keys.column.get(index as usize) }), index }
+    let share = len as u32 / grid_dim_x().max(1);
+    block * share + (((block.wrapping_mul(GOLDEN) >> 16) * share) >> 16)
 }
 
 impl<K: KeyWord> Span<K> {
     /// The span of this block.
     ///
     /// # Safety
-    /// Every thread makes the call, once, under the conditions of [`sort_short`].
+    /// Every lane makes the call, under the conditions of [`sort_short`].
     #[inline(always)]
-    unsafe fn own(keys: Keys, shared: *mut Shared<K>) -> Self {
-        let (first, end) = (
-            Entry { ordinal: K::truncate(0), index: 0 },
-            Entry { ordinal: K::MAX, index: keys.len as u32 },
-        );
-        // SAFETY: every thread is here, and each reduction has its own scratch space.
-        unsafe {
-            let own = sample::<K>(keys, block_idx_x());
-            let other = sample(keys, thread_idx_x().min(grid_dim_x() - 1));
-            let next = if own.precedes(other) { other } else { end };
-            let scratch = (&raw mut (*shared).ordinals).cast();
-            let ordinal = reduce(next.ordinal, SHORT_THREADS, scratch, K::min);
-            let index = if next.ordinal == ordinal { next.index } else { u32::MAX };
-            let index = reduce(index, SHORT_THREADS, (&raw mut (*shared).indices).cast(), u32::min);
-            let is_least = sync_threads_count(other.precedes(own).into()) == 0;
-            Self { low: if is_least { first } else { own }, high: Entry { ordinal, index } }
+    unsafe fn own(keys: Keys) -> Self {
+        const OTHERS: usize = SHORT_BLOCKS / LANES;
+        let indices: [u32; OTHERS + 1] = from_fn(|turn| {
+            let block =
+                if turn == OTHERS { block_idx_x() } else { (turn * LANES) as u32 + lane_id() };
+            sample_index(keys.len, block.min(grid_dim_x() - 1))
+        });
+        // SAFETY: there are no more blocks than keys, so no share is empty.
+        let ordinals = unsafe { keys.ordinals_at::<K, _>(indices) };
+        let sample = |turn: usize| Entry { ordinal: ordinals[turn], index: indices[turn] };
+        let (own, mut has_earlier) = (sample(OTHERS), false);
+        let mut high = Entry { ordinal: K::MAX, index: keys.len as u32 };
+        for turn in 0..OTHERS {
+            has_earlier |= sample(turn).precedes(own);
+            high = if own.precedes(sample(turn)) { high.pick(sample(turn), true) } else { high };
         }
+        for step in 0..WARP_SIZE.ilog2() {
+            high = high.pick(high.shuffle_xor(1 << step), true);
+        }
+        let first = Entry { ordinal: K::truncate(0), index: 0 };
+        Self { low: if warp::ballot(has_earlier) == 0 { first } else { own }, high }
     }
 
     /// Lists as many of the entries as fit. Returns how many keys precede them, and how many they are.
     ///
     /// # Safety
-    /// Every thread makes the call, with a barrier since it last read `shared`.
+    /// Every thread makes the call, after a barrier and with both counts at 0. `ordinals` are its own.
     #[inline(always)]
-    unsafe fn list(self, keys: Keys, shared: *mut Shared<K>) -> (u32, usize) {
-        let (thread, mut before) = (thread_idx_x() as usize, 0);
-        // SAFETY: every thread reaches both barriers, and the count gives each entry its own slot.
+    unsafe fn list(self, ordinals: &[K; ITEMS], len: usize, shared: *mut Shared<K>) -> (u32, u32) {
+        let entry = |item: usize| Entry { ordinal: ordinals[item], index: item_index(item) };
+        let (items, mut before, mut inside) = (len.div_ceil(THREADS).min(ITEMS), 0, 0_u32);
+        unrolled(
+            items,
+            #[inline(always)]
+            |item| {
+                let exists = item_index(item) < len as u32;
+                let is_before = exists & entry(item).precedes(self.low);
+                before += u32::from(is_before);
+                inside |= u32::from(exists & !is_before & entry(item).precedes(self.high)) << item;
+            },
+        );
+        let before = warp::reduce(before, u32::wrapping_add);
+        // SAFETY: the count gives each entry its own slot, and a barrier follows all the updates.
         unsafe {
-            let (listed, count) =
-                ((&raw mut (*shared).listed).cast::<Entry<K>>(), &raw mut (*shared).count);
-            if thread == 0 {
-                *count = 0;
+            if lane_id() == 0 {
+                AtomicU32::from_ptr(&raw mut (*shared).before).fetch_add(before, Relaxed);
+            }
+            // Few keys are inside, so only their indices are listed, by a loop over just those.
+            while inside != 0 {
+                let slot = increment(&raw mut (*shared).count) as usize;
+                if slot < THREADS {
+                    let listed = (&raw mut (*shared).lists).cast::<Entry<K>>().add(slot);
+                    (*listed).index = item_index(inside.trailing_zeros() as usize);
+                }
+                inside &= inside - 1;
             }
             sync_threads();
-            for first in (thread / LANES * LANES * BATCH..keys.len).step_by(SHORT_THREADS * BATCH) {
-                let ordinals: [K; BATCH] = keys.ordinals(first);
-                for row in 0..BATCH {
-                    let index = (first + row * LANES + thread % LANES) as u32;
-                    let entry = Entry { ordinal: ordinals[row], index };
-                    before += u32::from(entry.precedes(self.low));
-                    if !entry.precedes(self.low) & entry.precedes(self.high) {
-                        let slot = increment(count) as usize;
-                        if slot < SHORT_THREADS {
-                            *listed.add(slot) = entry;
-                        }
-                    }
-                }
-            }
-            let scratch = (&raw mut (*shared).sums).cast();
-            (reduce(before, SHORT_THREADS, scratch, u32::wrapping_add), *count as usize)
+            ((*shared).before, (*shared).count)
         }
     }
 }
 
-/// How many of the `count` listed entries precede `entry`. Each warp sorts its own, and every thread
-/// then searches all those runs.
+/// The index of one of this thread's keys.
+#[inline(always)]
+fn item_index(item: usize) -> u32 {
+    (item * THREADS) as u32 + thread_idx_x()
+}
+
+/// Sorts the entries of the first `size` threads, a power of two, by a bitonic network.
 ///
 /// # Safety
-/// Every thread makes the call, with its listed entry or else one that follows them all.
+/// Every thread makes the call, and no other thread still reads the second list.
 #[inline(always)]
-unsafe fn rank<K: KeyWord>(entry: Entry<K>, count: usize, shared: *mut Shared<K>) -> u32 {
-    /// The runs that are searched side by side.
-    const RUNS: usize = 4;
-    let (thread, mut ahead) = (thread_idx_x() as usize, 0);
-    // SAFETY: entries differ, so each place has one writer, and a barrier follows the writes.
-    unsafe {
-        let listed = (&raw const (*shared).listed).cast::<Entry<K>>();
-        let (sorted, first) =
-            ((&raw mut (*shared).sorted).cast::<Entry<K>>(), thread / LANES * LANES);
-        let mut place = thread;
-        if thread < count {
-            let precedes = |rival| (rival < count) & (*listed.add(rival)).precedes(entry);
-            place =
-                (0..LANES).fold(first, |place, lane| place + usize::from(precedes(first + lane)));
-        }
-        *sorted.add(place) = entry;
-        sync_threads();
-        for group in 0..if thread < count { count.div_ceil(RUNS * LANES) } else { 0 } {
-            for run in 0..RUNS {
-                let (run, mut before) = (sorted.add((group * RUNS + run) * LANES), 0);
-                for turn in 1..LANES.ilog2() + 2 {
-                    let step = (LANES >> turn).max(1);
-                    before += if (*run.add(before + step - 1)).precedes(entry) { step } else { 0 };
+unsafe fn sorted<K: KeyWord>(mut entry: Entry<K>, size: u32, shared: *mut Shared<K>) -> Entry<K> {
+    let (thread, mut run, mut list) = (thread_idx_x(), 2, 0);
+    let is_used = thread / WARP_SIZE * WARP_SIZE < size;
+    while run <= size {
+        let is_first = |distance: u32| (thread & distance == 0) == (thread & run == 0);
+        let mut distance = run / 2;
+        while distance >= WARP_SIZE {
+            list ^= THREADS;
+            // SAFETY: a barrier parts each write to a list from the reads before it and after it.
+            unsafe {
+                let list = (&raw mut (*shared).lists).cast::<Entry<K>>().add(list);
+                if is_used {
+                    *list.add(thread as usize) = entry;
                 }
-                ahead += before as u32;
+                sync_threads();
+                if is_used {
+                    entry = entry.pick(*list.add((thread ^ distance) as usize), is_first(distance));
+                }
             }
+            distance /= 2;
         }
+        while is_used && distance > 0 {
+            entry = entry.pick(entry.shuffle_xor(distance), is_first(distance));
+            distance /= 2;
+        }
+        run = opaque(2 * run);
     }
-    ahead
+    entry
 }
 
 /// Writes the first `wanted` keys in order, with their `values`.
 ///
 /// # Safety
-/// There are at most [`SHORT`] keys, and at most [`SHORT_THREADS`] blocks or as many as keys. `values`
+/// There are at most [`SHORT`] keys, and at most [`SHORT_BLOCKS`] blocks or as many as keys. `values`
 /// has one for each key. `out` has room for `wanted` pairs, or [`Column::INDICES`] for no values.
-#[kernel(threads = SHORT_THREADS, blocks = 1, shared = size_of::<Shared<K>>(), each(K = [u32, u64]))]
+#[kernel(threads = THREADS, blocks = 1, shared = size_of::<Shared<K>>(), each(K = [u32, u64]))]
 pub unsafe fn sort_short<K: KeyWord>(keys: Keys, values: Column, wanted: u32, out: Pairs) {
-    let (thread, shared) = (thread_idx_x() as usize, dynamic_shared_mem::<Shared<K>>());
+    let (thread, shared) = (thread_idx_x(), dynamic_shared_mem::<Shared<K>>());
     // SAFETY: all threads see the same spans and counts. The spans of the blocks do not overlap and
     // entries differ, so each rank has one writer.
     unsafe {
-        let listed = (&raw const (*shared).listed).cast::<Entry<K>>();
-        let whole = Span::own(keys, shared);
+        if thread < WARP_SIZE {
+            let span = Span::own(keys);
+            if thread == 0 {
+                ((*shared).span, (*shared).before, (*shared).count) = (span, 0, 0);
+            }
+        }
+        let indices = from_fn(|item| item_index(item).min(keys.len as u32 - 1));
+        let ordinals: [K; ITEMS] = keys.ordinals_at(indices);
+        let list = (&raw const (*shared).lists).cast::<Entry<K>>();
+        let listed = |slot: u32| {
+            let index = (*list.add(slot as usize)).index;
+            Entry { ordinal: keys.order.ordinal(keys.column.get::<K>(index as usize)), index }
+        };
+        sync_threads();
+        let whole = (*shared).span;
         let mut span = whole;
-        while span.low.precedes(whole.high) {
-            let (before, count) = span.list(keys, shared);
+        loop {
+            let (before, count) = span.list(&ordinals, keys.len, shared);
             if before >= wanted {
                 return;
-            } else if count > SHORT_THREADS {
+            } else if count as usize > THREADS {
                 // The greater of two entries leaves fewer before it, but not none.
-                let (one, other) = (*listed, *listed.add(SHORT_THREADS - 1));
-                span.high = if one.precedes(other) { other } else { one };
+                span.high = listed(0).pick(listed(THREADS as u32 - 1), false);
             } else {
-                let entry = if thread < count { *listed.add(thread) } else { span.high };
-                let rank = before + rank(entry, count, shared);
-                if thread < count && rank < wanted {
-                    put::<K>(keys.column, values, entry.index as usize, out, rank as usize);
+                let entry = if thread < count { listed(thread) } else { span.high };
+                let entry = sorted(entry, count.next_power_of_two(), shared);
+                if thread < count && before + thread < wanted {
+                    put::<K>(
+                        keys.column,
+                        values,
+                        entry.index as usize,
+                        out,
+                        (before + thread) as usize,
+                    );
                 }
                 span = Span { low: span.high, high: whole.high };
+                if !span.low.precedes(span.high) {
+                    return;
+                }
+            }
+            sync_threads();
+            if thread == 0 {
+                ((*shared).before, (*shared).count) = (0, 0);
             }
             sync_threads();
         }

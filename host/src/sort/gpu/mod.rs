@@ -1,5 +1,6 @@
 //! Sorting on a GPU. Arrays arrive as unsigned integers that hold the elements' bits.
 
+mod counting;
 mod radix;
 mod select;
 mod short;

@@ -1,6 +1,6 @@
 //! Launches the radix sort.
 
-use super::{Scratch, short};
+use super::{Scratch, counting, short};
 use crate::{
     Result,
     device::{Gpu, Grid},
@@ -14,15 +14,20 @@ use kernels_gpu::sort::{
 };
 
 /// # Safety
-/// `keys` and `out` are separate columns on `gpu`, of one length and width.
+/// `keys` and `out` are separate buffers on `gpu`, of one length and width.
 pub unsafe fn sort_keys(gpu: &Gpu, keys: Keys, out: Column) -> Result<()> {
     // SAFETY: as the caller says.
-    unsafe { sort_pairs(gpu, keys, Column::INDICES, Pairs { keys: out, values: Column::INDICES }) }
+    unsafe {
+        if counting::suits(keys) && threads_on_chip::<u32, Nothing>(gpu, keys.len).is_none() {
+            return counting::sort(gpu, keys, out);
+        }
+        sort_pairs(gpu, keys, Column::INDICES, Pairs { keys: out, values: Column::INDICES })
+    }
 }
 
 /// # Safety
 /// The columns are separate, on `gpu`, and of one length. The outputs have the inputs' widths, but
-/// [`Column::INDICES`] as `values` goes to 8-byte elements, or to itself for no values at all.
+/// indices go to 8-byte elements, and [`Column::INDICES`] to itself for no values at all.
 pub unsafe fn sort_pairs(gpu: &Gpu, keys: Keys, values: Column, output: Pairs) -> Result<()> {
     let Keys { column, len, order } = keys;
     if len == 0 {
@@ -34,6 +39,7 @@ pub unsafe fn sort_pairs(gpu: &Gpu, keys: Keys, values: Column, output: Pairs) -
     // Indices travel as 4 bytes until the last pass.
     let value_bytes = match (values.bytes(), output.values.bytes()) {
         (0, 8) if u32::try_from(len).is_ok() => 4,
+        (4, _) => 4,
         (_, bytes) => bytes,
     };
     let key_bytes = column.bytes();
@@ -68,17 +74,21 @@ pub unsafe fn sort_pairs(gpu: &Gpu, keys: Keys, values: Column, output: Pairs) -
     }
 }
 
+/// The fewest threads a block with which all tiles of `len` keys are on the chip at once, if they fit.
+fn threads_on_chip<K, V>(gpu: &Gpu, len: usize) -> Option<usize> {
+    let card = gpu.properties();
+    (RADIX..=resident_threads::<K, V>()).step_by(THREAD_STEP).find(|&threads| {
+        len <= threads * RESIDENT_ITEMS * card.multiprocessors.min(RESIDENT_BLOCKS)
+            && shared_bytes::<K, V>(threads, RESIDENT_ITEMS) <= card.shared_per_block
+    })
+}
+
 /// # Safety
 /// `job` is not empty, and its keys and values fit `K` and `V`.
 unsafe fn run<K: KeyWord, V: Word, const ITEMS: usize>(gpu: &Gpu, job: Job) -> Result<()> {
-    let card = gpu.properties();
-    let resident = (RADIX..=resident_threads::<K, V>()).step_by(THREAD_STEP).find(|&threads| {
-        job.len <= threads * RESIDENT_ITEMS * card.multiprocessors.min(RESIDENT_BLOCKS)
-            && shared_bytes::<K, V>(threads, RESIDENT_ITEMS) <= card.shared_per_block
-    });
     // SAFETY: as the caller says, and a resident launch has at most one block a multiprocessor.
     unsafe {
-        match resident {
+        match threads_on_chip::<K, V>(gpu, job.len) {
             Some(threads) => run_resident::<K, V>(gpu, job, threads),
             None => run_sweeps::<K, V, ITEMS>(gpu, job),
         }

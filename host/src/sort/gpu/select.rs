@@ -3,19 +3,34 @@
 use super::{Scratch, radix, short};
 use crate::{
     Result,
-    device::{Buffer, Gpu, Grid},
+    device::{Gpu, Grid},
 };
+use cuda_std::warp::WARP_SIZE;
 use kernels_gpu::sort::{
     Column, KeyWord, Keys, Pairs,
+    buckets::SELECT_THREADS,
     few::{FEW, TOP_LEN, select_few},
-    many::{Field, MANY_CHUNKS, MOST_BLOCKS, MOST_SPARE, Tally, select_many},
+    many::{MOST_BLOCKS, MOST_SPARE, Selection, Tally, select_many},
     short::SHORT,
-    tree::{CHUNK, Tree, grow_tree, level_len, upper_len},
+    sieve::{BATCH, Held},
+    tree::{Tree, grow_tree, level_len, upper_len},
 };
 
-/// Up to this many keys a multiprocessor, reading them all for each round of selection costs less
-/// than selecting twice. Tuned on an H100.
-const REREAD: usize = 1 << 15;
+const WARPS: usize = SELECT_THREADS / WARP_SIZE as usize;
+
+/// The shared memory that the driver keeps for each block.
+const RESERVED_BYTES: usize = 1024;
+
+/// Past this many keys, a second block on a multiprocessor saves more in reading than it adds to the
+/// grid's barriers. Tuned on an H100.
+const SECOND_BLOCK: usize = 1 << 17;
+
+/// A key that is found takes as long as reading this many.
+const KEYS_A_FIND: usize = 16;
+
+/// The keys for each draw of the sample. Each step between two drawn keys lets 1/512 of these pass,
+/// and an H100 can hold about 50 steps.
+const KEYS_A_DRAW: usize = 1 << 25;
 
 /// # Safety
 /// The columns are separate and on `gpu`. `k` is from 1 to the number of keys, and `out` holds `k`
@@ -36,9 +51,16 @@ pub unsafe fn top_k(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Result<()> {
 /// As for [`top_k`], with at most [`FEW`] wanted of fewer than 2^32 keys.
 unsafe fn few<K: KeyWord>(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Result<()> {
     let top = (0..).take_while(|&level| level_len(keys.len, level) > TOP_LEN).count() as u32;
-    // SAFETY: the tree is built up to `top`, and outlives the launch in the stream's order.
+    // Each launch builds two levels.
+    let mut upper = gpu.allocate(upper_len(keys.len, top.next_multiple_of(2)))?;
+    let tree = Tree { keys, upper: upper.as_mut_ptr() };
+    // SAFETY: the buffer holds every level that is built, which is all up to `top`.
     unsafe {
-        let (tree, _memory) = grow::<K>(gpu, keys, top)?;
+        for level in (0..top).step_by(2) {
+            let [keys, parents, grandparents] = [0, 1, 2].map(|above| tree.level(level + above));
+            let arguments = (keys, parents.column, grandparents.column);
+            gpu.launch(grow_tree::<K>(), grandparents.len, arguments)?;
+        }
         gpu.launch(select_few::<K>(), 1, (tree, top, k as u32, out))
     }
 }
@@ -46,78 +68,44 @@ unsafe fn few<K: KeyWord>(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Result
 /// # Safety
 /// As for [`top_k`].
 unsafe fn many<K: KeyWord>(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Result<()> {
-    let everything =
-        |keys: Keys| Field { keys, chunks: Column::INDICES, len: keys.len.div_ceil(CHUNK) };
     // Only the sort of short arrays can drop keys that were not wanted.
-    let (room, spare) = (k + MOST_SPARE, SHORT.saturating_sub(k).min(MOST_SPARE));
-    let found =
-        [Scratch::new(gpu, room, size_of::<K>())?, Scratch::new(gpu, room, size_of::<u64>())?];
-    let unsorted =
-        Pairs { keys: found[0].column.with_bytes(keys.column.bytes()), values: found[1].column };
-    // SAFETY: each field has at least `k` keys, and each output has room for the spare ones too.
-    unsafe {
-        if keys.len > REREAD * gpu.properties().multiprocessors && 2 * k * CHUNK < keys.len {
-            let (tree, _memory) = grow::<K>(gpu, keys, 1)?;
-            let chunks = Scratch::new(gpu, room, size_of::<u64>())?;
-            let best = Pairs { keys: found[0].column, values: chunks.column };
-            select::<K>(gpu, everything(tree.level(1)), k, MOST_SPARE, best)?;
-            select::<K>(gpu, Field { keys, chunks: chunks.column, len: room }, k, spare, unsorted)?;
-        } else {
-            select::<K>(gpu, everything(keys), k, spare, unsorted)?;
-        }
-        let found = Keys { column: unsorted.keys, len: k + spare, ..keys };
-        match spare {
-            0 => radix::sort_pairs(gpu, found, unsorted.values, out),
-            _ => short::sort(gpu, found, unsorted.values, k, out),
-        }
-    }
-}
-
-/// Builds at least `top` levels above `keys`, in the buffer returned.
-///
-/// # Safety
-/// `keys` is on `gpu` and not empty, and `K` is the word for its keys.
-unsafe fn grow<K: KeyWord>(
-    gpu: &Gpu,
-    keys: Keys,
-    top: u32,
-) -> Result<(Tree<K>, Buffer<'static, K>)> {
-    let mut memory = gpu.allocate(upper_len(keys.len, top.next_multiple_of(2)))?;
-    let tree = Tree { keys, upper: memory.as_mut_ptr() };
-    for level in (0..top).step_by(2) {
-        let [keys, parents, grandparents] = [0, 1, 2].map(|above| tree.level(level + above));
-        // SAFETY: the buffer holds both new levels.
-        unsafe {
-            gpu.launch(
-                grow_tree::<K>(),
-                grandparents.len,
-                (keys, parents.column, grandparents.column),
-            )?
-        };
-    }
-    Ok((tree, memory))
-}
-
-/// # Safety
-/// `field` has at least `k` > 0 keys, and `out` has room for `k + spare` keys and 8-byte indices.
-/// `spare` is at most [`MOST_SPARE`].
-unsafe fn select<K: KeyWord>(
-    gpu: &Gpu,
-    field: Field,
-    k: usize,
-    spare: usize,
-    out: Pairs,
-) -> Result<()> {
-    let kernel = select_many::<K>();
-    let blocks =
-        field.len.div_ceil(MANY_CHUNKS).min(gpu.resident_blocks(kernel, 0)?).min(MOST_BLOCKS);
+    let spare = SHORT.saturating_sub(k).min(MOST_SPARE);
+    let index_bytes = if u32::try_from(keys.len).is_ok() { 4 } else { 8 };
+    let found = Scratch::new(gpu, k + spare, keys.column.bytes())?;
+    let indices = Scratch::new(gpu, k + spare, index_bytes)?;
+    let (grid, selection) = plan::<K>(gpu, keys.len, k, spare)?;
     let mut tally = gpu.zeroed::<Tally>(1)?;
-    // SAFETY: the blocks are resident and few enough, and the tally is zeroed.
+    // SAFETY: the plan meets the kernel's conditions, and both columns have room for the spare keys.
     unsafe {
-        gpu.launch(
-            kernel,
-            Grid::from(blocks).cooperative(),
-            (field, k as u64, spare as u32, tally.as_mut_ptr(), out),
-        )
+        let unsorted = Pairs { keys: found.column, values: indices.column };
+        gpu.launch(select_many::<K>(), grid, (keys, selection, tally.as_mut_ptr(), unsorted))?;
+        let found = Keys { column: found.column, len: k + spare, ..keys };
+        match spare {
+            0 => radix::sort_pairs(gpu, found, indices.column, out),
+            _ => short::sort(gpu, found, indices.column, k, out),
+        }
     }
+}
+
+/// Shares `len` keys among resident warps, and sizes the sample for `k` of them.
+fn plan<K: KeyWord>(gpu: &Gpu, len: usize, k: usize, spare: usize) -> Result<(Grid, Selection)> {
+    let (kernel, bytes_a_place) = (select_many::<K>(), WARPS * size_of::<Held<K>>());
+    let card = gpu.properties();
+    let together = if len + KEYS_A_FIND * k > SECOND_BLOCK * card.multiprocessors { 2 } else { 1 };
+    let bytes = card.shared_per_block / together - RESERVED_BYTES - kernel.shared;
+    let room = (bytes / bytes_a_place).max(BATCH);
+    let resident = gpu.resident_blocks(kernel, room * bytes_a_place)?;
+    let most = resident.min(together * card.multiprocessors).clamp(1, MOST_BLOCKS);
+    let share = len.div_ceil(most * WARPS).next_multiple_of(BATCH);
+    let room = room.min(share);
+
+    let draws = (len / KEYS_A_DRAW).min(len / k / 8).max(1);
+    let expected = (SELECT_THREADS * draws * k) as f64 / len as f64;
+    // Three standard deviations to spare. Where that is too few, the kernel reads the keys again.
+    let rank = (expected + 3.0 * expected.sqrt()) as u32 + 2;
+    let [spare, share_len, held, draws] = [spare, share, room, draws].map(|count| count as u32);
+    Ok((
+        Grid::from(len.div_ceil(share * WARPS)).shared(room * bytes_a_place).cooperative(),
+        Selection { k: k as u64, spare, share: share_len, room: held, draws, rank },
+    ))
 }

@@ -3,7 +3,7 @@
 use crate::{Result, device::Gpu};
 use kernels_gpu::sort::{
     Column, Keys, Pairs,
-    short::{SHORT_THREADS, sort_short},
+    short::{SHORT_BLOCKS, sort_short},
 };
 
 /// The keys that a block takes on average, where the card has room for that many blocks.
@@ -15,7 +15,7 @@ const SHARE: usize = 32;
 /// There are from 1 to `SHORT` keys. The columns are as [`sort_pairs`](super::radix::sort_pairs)
 /// takes them, but `out` need only hold `wanted` pairs.
 pub unsafe fn sort(gpu: &Gpu, keys: Keys, values: Column, wanted: usize, out: Pairs) -> Result<()> {
-    let most = SHORT_THREADS.min(gpu.properties().multiprocessors);
+    let most = SHORT_BLOCKS.min(gpu.properties().multiprocessors);
     let (blocks, arguments) =
         (keys.len.div_ceil(SHARE).min(most), (keys, values, wanted as u32, out));
     // SAFETY: as the caller says, and `K` holds a key.
