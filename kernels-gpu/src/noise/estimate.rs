@@ -3,8 +3,11 @@
 use crate::Pixel;
 use cuda_std::{kernel, thread};
 
-/// The most axes that an image has: frames, channels and three of space.
-pub const MAX_AXES: usize = 5;
+/// The most axes of places: three of space, and frames. Any other axis runs on into the next.
+pub const MAX_AXES: usize = 4;
+
+/// The most places that are chosen.
+pub const MOST_PLACES: usize = 1 << 20;
 
 /// An evenly spread choice of the places where an array can be differenced along its spatial axes.
 #[derive(Clone, Copy, Debug)]
@@ -18,29 +21,33 @@ pub struct Sampling {
     pub steps: [usize; 3],
     /// How many places are chosen.
     pub count: usize,
-    /// The quotient and remainder of all places over the chosen ones.
-    pub spacing: [usize; 2],
+    /// All places over the chosen ones, in units of 1 / [`MOST_PLACES`].
+    pub spacing: usize,
 }
 
 impl Sampling {
-    /// The first element of chosen difference number `index`.
+    /// The number, among all places, of chosen one number `index`.
     #[inline(always)]
     pub fn place(&self, index: usize) -> usize {
-        let [whole, rest] = self.spacing;
-        let (mut place, mut first) = (index * whole + index * rest / self.count.max(1), 0);
+        (index as u128 * self.spacing as u128 / MOST_PLACES as u128) as usize
+    }
+
+    /// The first element of the difference at `place`.
+    #[inline(always)]
+    pub fn first(&self, mut place: usize) -> usize {
+        let mut first = 0;
         for axis in 0..MAX_AXES {
-            if self.sides[axis] > 1 {
-                first += place % self.sides[axis] * self.strides[axis];
-                place /= self.sides[axis];
-            }
+            let side = self.sides[axis].max(1);
+            let slower = if place < side { 0 } else { place / side };
+            first += (place - slower * side) * self.strides[axis];
+            place = slower;
         }
         first
     }
 
-    /// The size of chosen difference number `index`, or NaN if it is 0 or not finite.
+    /// The size of the difference from element `first`, or NaN if it is 0 or not finite.
     #[inline(always)]
-    pub fn magnitude(&self, index: usize, sample: impl Fn(usize) -> f32) -> f32 {
-        let first = self.place(index);
+    pub fn magnitude(&self, first: usize, sample: impl Fn(usize) -> f32) -> f32 {
         let [x, y, z] = self.steps;
         let along_x = |at| sample(at + x) - sample(at);
         let along_y = |at| if y == 0 { along_x(at) } else { along_x(at + y) - along_x(at) };
@@ -62,25 +69,10 @@ pub unsafe fn sample_differences<T: Pixel>(
 ) {
     let index = thread::index_x();
     if index < sampling.count {
+        let first = sampling.first(sampling.place(index));
         // SAFETY: the sampling only names elements of the image.
         unsafe {
-            *magnitudes.add(index) = sampling.magnitude(index, |at| (*image.add(at)).to_f32())
-        };
-    }
-}
-
-/// Writes the two middle values of those that are not NaN, or two zeros if all are.
-///
-/// # Safety
-/// `sorted` has `count` values in rising order, with NaN last, and `middle` has room for two.
-#[kernel(threads = 1)]
-pub unsafe fn middle_values(sorted: *const f32, count: usize, middle: *mut [f32; 2]) {
-    // SAFETY: the caller vouches for both arrays.
-    unsafe {
-        let sorted = core::slice::from_raw_parts(sorted, count);
-        *middle = match sorted.partition_point(|value| !value.is_nan()) {
-            0 => [0.0; 2],
-            numbers => [sorted[(numbers - 1) / 2], sorted[numbers / 2]],
+            *magnitudes.add(index) = sampling.magnitude(first, |at| (*image.add(at)).to_f32())
         };
     }
 }

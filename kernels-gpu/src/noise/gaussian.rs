@@ -8,7 +8,7 @@ use cuda_std::math::{fma, sqrt};
 #[inline(always)]
 pub fn pair(bits: u64) -> [f32; 2] {
     let (high, low) = ((bits >> 33) as i32, bits as i32);
-    let uniform = (high as f32 + 0.5) / 2_147_483_648.0;
+    let uniform = fma(high as f32, 1.0 / 2_147_483_648.0, 0.5 / 2_147_483_648.0);
     let radius = sqrt(-2.0 * ln(uniform));
     // An angle in one quadrant, where the series are short. Two bits then pick the quadrant.
     let (sin, cos) = sin_cos((low | 3) as f32 * (FRAC_PI_4 / 2_147_483_648.0));
@@ -26,17 +26,24 @@ fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
     sum
 }
 
-/// The natural logarithm of a positive, normal number, by the series of atanh.
+/// The natural logarithm of a positive, normal number, within about 1e-7 of its size.
 #[inline(always)]
 fn ln(x: f32) -> f32 {
+    /// Interpolates `ln(1 + f) / f` at Chebyshev points. A quotient of series would cost a division.
+    const FIT: [f32; 9] = [
+        0.087_872_654,
+        -0.141_596_47,
+        0.148_347_87,
+        -0.165_884_88,
+        0.199_720_5,
+        -0.250_011_47,
+        0.333_336_7,
+        -0.499_999_97,
+        1.0,
+    ];
     let exponent = (x.to_bits() as i32 - FRAC_1_SQRT_2.to_bits() as i32) >> 23;
-    let mantissa = f32::from_bits((x.to_bits() as i32 - (exponent << 23)) as u32);
-    let s = (mantissa - 1.0) / (mantissa + 1.0);
-    fma(
-        exponent as f32,
-        LN_2,
-        s * polynomial(s * s, [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0]),
-    )
+    let f = f32::from_bits((x.to_bits() as i32 - (exponent << 23)) as u32) - 1.0;
+    fma(exponent as f32, LN_2, f * polynomial(f, FIT))
 }
 
 /// The sine and cosine of an angle within an eighth of a turn of 0.

@@ -3,3 +3,4 @@
 pub mod add;
 pub mod estimate;
 mod gaussian;
+pub mod median;

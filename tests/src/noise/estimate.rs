@@ -11,7 +11,7 @@ use oxel::{
 
 tests!(
     on Cpu, Gpu: follows_the_definition, finds_the_noise_in_a_large_image, ignores_flat_and_missing_regions,
-    is_zero_without_noise, refuses_bad_input
+    takes_the_exact_middle, is_zero_without_noise, refuses_bad_input
 );
 tests!(on Gpu: equals_the_cpu);
 
@@ -77,6 +77,18 @@ fn ignores_flat_and_missing_regions(device: &Device) -> Result<()> {
     image.slice_mut(s![120..130, ..]).fill(f32::INFINITY);
     image[[150, 150]] = 1e30;
     require_near(EstimateNoise::new().run(device, &image)?, 0.01, 0.03)
+}
+
+/// Differences of whole numbers are exact, and with few levels most of them tie.
+fn takes_the_exact_middle(device: &Device) -> Result<()> {
+    for levels in [2, 3, 40, 60_000] {
+        for shape in [[5, 6], [6, 6], [90, 201], [91, 200]] {
+            let image = random::<u16>(&shape, levels.into()).mapv(|level| level % levels);
+            let expected = reference(to_f64(&image), &[0, 1]);
+            require_near(EstimateNoise::new().run(device, &image)?, expected, 1e-6)?;
+        }
+    }
+    Ok(())
 }
 
 fn is_zero_without_noise(device: &Device) -> Result<()> {

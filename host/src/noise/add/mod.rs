@@ -47,7 +47,7 @@ impl Operation for AddNoise {
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
         let noise = Noise::new(self.sigma, self.seed.unwrap_or_else(rand::random));
         let samples = image.len() as f64;
-        let cost = Cost { cpu_seconds: samples * 1.5e-9, gpu_seconds: samples * 3e-12 };
+        let cost = Cost { cpu_seconds: samples * 1.4e-9, gpu_seconds: 2e-6 + samples * 2.3e-12 };
         with_pixel!(image.dtype(), T => match device.backend(&image, Some(&out), cost)? {
             Backend::Cpu(on) => {
                 let image = image.on_cpu::<T>(&on)?;

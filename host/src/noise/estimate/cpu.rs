@@ -1,0 +1,122 @@
+//! A few differences bracket the median, so one parallel pass need keep only those in the bracket.
+
+use crate::{Result, device::Cpu, vectorised};
+use kernels_gpu::noise::estimate::Sampling;
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+use std::ops::Range;
+
+const PLACES_A_TASK: usize = 1 << 14;
+
+/// The sizes that are worked out, and then compared, together.
+const RUN: usize = 512;
+
+/// The bits of the least and the greatest size that counts. Bits order as sizes do.
+const ALL: [u32; 2] = [1, f32::MAX.to_bits()];
+
+/// How some sizes lie round a bracket. Its ends are only counted, since integers tie a lot.
+#[derive(Clone, Default)]
+struct Census {
+    /// The sizes below the bracket, up to its start, up to its end, and all of them.
+    counts: [usize; 4],
+    inside: Vec<u32>,
+}
+
+/// The two middle sizes of the differences that count, or zeros if none does.
+pub fn middle_differences(
+    cpu: &Cpu,
+    sample: impl Fn(usize) -> f32 + Copy + Sync,
+    sampling: Sampling,
+) -> Result<[f32; 2]> {
+    let mut bracket = likely_bracket(&sampling, sample);
+    loop {
+        let mut parts = vec![Census::default(); sampling.count.div_ceil(PLACES_A_TASK)];
+        cpu.unwatched().for_each(parts.iter_mut().enumerate(), |(task, part)| {
+            let end = sampling.count.min((task + 1) * PLACES_A_TASK);
+            let mut sizes = [0; RUN];
+            for start in (task * PLACES_A_TASK..end).step_by(RUN) {
+                let indices = start..end.min(start + RUN);
+                let sizes = &mut sizes[..indices.len()];
+                measure(&sampling, indices, sample, sizes);
+                part.add(sizes, bracket);
+            }
+        })?;
+        match Census::merged(&parts).middle(bracket) {
+            Some(middle) => return Ok(middle.map(f32::from_bits)),
+            None => bracket = ALL,
+        }
+    }
+}
+
+/// Two sizes that almost surely enclose the middle ones. They affect only the time taken.
+fn likely_bracket(sampling: &Sampling, sample: impl Fn(usize) -> f32 + Copy) -> [u32; 2] {
+    let mut generator = SmallRng::seed_from_u64(0);
+    let draw = |_| {
+        let place = sampling.place(generator.random_range(0..sampling.count));
+        sampling.magnitude(sampling.first(place), sample).to_bits()
+    };
+    let mut sizes: Vec<_> = (0..4 * sampling.count.isqrt()).map(draw).collect();
+    sizes.retain(|&size| size <= ALL[1]);
+    sizes.sort_unstable();
+    // Three and a half standard deviations of the median's rank, each way.
+    let (middle, margin) = (sizes.len() / 2, 7 * sizes.len().isqrt() / 4 + 1);
+    if margin < middle { [sizes[middle - margin], sizes[middle + margin]] } else { ALL }
+}
+
+/// Fills `sizes` with the bits of the chosen differences `indices`, dividing only once a row.
+fn measure(
+    sampling: &Sampling,
+    indices: Range<usize>,
+    sample: impl Fn(usize) -> f32 + Copy,
+    sizes: &mut [u32],
+) {
+    let (mut row, mut row_first) = (0..0, 0);
+    for (index, size) in indices.zip(sizes) {
+        let place = sampling.place(index);
+        if place >= row.end {
+            let start = place - place % sampling.sides[0];
+            (row, row_first) = (start..start + sampling.sides[0], sampling.first(start));
+        }
+        let first = row_first + (place - row.start) * sampling.strides[0];
+        *size = sampling.magnitude(first, sample).to_bits();
+    }
+}
+
+impl Census {
+    fn add(&mut self, sizes: &mut [u32], [low, high]: [u32; 2]) {
+        vectorised!(|_| {
+            for (count, most) in self.counts.iter_mut().zip([low - 1, low, high, ALL[1]]) {
+                *count += sizes.iter().map(|&size| u32::from(size <= most)).sum::<u32>() as usize;
+            }
+        });
+        let mut kept = 0;
+        for index in 0..sizes.len() {
+            // The next size overwrites one that is outside, which spares a branch.
+            let size = sizes[index];
+            sizes[kept] = size;
+            kept += usize::from((low < size) & (size < high));
+        }
+        self.inside.extend_from_slice(&sizes[..kept]);
+    }
+
+    fn merged(parts: &[Self]) -> Self {
+        let counts = std::array::from_fn(|kind| parts.iter().map(|part| part.counts[kind]).sum());
+        Self {
+            counts,
+            inside: parts.iter().map(|part| &part.inside[..]).collect::<Vec<_>>().concat(),
+        }
+    }
+
+    /// The two middle sizes, if both are in the bracket.
+    fn middle(mut self, [low, high]: [u32; 2]) -> Option<[u32; 2]> {
+        let [below, to_low, to_high, all] = self.counts;
+        let Some(last) = all.checked_sub(1) else { return Some([0; 2]) };
+        let mut size = |rank: usize| {
+            (below..to_high).contains(&rank).then(|| match rank.checked_sub(to_low) {
+                None => low,
+                Some(rank) if rank < self.inside.len() => *self.inside.select_nth_unstable(rank).1,
+                Some(_) => high,
+            })
+        };
+        Some([size(last / 2)?, size(all / 2)?])
+    }
+}

@@ -1,0 +1,108 @@
+//! The level of the noise in an image.
+
+mod cpu;
+mod gpu;
+
+use crate::{
+    Axes, Device, Element, Result,
+    array::{Layout, Pixel, Source},
+    device::{Backend, Cost},
+};
+use derive_setters::Setters;
+use kernels_gpu::noise::estimate::{MAX_AXES, MOST_PLACES, Sampling};
+
+/// A Gaussian's standard deviation over the median of its magnitudes.
+const SIGMA_OVER_MEDIAN: f32 = 1.4826;
+
+/// Estimates the standard deviation of white noise in an image or a volume.
+///
+/// The image is differenced along each spatial axis in turn, which removes most of its structure,
+/// and the estimate follows from the median size of what is left. Differences that are 0 or not
+/// finite do not count, so masked, saturated and missing regions do no harm; with no others the
+/// estimate is 0. Large data is sampled evenly, at about a million places.
+///
+/// Fine texture is taken for noise, and correlated noise is underestimated.
+///
+/// ```
+/// use oxel::{Device, Operation, ndarray::Array2, noise::{AddNoise, EstimateNoise}};
+///
+/// let noisy = AddNoise::new(5.0).seed(1).run(&Device::cpu(), &Array2::<f32>::zeros((300, 300)))?;
+/// let sigma = EstimateNoise::new().run(&Device::cpu(), &noisy)?;
+/// assert!((sigma - 5.0).abs() < 0.1);
+/// # Ok::<(), oxel::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Setters)]
+#[non_exhaustive]
+pub struct EstimateNoise {
+    /// The roles of the axes. All channels and frames share one estimate.
+    pub axes: Axes,
+}
+
+impl EstimateNoise {
+    /// The estimate for an array whose axes are all spatial.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The standard deviation, in the image's units. Every device gives the same bits.
+    pub fn run<'a>(&self, device: &Device, image: impl Into<Source<'a>>) -> Result<f32> {
+        device.attempt(image.into(), &mut [], |device, image, _| self.estimate(device, &image))
+    }
+
+    /// Where an image of `shape` is sampled: the row-major index of each difference's first corner.
+    /// A batch of the boxes there, 2 samples a side, has the image's own estimate.
+    pub fn places(&self, shape: &[usize]) -> Result<Vec<usize>> {
+        let sampling = sampling(&self.axes.resolve("image", shape, 2..=3)?);
+        Ok((0..sampling.count).map(|index| sampling.first(sampling.place(index))).collect())
+    }
+
+    fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
+        let sampling = sampling(&self.axes.resolve("image", image.shape(), 2..=3)?);
+        let [lower, upper] = with_pixel!(image.dtype(), T => match device.backend(image, None, cost(&sampling))? {
+            // A sample is not worth a dense copy of the whole.
+            Backend::Cpu(on) if image.gpu().is_none() && !image.strided().is_ready(T::DTYPE, None) => {
+                cpu::middle_differences(&on, |at| image.get(at), sampling)?
+            }
+            Backend::Cpu(on) => {
+                let values = &image.on_cpu::<T>(&on)?[..];
+                cpu::middle_differences(&on, #[inline(always)] move |at| values[at].to_f32(), sampling)?
+            }
+            Backend::Gpu(on) => gpu::middle_differences(&on, &image.on_gpu::<T>(&on)?, sampling)?,
+        });
+        let median = upper.midpoint(lower);
+        // Each difference doubles the variance of white noise.
+        let differences = sampling.steps.iter().filter(|&&step| step > 0).count();
+        Ok((median * (SIGMA_OVER_MEDIAN / ((1 << differences) as f32).sqrt())).min(f32::MAX))
+    }
+}
+
+fn cost(sampling: &Sampling) -> Cost {
+    let places = sampling.count as f64;
+    let nanoseconds = if sampling.steps[2] == 0 { 4.6 } else { 7.0 };
+    Cost { cpu_seconds: places * nanoseconds * 1e-9, gpu_seconds: 12e-6 + places * 20e-12 }
+}
+
+fn sampling(layout: &Layout) -> Sampling {
+    let (mut sides, mut strides, mut steps) = ([1; MAX_AXES], [1; MAX_AXES], [0; 3]);
+    // Each differenced axis closes an axis of places, which takes in the whole ones before it.
+    let (mut stride, mut slot) = (1, 0);
+    for (axis, &side) in layout.shape().iter().enumerate().rev() {
+        let is_spatial = layout.channel_axis != Some(axis) && !(layout.batch && axis == 0);
+        if is_spatial && side > 1 {
+            (sides[slot], steps[slot]) = (sides[slot] * (side - 1), stride);
+            slot += 1;
+            strides[slot] = stride * side;
+        } else {
+            sides[slot] *= side;
+        }
+        stride *= side;
+    }
+    let places: usize = sides.iter().product();
+    Sampling {
+        sides,
+        strides,
+        steps,
+        count: places.min(MOST_PLACES),
+        spacing: places.max(MOST_PLACES),
+    }
+}
