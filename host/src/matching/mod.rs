@@ -19,6 +19,7 @@ mod job;
 mod mask;
 mod tiling;
 
+pub(crate) use find::Pending;
 pub use find::{FindMatches, Matches};
 
 use crate::{
