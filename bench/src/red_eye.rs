@@ -22,6 +22,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let image = portrait(512, 512, &[[200, 200], [200, 320]], 7.0)?;
         bench.time_against_cpu(&RemoveRedEye::new(), &image, 1.0)
     });
+    bench.measure(Workload::new("remove_red_eye u8 512x512x3, no eyes"), |bench| {
+        bench.time_against_cpu(&RemoveRedEye::new(), &portrait(512, 512, &[], 7.0)?, 0.0)
+    });
     bench.measure(
         Workload::new("remove_red_eye u8 3000x4000x3, from and to the host").target_ms(20.0),
         |bench| {

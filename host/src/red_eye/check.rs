@@ -4,18 +4,22 @@ use super::{Eye, photo::Photo};
 use crate::Result;
 use kernels_gpu::red_eye::{
     area::{Area, Frame},
+    census::{LEAST_LEVEL, STRONG},
     recolour::{Patch, REACH},
     survey::{Limits, Probe, Sum, TALLY_LEN},
 };
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 /// From above one distance to another, in pupil radii.
 type Ring = [f32; 2];
 
-const CORE: Ring = [-1.0, 0.8];
+pub const CORE: Ring = [-1.0, 0.8];
 const RIM: Ring = [1.2, 1.8];
 const WHITE: Ring = [1.2, 4.0];
 const FACE: Ring = [4.0, 6.0];
+
+/// The least share of a core that is strong.
+pub const STRONG_SHARE: f64 = 0.55;
 
 /// About the most pixels that a warp or a block takes.
 const BAND_PIXELS: u32 = 4096;
@@ -51,23 +55,22 @@ impl Totals {
 /// The candidates that are pupils, each once, best first.
 pub fn pupils(photo: &dyn Photo, candidates: Vec<Eye>, verify: bool) -> Result<Vec<Pupil>> {
     let mut pupils: Vec<_> = candidates.into_iter().map(Pupil::new).collect();
-    keep(photo, &mut pupils, CORE, |pupil, core| {
+    keep(photo, &mut pupils, [CORE], |pupil, [core]| {
         pupil.level = core.ratio(Sum::SquaredRedness, Sum::Redness);
-        pupil.limits.strong = 0.6 * pupil.level as f32;
+        pupil.limits.strong = STRONG * pupil.level as f32;
         pupil.limits.vivid = 0.8 * pupil.level as f32;
         pupil.limits.glint = (core.mean(Sum::Low) as f32 + 0.25).max(0.6);
-        pupil.level >= 0.35
+        pupil.level >= LEAST_LEVEL.into()
     })?;
-    keep(photo, &mut pupils, CORE, |pupil, core| {
+    keep(photo, &mut pupils, [CORE, RIM], |pupil, [core, rim]| {
         pupil.has_glint = core.mean(Sum::Glint) > 0.0;
-        core.mean(Sum::Strong) >= 0.55
-    })?;
-    keep(photo, &mut pupils, RIM, |pupil, rim| {
         pupil.rim_redness = rim.mean(Sum::Redness);
         let is_distinct = pupil.level >= 0.4 && pupil.rim_redness <= 0.2 * pupil.level;
-        pupil.rim_redness <= 0.7 * pupil.level && (!verify || pupil.has_glint || is_distinct)
+        core.mean(Sum::Strong) >= STRONG_SHARE
+            && pupil.rim_redness <= 0.7 * pupil.level
+            && (!verify || pupil.has_glint || is_distinct)
     })?;
-    keep(photo, &mut pupils, FACE, |pupil, face| {
+    keep(photo, &mut pupils, [FACE], |pupil, [face]| {
         let skin = [Sum::SkinRed, Sum::SkinGreen, Sum::SkinBlue]
             .map(|sum| face.ratio(sum, Sum::Skin) as f32);
         let [red, green, blue] = skin;
@@ -76,29 +79,26 @@ pub fn pupils(photo: &dyn Photo, candidates: Vec<Eye>, verify: bool) -> Result<V
         pupil.stands_out = pupil.rim_redness <= 0.6 * pupil.level && face.mean(Sum::Strong) <= 0.04;
         face.mean(Sum::Vivid) <= 0.04 && (!verify || face.mean(Sum::Skin) >= 0.75)
     })?;
-    keep(photo, &mut pupils, RIM, |pupil, rim| match (pupil.stands_out, rim.mean(Sum::Iris)) {
-        (true, iris) => !verify || pupil.has_glint || iris >= 0.1,
+    let is_doubtful = |pupil: &mut Pupil| !pupil.stands_out || verify && !pupil.has_glint;
+    let mut doubtful = pupils.extract_if(.., is_doubtful).collect();
+    keep(photo, &mut doubtful, [RIM, WHITE], |pupil, [rim, white]| match pupil.stands_out {
+        true => rim.mean(Sum::Iris) >= 0.1 && white.mean(Sum::Sclera) >= 0.03,
         // On a ruddy face it takes both a glint and a dark iris.
-        (false, iris) => pupil.has_glint && iris >= 0.5,
+        false => pupil.has_glint && rim.mean(Sum::Iris) >= 0.5,
     })?;
-    if verify {
-        keep(photo, &mut pupils, WHITE, |pupil, white| {
-            pupil.has_glint || white.mean(Sum::Sclera) >= 0.03
-        })?;
-    }
+    pupils.append(&mut doubtful);
     Ok(without_repeats(pupils))
 }
 
-/// Surveys `ring` round each pupil, and keeps those that then pass `test`.
-fn keep(
+/// Surveys the `rings` round each pupil at once, and keeps the pupils that then pass `test`.
+fn keep<const N: usize>(
     photo: &dyn Photo,
     pupils: &mut Vec<Pupil>,
-    ring: Ring,
-    test: impl Fn(&mut Pupil, &Totals) -> bool,
+    rings: [Ring; N],
+    test: impl Fn(&mut Pupil, [Totals; N]) -> bool,
 ) -> Result<()> {
-    let (mut probes, mut counts) =
-        (Vec::with_capacity(pupils.len()), Vec::with_capacity(pupils.len()));
-    for pupil in &*pupils {
+    let (mut probes, mut counts) = (Vec::new(), Vec::new());
+    for (pupil, ring) in pupils.iter().flat_map(|pupil| rings.map(|ring| (pupil, ring))) {
         let (Eye { y, x, radius, .. }, before) = (pupil.eye, probes.len());
         let squares = ring.map(|radii| (radii * radius).powi(2).copysign(radii));
         let probe = |area| Probe { area, centre: [y, x], ring: squares, limits: pupil.limits };
@@ -106,20 +106,24 @@ fn keep(
         counts.push(probes.len() - before);
     }
     let (mut tallies, mut counts) = (photo.survey(&probes)?.into_iter(), counts.into_iter());
-    pupils.retain_mut(|pupil| {
+    let mut next_ring = |_| {
         let mut totals = Totals::default();
         for tally in tallies.by_ref().take(counts.next().unwrap_or(0)) {
             totals.0.iter_mut().zip(tally).for_each(|(total, part)| *total += f64::from(part));
         }
-        test(pupil, &totals)
-    });
+        totals
+    };
+    pupils.retain_mut(|pupil| test(pupil, rings.map(&mut next_ring)));
     Ok(())
 }
 
 /// Goes through the pupils by falling score, dropping any within a diameter of one already kept.
 fn without_repeats(mut pupils: Vec<Pupil>) -> Vec<Pupil> {
-    pupils.sort_by(|a, b| b.eye.score.total_cmp(&a.eye.score));
-    // By radius and then by row. The bits of floats that are not negative order as they do.
+    // The bits of floats that are not negative order as they do.
+    pupils.sort_unstable_by_key(|Pupil { eye, .. }| {
+        (Reverse(eye.score.to_bits()), [eye.radius, eye.y, eye.x].map(f32::to_bits))
+    });
+    // By radius and then by row.
     let mut kept = BTreeMap::<u32, BTreeMap<u32, Vec<f32>>>::new();
     pupils.retain(|&Pupil { eye, .. }| {
         let is_new = kept.iter().all(|(&radius, rows)| {

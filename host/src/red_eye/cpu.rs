@@ -1,24 +1,22 @@
 //! A photograph on the host.
 
-use super::photo::Photo;
+use super::{census::Rectangle, photo::Photo};
 use crate::{
     Element, Result,
     array::{Pixel, Source, Target},
-    device::{Backend, Cpu},
+    device::{Backend, Cpu, zeroed},
     vectorised,
 };
 use kernels_gpu::red_eye::{
     area::Frame,
+    census::{CELL, cell, marks},
     classic::{box_round, neutral},
     colour::Colour,
     recolour::{Patch, drained},
     survey::{Probe, Tally},
 };
 use ndarray::ArrayView;
-use std::{
-    borrow::Cow,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::borrow::Cow;
 
 const PIXELS_A_TASK: usize = 1 << 16;
 const PROBES_A_TASK: usize = 64;
@@ -50,16 +48,23 @@ impl<T: Element + Pixel> OnCpu<'_, T> {
     }
 }
 
-/// Writes the redness of pixels of `N` channels, and says whether all of their colours are finite.
+/// Updates each element of `out` from its pixel of `samples`, which have 3 or 4 `channels`.
 #[inline(always)]
-fn redness<T: Pixel, const N: usize>(samples: &[T], out: &mut [f32]) -> bool {
-    let mut is_finite = true;
-    for (pixel, out) in samples.as_chunks::<N>().0.iter().zip(out) {
-        let colour = Colour::of([pixel[0], pixel[1], pixel[2]]);
-        *out = colour.redness_in_levels();
-        is_finite &= T::IS_INTEGER || colour.is_finite();
-    }
-    is_finite
+fn each_pixel<T: Pixel, U>(
+    samples: &[T],
+    channels: usize,
+    out: &mut [U],
+    update: impl Fn(&mut U, [T; 3]),
+) {
+    vectorised!(|_| if channels == 3 {
+        for (out, &rgb) in out.iter_mut().zip(samples.as_chunks().0) {
+            update(out, rgb);
+        }
+    } else {
+        for (out, &[red, green, blue, _]) in out.iter_mut().zip(samples.as_chunks().0) {
+            update(out, [red, green, blue]);
+        }
+    });
 }
 
 impl<T: Element + Pixel> Photo for OnCpu<'_, T> {
@@ -77,21 +82,54 @@ impl<T: Element + Pixel> Photo for OnCpu<'_, T> {
         view.expect("the samples fill the frame").into()
     }
 
-    fn redness(&self, out: Target) -> Result<bool> {
-        let (cpu, channels, is_finite) =
-            (self.cpu.unwatched(), self.frame.channels, AtomicBool::new(true));
-        out.fill_on_cpu(&cpu, |out| {
-            let tasks =
-                self.samples.chunks(PIXELS_A_TASK * channels).zip(out.chunks_mut(PIXELS_A_TASK));
-            cpu.for_each(tasks, |(samples, out)| {
-                let finite = vectorised!(|_| match channels {
-                    3 => redness::<T, 3>(samples, out),
-                    _ => redness::<T, 4>(samples, out),
-                });
-                is_finite.fetch_and(finite, Relaxed);
+    fn census(&self) -> Result<Vec<u8>> {
+        let (Frame { width, channels, .. }, [rows, columns]) = (self.frame, self.frame.cells());
+        let (mut cells, band) = (zeroed(rows * columns)?, CELL * width * channels);
+        let bands = PIXELS_A_TASK.div_ceil(CELL * width);
+        let tasks = self.samples.chunks(bands * band).zip(cells.chunks_mut(bands * columns));
+        self.cpu.unwatched().for_each_with(
+            tasks,
+            || vec![0_u32; width],
+            |sums, (samples, cells)| {
+                for (samples, cells) in samples.chunks(band).zip(cells.chunks_mut(columns)) {
+                    sums.fill(0);
+                    for row in samples.chunks(width * channels) {
+                        each_pixel(
+                            row,
+                            channels,
+                            sums,
+                            #[inline(always)]
+                            |sum, rgb| *sum += marks(rgb),
+                        );
+                    }
+                    for (out, sums) in cells.iter_mut().zip(sums.chunks(CELL)) {
+                        *out = cell(sums.iter().sum());
+                    }
+                }
+            },
+        )?;
+        Ok(cells)
+    }
+
+    fn redness(&self, [rows, columns]: &Rectangle, out: Target) -> Result<()> {
+        let (cpu, rows_a_task) = (self.cpu.unwatched(), PIXELS_A_TASK.div_ceil(columns.len()));
+        out.fill_on_cpu(&cpu, |out: &mut [f32]| {
+            let tops = rows.clone().step_by(rows_a_task);
+            cpu.for_each(tops.zip(out.chunks_mut(rows_a_task * columns.len())), |(top, out)| {
+                for (y, out) in (top as u32..).zip(out.chunks_mut(columns.len())) {
+                    let samples = &self.samples[self.first_sample([y, columns.start as u32])..];
+                    each_pixel(
+                        samples,
+                        self.frame.channels,
+                        out,
+                        #[inline(always)]
+                        |out, rgb| {
+                            *out = Colour::of(rgb).redness_in_levels();
+                        },
+                    );
+                }
             })
-        })?;
-        Ok(is_finite.into_inner())
+        })
     }
 
     fn survey(&self, probes: &[Probe]) -> Result<Vec<Tally>> {

@@ -1,6 +1,6 @@
 //! A photograph on a GPU.
 
-use super::photo::Photo;
+use super::{census::Rectangle, photo::Photo};
 use crate::{
     Element, Result,
     array::{Pixel, Source, Target},
@@ -9,6 +9,7 @@ use crate::{
 use cuda_std::warp::WARP_SIZE;
 use kernels_gpu::red_eye::{
     area::Frame,
+    census::{CELL, red_eye_census},
     classic::red_eye_boxes,
     colour::red_eye_redness,
     recolour::{Patch, red_eye_amounts, red_eye_drain},
@@ -45,22 +46,29 @@ impl<T: Element + Pixel> Photo for OnGpu<'_, T> {
         self.samples.as_source(&[self.frame.height, self.frame.width, self.frame.channels])
     }
 
-    fn redness(&self, out: Target) -> Result<bool> {
-        let (kernel, pixels, mut not_finite) =
-            (red_eye_redness::<T>(), self.frame.pixels(), self.gpu.zeroed(1)?);
+    fn census(&self) -> Result<Vec<u8>> {
+        let kernel = red_eye_census::<T>();
+        let mut cells = self.gpu.allocate(self.frame.cells().iter().product())?;
+        let blocks = (cells.len() * CELL).div_ceil(kernel.threads as usize);
+        let arguments = (self.samples.as_ptr(), self.frame, cells.as_mut_ptr());
+        // SAFETY: the samples, the grid and the cells all cover the frame.
+        unsafe { self.gpu.launch(kernel, blocks, arguments)? };
+        cells.download()
+    }
+
+    fn redness(&self, [rows, columns]: &Rectangle, out: Target) -> Result<()> {
+        let (kernel, pixels) = (red_eye_redness::<T>(), rows.len() * columns.len());
+        let (image, corner) = (self.samples.as_ptr(), [rows.start as u32, columns.start as u32]);
         out.fill_on_gpu(&self.gpu, |out| {
-            assert_eq!(out.len(), pixels);
-            let arguments = (
-                self.samples.as_ptr(),
-                pixels,
-                self.frame.channels,
-                out.as_mut_ptr(),
-                not_finite.as_mut_ptr(),
+            assert!(
+                out.len() == pixels
+                    && rows.end <= self.frame.height
+                    && columns.end <= self.frame.width
             );
-            // SAFETY: the samples, the grid and `out` all cover the frame.
+            let arguments = (image, self.frame, corner, columns.len(), pixels, out.as_mut_ptr());
+            // SAFETY: the part lies in the frame, and the grid and `out` cover it.
             unsafe { self.gpu.launch(kernel, pixels.div_ceil(kernel.threads as usize), arguments) }
-        })?;
-        Ok(T::IS_INTEGER || not_finite.download()?[0] == 0)
+        })
     }
 
     fn survey(&self, probes: &[Probe]) -> Result<Vec<Tally>> {

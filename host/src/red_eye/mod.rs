@@ -13,16 +13,19 @@
 //! # Ok::<(), oxel::Error>(())
 //! ```
 
+mod census;
 mod check;
 mod classic;
 mod cpu;
 mod gpu;
+mod pattern;
 mod photo;
 mod search;
 
 use crate::{
     Device, Element, Error, Operation, Result,
     array::{Source, Spec, Target},
+    device::Backend,
     error::require,
     operation::Checked,
 };
@@ -80,9 +83,8 @@ impl FindRedEyes<'_> {
     pub fn run<'b>(&self, device: &Device, image: impl Into<Source<'b>>) -> Result<Vec<Eye>> {
         let image = image.into();
         self.check(&image)?;
-        let pupils = device.attempt(image, &mut [], |device, image, _| {
-            self.pupils(&*photo::place(device, &image, None, search::cost(&image))?, &image)
-        })?;
+        let pupils = device
+            .attempt(image, &mut [], |device, image, _| Ok(self.pupils(device, &image, None)?.1))?;
         Ok(pupils.iter().map(|pupil| pupil.eye).collect())
     }
 
@@ -106,8 +108,24 @@ impl FindRedEyes<'_> {
         })
     }
 
-    fn pupils(&self, photo: &dyn Photo, image: &Source) -> Result<Vec<Pupil>> {
-        check::pupils(photo, search::candidates(self, photo, image)?, self.verify)
+    /// The photograph where the work ran, and its pupils.
+    fn pupils<'b>(
+        &self,
+        device: &Device,
+        image: &Source<'b>,
+        out: Option<&Target>,
+    ) -> Result<(Box<dyn Photo + 'b>, Vec<Pupil>)> {
+        let mut photo = photo::place(device.backend(image, out, census::cost(image))?, image)?;
+        let plan = search::Plan::new(self, &*photo, image)?;
+        // Only now is it known how much is red, which may call for more threads or for a GPU.
+        if let Backend::Cpu(before) = photo.backend() {
+            match device.backend(image, out, plan.cost())? {
+                Backend::Cpu(now) if now.threads() <= before.threads() => {}
+                backend => photo = photo::place(backend, image)?,
+            }
+        }
+        let pupils = check::pupils(&*photo, plan.candidates(&*photo)?, self.verify)?;
+        Ok((photo, pupils))
     }
 }
 
@@ -202,11 +220,11 @@ impl Operation for RemoveRedEye<'_> {
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<Vec<Eye>> {
         if self.method == RedEyeMethod::Classic {
-            let photo = photo::place(device, &image, Some(&out), classic::cost(&image))?;
+            let photo =
+                photo::place(device.backend(&image, Some(&out), classic::cost(&image))?, &image)?;
             return classic::remove(self, &*photo, out).map(|()| Vec::new());
         }
-        let photo = photo::place(device, &image, Some(&out), search::cost(&image))?;
-        let pupils = self.finder().pupils(&*photo, &image)?;
+        let (photo, pupils) = self.finder().pupils(device, &image, Some(&out))?;
         let patches: Vec<_> =
             pupils.iter().flat_map(|pupil| pupil.patches(photo.frame())).collect();
         photo.recolour(&patches, out)?;

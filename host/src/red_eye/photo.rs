@@ -1,10 +1,10 @@
 //! A photograph where the work runs, so that each method is written once for both back ends.
 
-use super::{cpu::OnCpu, gpu::OnGpu};
+use super::{census::Rectangle, cpu::OnCpu, gpu::OnGpu};
 use crate::{
-    Device, DeviceArray, Element, Error, Result,
+    DeviceArray, Element, Error, Result,
     array::{Source, Target},
-    device::{Backend, Cost, zeroed},
+    device::{Backend, zeroed},
 };
 use kernels_gpu::red_eye::{
     area::Frame,
@@ -25,8 +25,11 @@ pub trait Photo {
     /// The samples, for another operation to read.
     fn source(&self) -> Source<'_>;
 
-    /// Fills `out` with each pixel's redness from 0 to 255, and says whether all colours are finite.
-    fn redness(&self, out: Target) -> Result<bool>;
+    /// Every cell of the census, in row-major order.
+    fn census(&self) -> Result<Vec<u8>>;
+
+    /// Fills `out` with the redness of each pixel in `part`, from 0 to 255.
+    fn redness(&self, part: &Rectangle, out: Target) -> Result<()>;
 
     /// The tally of each probe.
     fn survey(&self, probes: &[Probe]) -> Result<Vec<Tally>>;
@@ -56,15 +59,10 @@ pub fn frame(name: &'static str, array: &Source) -> Result<Frame> {
     }
 }
 
-/// Brings `image` to where `device` runs a job of this `cost`.
-pub fn place<'a>(
-    device: &Device,
-    image: &Source<'a>,
-    out: Option<&Target>,
-    cost: Cost,
-) -> Result<Box<dyn Photo + 'a>> {
+/// Brings `image` to `backend`.
+pub fn place<'a>(backend: Backend, image: &Source<'a>) -> Result<Box<dyn Photo + 'a>> {
     let frame = frame("image", image)?;
-    with_pixel!(image.dtype(), T => Ok(match device.backend(image, out, cost)? {
+    with_pixel!(image.dtype(), T => Ok(match backend {
         Backend::Cpu(cpu) => Box::new(OnCpu { samples: image.on_cpu::<T>(&cpu.unwatched())?, cpu, frame }),
         Backend::Gpu(gpu) => Box::new(OnGpu { samples: image.on_gpu::<T>(&gpu)?, gpu, frame }),
     }))

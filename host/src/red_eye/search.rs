@@ -2,141 +2,228 @@
 
 use super::{
     Eye, FindRedEyes,
-    photo::{self, Photo, Scratch},
+    census::{Census, Rectangle, least_strong, union},
+    pattern::Pattern,
+    photo::{Photo, Scratch},
 };
 use crate::{
-    Device, Error, Operation, Result,
-    array::Source,
-    device::Cost,
-    geometry::{Downsample, Resize},
-    matching::{FindMatches, MatchTemplate, Matches, Mode},
+    Device, Operation, Result,
+    array::{
+        Source,
+        region::{from_origin, grown},
+    },
+    device::{Backend, Cost},
+    geometry::Downsample,
+    matching::{FindMatches, MatchTemplate, Matches, Mode, Pending},
 };
 use kernels_gpu::red_eye::area::Frame;
-use ndarray::{Array2, ArrayD};
-use std::f64::consts::PI;
 
 const LEAST_RADIUS: f64 = 2.0;
 const RADII_AN_OCTAVE: usize = 3;
 
-/// A template's side over its red spot's radius, past which the spot cannot be its subject.
-const MAX_TEMPLATE_SIDE: f64 = 64.0;
+/// The side of the squares that a CPU's threads search apart, in margins of the largest pattern.
+const TILE_MARGINS: usize = 14;
 
 /// The most scores that searches may hold while they wait in a GPU's queue.
 const QUEUED_SCORES: usize = 1 << 23;
 
-pub fn cost(image: &Source) -> Cost {
-    let samples = image.len() as f64;
-    Cost { cpu_seconds: samples * 3e-8, gpu_seconds: 1e-3 + samples * 1e-10 }
+/// The searches that can find a pupil.
+pub struct Plan {
+    pattern: Pattern,
+    threshold: f32,
+    /// By level, and then by radius.
+    searches: Vec<Search>,
 }
 
-/// The peaks at every radius: the smallest first, and then the best.
-pub fn candidates(find: &FindRedEyes, photo: &dyn Photo, image: &Source) -> Result<Vec<Eye>> {
-    let (device, frame) = (Device::from(photo.backend()), photo.frame());
-    let pattern = find.template.as_ref().map_or(Ok(Pattern::Disc), Pattern::from_template)?;
-    let mut redness = Scratch::<f32>::new(photo, &[frame.height, frame.width])?;
-    if !photo.redness(redness.target())? {
-        image.require_finite("image")?;
-    }
-    let (radii, mut candidates) = (radii(find, frame), Vec::new());
-    // The first two octaves use the whole photograph, and each later one a level of its own.
-    let (fine, coarse) = radii.split_at(radii.len().min(2 * RADII_AN_OCTAVE));
-    let stage = |done, half| device.stage(done, radii.len()).stage(half, 2);
-    let (mut done, mut queued) = (0, Vec::new());
-    for (level, octave) in [fine].into_iter().chain(coarse.chunks(RADII_AN_OCTAVE)).enumerate() {
-        if level > 0 {
-            let halve = Downsample::new(2);
-            let mut smaller = Scratch::new(photo, &halve.output(&redness.source())?.shape)?;
-            halve.run_into(&stage(done, 0), redness.source(), smaller.target())?;
-            redness = smaller;
-        }
-        let mut bytes = Scratch::<u8>::new(photo, redness.source().shape())?;
-        bytes.target().assign(&redness.source())?;
-        let cell = f64::from(1_u32 << level);
-        for &radius in octave {
-            let shape = pattern.at_radius(radius / cell)?;
-            let matching = MatchTemplate::new(&shape).mode(Mode::Same).check_finite(false);
-            let search = FindMatches::new(matching)
-                .threshold(find.threshold)
-                .min_distance([(radius / cell).ceil() as usize])
-                .start(&stage(done, 1), bytes.source())?;
-            queued.push((search, radius, cell));
-            done += 1;
-            if done == radii.len() || queued.len() * frame.pixels() >= QUEUED_SCORES {
-                for (search, radius, cell) in queued.drain(..) {
-                    candidates.extend(eyes(&search.finish()?, radius, cell));
-                }
-            }
-        }
-    }
-    Ok(candidates)
+/// A search for one radius in part of one level. Lengths are in that level's pixels.
+struct Search {
+    level: u32,
+    radius: f64,
+    /// Where peaks count.
+    centres: Rectangle,
+    /// What their scores and their rivals' depend on.
+    region: Rectangle,
 }
 
-/// The `peaks` for one `radius`, in a level whose pixels are `cell` wide.
-fn eyes(peaks: &Matches, radius: f64, cell: f64) -> impl Iterator<Item = Eye> {
-    let place = move |index: i64| ((index as f64 + 0.5) * cell - 0.5) as f32;
-    peaks.positions.outer_iter().zip(&peaks.scores).map(move |(at, &score)| Eye {
-        y: place(at[0]),
-        x: place(at[1]),
-        radius: radius as f32,
-        score,
-    })
+/// The bytes of redness in part of one level.
+struct Level {
+    bytes: Scratch<u8>,
+    origin: [usize; 2],
 }
 
-fn radii(find: &FindRedEyes, Frame { height, width, .. }: Frame) -> Vec<f64> {
+/// For each level, the radii that it is searched for, in its own pixels.
+fn radii(find: &FindRedEyes, Frame { height, width, .. }: Frame) -> Vec<Vec<f64>> {
     let default = (height.min(width) as f64 / 12.0).max(8.0);
     // A larger pupil would leave no room for the face that the check looks at.
     let most =
         find.max_radius.map_or(default, f64::from).min((height as f64).hypot(width as f64) / 3.0);
     let radius = |step: usize| LEAST_RADIUS * (step as f64 / RADII_AN_OCTAVE as f64).exp2();
-    (0..).map(radius).take_while(|&radius| radius <= most).collect()
+    let mut levels = vec![Vec::new()];
+    for step in (0..).take_while(|&step| radius(step) <= most) {
+        // The first two octaves use the whole photograph, and each later one a level of its own.
+        let level = (step / RADII_AN_OCTAVE).saturating_sub(1);
+        levels.resize(level + 1, Vec::new());
+        levels[level].push(radius(step - level * RADII_AN_OCTAVE));
+    }
+    levels
 }
 
-/// What a pupil's redness looks like.
-enum Pattern {
-    Disc,
-    /// A template's redness, and the radius of its red spot.
-    Given(ArrayD<f32>, f64),
+fn area(rectangle: &Rectangle) -> usize {
+    rectangle[0].len() * rectangle[1].len()
 }
 
-impl Pattern {
-    fn from_template(template: &Source) -> Result<Self> {
-        let photo = photo::place(&Device::cpu(), template, None, cost(template))?;
-        let Frame { height, width, .. } = photo.frame();
-        let mut redness = ArrayD::<f32>::zeros(vec![height, width]);
-        if !photo.redness((&mut redness).into())? {
-            template.require_finite("template")?;
+impl Plan {
+    /// Takes the census of `photo`, which holds `image`.
+    pub fn new(find: &FindRedEyes, photo: &dyn Photo, image: &Source) -> Result<Self> {
+        let pattern = find.template.as_ref().map_or(Ok(Pattern::Disc), Pattern::from_template)?;
+        let mut plan = Self { pattern, threshold: find.threshold, searches: Vec::new() };
+        if let Some(mut census) = Census::take(photo, "image", image)? {
+            for (level, radii) in (0..).zip(radii(find, photo.frame())) {
+                if level > 0 {
+                    census = census.halved()?;
+                }
+                plan.add_level(&census, level, &radii, photo.frame());
+            }
         }
-        let reddest = redness.fold(0.0, |most, &value| value.max(most));
-        if reddest == 0.0 {
-            return Err(Error::argument("template", "without red", "a picture of a red eye"));
-        }
-        let spot = redness.iter().filter(|&&value| value >= reddest / 2.0).count();
-        let radius = (spot as f64 / PI).sqrt();
-        if height.max(width) as f64 > MAX_TEMPLATE_SIDE * radius {
-            let expected =
-                format!("cropped to {MAX_TEMPLATE_SIDE} times its red spot's radius, {radius:.1}");
-            return Err(Error::shape("template", template.shape(), expected));
-        }
-        Ok(Self::Given(redness, radius))
+        Ok(plan)
     }
 
-    fn at_radius(&self, radius: f64) -> Result<ArrayD<f32>> {
-        match self {
-            Self::Disc => {
-                let half = (1.5 * radius).ceil();
-                let side = 2 * half as usize + 1;
-                let cover = |(y, x)| {
-                    (radius + 0.5 - (y as f64 - half).hypot(x as f64 - half)).clamp(0.0, 1.0) as f32
-                };
-                Ok(Array2::from_shape_fn((side, side), cover).into_dyn())
+    fn add_level(&mut self, census: &Census, level: u32, radii: &[f64], frame: Frame) {
+        let sides = [frame.height, frame.width].map(|side| side.div_ceil(1 << level));
+        let margins = |radius: f64| self.pattern.reach(radius).map(|reach| reach + apart(radius));
+        let widest = radii.iter().flat_map(|&radius| margins(radius)).max().unwrap_or(1);
+        let scale = f64::from(1_u32 << level);
+        let least: Vec<_> =
+            radii.iter().map(|radius| least_strong(radius * scale, level, frame)).collect();
+        for (&radius, places) in radii.iter().zip(census.places(&least, TILE_MARGINS * widest)) {
+            self.searches.extend(places.into_iter().map(|centres| {
+                let grow =
+                    |axis: usize| grown(&centres[axis], [margins(radius)[axis]; 2], sides[axis]);
+                Search { level, radius, region: [0, 1].map(grow), centres }
+            }));
+        }
+    }
+
+    /// What the searches cost.
+    pub fn cost(&self) -> Cost {
+        let scores: usize = self.searches.iter().map(|search| area(&search.region)).sum();
+        let joined = || self.searches.chunk_by(Search::is_like).map(Search::joined);
+        let on_gpu = joined().map(|search| 55e-6 + area(&search.region) as f64 * 15e-12);
+        Cost {
+            cpu_seconds: self.searches.len() as f64 * 50e-6 + scores as f64 * 15e-9,
+            gpu_seconds: on_gpu.sum(),
+        }
+    }
+
+    /// The peaks at every radius, in any order.
+    pub fn candidates(&self, photo: &dyn Photo) -> Result<Vec<Eye>> {
+        let (backend, levels) = (photo.backend(), self.pyramid(photo)?);
+        let mut candidates = Vec::new();
+        if let Backend::Cpu(cpu) = &backend {
+            let unwatched = Backend::Cpu(cpu.unwatched());
+            let mut found: Vec<_> = self.searches.iter().map(|_| Ok(Vec::new())).collect();
+            cpu.for_each(self.searches.iter().zip(&mut found), |(search, found)| {
+                let peaks = self.start(&unwatched, search, &levels).and_then(Pending::finish);
+                *found = peaks.map(|peaks| search.eyes(&peaks).collect());
+            })?;
+            for found in found {
+                candidates.extend(found?);
             }
-            Self::Given(redness, own_radius) => {
-                let side = |&side: &usize| {
-                    2 * ((side as f64 * radius / (2.0 * own_radius)) as usize).max(1) + 1
-                };
-                Resize::new(redness.shape().iter().map(side).collect::<Vec<_>>())
-                    .run(&Device::cpu(), redness)
+            return Ok(candidates);
+        }
+        // On a GPU a search costs more than the gaps between its parts.
+        let searches: Vec<_> =
+            self.searches.chunk_by(Search::is_like).map(Search::joined).collect();
+        let (mut queued, mut scores) = (Vec::new(), 0);
+        for (index, search) in searches.iter().enumerate() {
+            queued.push((
+                search,
+                self.start(&backend.stage(index, searches.len()), search, &levels)?,
+            ));
+            scores += area(&search.region);
+            if index + 1 == searches.len() || scores >= QUEUED_SCORES {
+                for (search, pending) in queued.drain(..) {
+                    candidates.extend(search.eyes(&pending.finish()?));
+                }
+                scores = 0;
             }
         }
+        Ok(candidates)
+    }
+
+    /// Each level up to the last one searched, over the part of the photograph that any search reads.
+    fn pyramid(&self, photo: &dyn Photo) -> Result<Vec<Level>> {
+        let at_full_size = |search: &Search| {
+            search.region.clone().map(|span| span.start << search.level..span.end << search.level)
+        };
+        let all = self.searches.iter().map(at_full_size).reduce(|all, one| union(&all, &one));
+        let (Some(all), Some(last)) = (all, self.searches.last()) else { return Ok(Vec::new()) };
+        // Whole pixels of the last level, so that halving pairs the pixels as it would in the whole.
+        let (sides, cell) = ([photo.frame().height, photo.frame().width], 1 << last.level);
+        let all = [0, 1].map(|axis| {
+            all[axis].start / cell * cell..all[axis].end.next_multiple_of(cell).min(sides[axis])
+        });
+        let device = Device::from(match photo.backend() {
+            Backend::Cpu(cpu) => Backend::Cpu(cpu.unwatched()),
+            gpu => gpu.stage(0, usize::MAX),
+        });
+        let mut redness = Scratch::<f32>::new(photo, &[all[0].len(), all[1].len()])?;
+        photo.redness(&all, redness.target())?;
+        let level = |level: u32| {
+            if level > 0 {
+                let halve = Downsample::new(2);
+                let mut smaller = Scratch::new(photo, &halve.output(&redness.source())?.shape)?;
+                halve.run_into(&device, redness.source(), smaller.target())?;
+                redness = smaller;
+            }
+            let mut bytes = Scratch::<u8>::new(photo, redness.source().shape())?;
+            bytes.target().assign(&redness.source())?;
+            Ok(Level { bytes, origin: [0, 1].map(|axis| all[axis].start >> level) })
+        };
+        (0..=last.level).map(level).collect()
+    }
+
+    fn start(&self, backend: &Backend, search: &Search, levels: &[Level]) -> Result<Pending> {
+        let Level { bytes, origin } = &levels[search.level as usize];
+        let region = [0, 1].map(|axis| from_origin(&search.region[axis], origin[axis]));
+        self.pattern.with_radius(backend, search.radius, |pattern| {
+            FindMatches::new(MatchTemplate::new(pattern).mode(Mode::Same).check_finite(false))
+                .threshold(self.threshold)
+                .min_distance([apart(search.radius)])
+                .start(&backend.clone().into(), bytes.source().slice(&region))
+        })
+    }
+}
+
+/// How far a peak must be the best.
+fn apart(radius: f64) -> usize {
+    radius.ceil() as usize
+}
+
+impl Search {
+    fn is_like(&self, other: &Self) -> bool {
+        (self.level, self.radius) == (other.level, other.radius)
+    }
+
+    /// One search that covers all `parts`, which are alike.
+    fn joined(parts: &[Self]) -> Self {
+        let all = |of: fn(&Self) -> &Rectangle| {
+            parts.iter().fold(of(&parts[0]).clone(), |all, part| union(&all, of(part)))
+        };
+        Self { centres: all(|part| &part.centres), region: all(|part| &part.region), ..parts[0] }
+    }
+
+    /// Those of the region's `peaks` that count, in the photograph's pixels.
+    fn eyes(&self, peaks: &Matches) -> impl Iterator<Item = Eye> {
+        let scale = f64::from(1_u32 << self.level);
+        peaks.positions.outer_iter().zip(&peaks.scores).filter_map(move |(at, &score)| {
+            let place = |axis: usize| {
+                let index = self.region[axis].start + at[axis] as usize;
+                self.centres[axis]
+                    .contains(&index)
+                    .then_some(((index as f64 + 0.5) * scale - 0.5) as f32)
+            };
+            Some(Eye { y: place(0)?, x: place(1)?, radius: (self.radius * scale) as f32, score })
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! What a pixel's colour says.
 
+use super::area::Frame;
 use crate::Pixel;
 use cuda_std::{kernel, thread};
 
@@ -59,29 +60,26 @@ impl Colour {
     }
 }
 
-/// Writes each pixel's [`Colour::redness_in_levels`], and sets `not_finite` if any colour is not.
+/// Writes the [`Colour::redness_in_levels`] of `pixels` pixels, in rows of `width` from `corner` on.
 ///
 /// # Safety
-/// `image` has `pixels` pixels of `channels` samples, at least 3. There is a thread, and room in
-/// `redness`, for each.
+/// They lie in `image`, whose shape is `frame`. There is a thread, and room in `redness`, for each.
 #[kernel(threads = 256, each(T = [u8, u16, f32]))]
 pub unsafe fn red_eye_redness<T: Pixel>(
     image: *const T,
+    frame: Frame,
+    corner: [u32; 2],
+    width: usize,
     pixels: usize,
-    channels: usize,
     redness: *mut f32,
-    not_finite: *mut u32,
 ) {
     let index = thread::index_x();
-    if index >= pixels {
-        return;
-    }
-    // SAFETY: the pixel exists, and every thread that writes the flag writes the same.
-    unsafe {
-        let colour = Colour::of(read_rgb(image, index * channels));
-        *redness.add(index) = colour.redness_in_levels();
-        if !T::IS_INTEGER && !colour.is_finite() {
-            *not_finite = 1;
+    if index < pixels {
+        let pixel = frame.index(corner) + index + index / width.max(1) * (frame.width - width);
+        // SAFETY: the pixel exists.
+        unsafe {
+            *redness.add(index) =
+                Colour::of(read_rgb(image, pixel * frame.channels)).redness_in_levels();
         }
     }
 }

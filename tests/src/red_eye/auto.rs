@@ -13,9 +13,9 @@ use rand::Rng;
 
 tests!(
     on Cpu, Gpu: mends_an_eye_on_any_skin, changes_only_the_pupil, needs_more_on_a_ruddy_face, leaves_other_red_things_alone, skips_the_face_if_asked,
-    keeps_to_its_limits, takes_a_template, takes_every_type_and_alpha, takes_tiny_pictures
+    keeps_to_its_limits, finds_a_pupil_cut_by_the_frame, takes_a_template, takes_every_type_and_alpha, takes_tiny_pictures
 );
-tests!(on Cpu, RealGpu: finds_each_eye_of_a_crowd_once);
+tests!(on Cpu, RealGpu: finds_each_eye_of_a_crowd_once, scores_alike_wherever_else_is_red);
 tests!(on Gpu: equals_the_cpu);
 
 /// Fails unless `found` has exactly one eye for each of `drawn`, as (centre, radius), and no other.
@@ -113,6 +113,43 @@ fn keeps_to_its_limits(device: &Device) -> Result<()> {
     let any_size = FindRedEyes::new().max_radius(f32::MAX);
     require_eyes(&any_size.run(device, &image)?, &[([40.0, 60.0], 12.7)])?;
     require_eyes(&any_size.threshold(1.0).run(device, &image)?, &[])
+}
+
+/// The search skips places with too few red pixels, and the frame leaves these pupils few.
+fn finds_a_pupil_cut_by_the_frame(device: &Device) -> Result<()> {
+    let find = FindRedEyes::new().verify(false).max_radius(16.0);
+    for radius in [2.0, 5.0, 10.0] {
+        for (sides, centre) in
+            [([65, 99], [0.0, 50.0]), ([66, 99], [65.0, 47.0]), ([80, 74], [40.0, 73.0])]
+        {
+            let image = Scene::new(sides[0], sides[1], [90.; 3]).spot(centre, radius).bytes();
+            let found = find.run(device, &image)?;
+            let is_near = |eye: &Eye| (eye.y - centre[0]).hypot(eye.x - centre[1]) <= radius;
+            ensure!(found.iter().any(is_near), "found {found:?} for radius {radius} at {centre:?}");
+        }
+    }
+    Ok(())
+}
+
+/// Red far from an eye changes which parts are searched, and where the pyramid starts.
+fn scores_alike_wherever_else_is_red(device: &Device) -> Result<()> {
+    for (centre, radius) in [([238.0, 241.0], 3.0), ([239.3, 470.6], 6.0), ([251.0, 333.0], 17.0)] {
+        let scene = Scene::new(400, 620, SKINS[1]).eye(centre, radius).glint(centre, radius);
+        let (alone, mut framed) = (scene.bytes(), scene.bytes());
+        for edge in [s![..40, .., 1..], s![-40.., .., 1..], s![.., ..40, 1..], s![.., -40.., 1..]] {
+            framed.slice_mut(edge).fill(20);
+        }
+        let find = FindRedEyes::new();
+        let (expected, found) = (find.run(device, &alone)?, find.run(device, &framed)?);
+        require_eyes(&found, &[(centre, radius)])?;
+        let key = |eye: &Eye| (eye.y, eye.x, eye.radius);
+        ensure!(
+            key(&found[0]) == key(&expected[0])
+                && (found[0].score - expected[0].score).abs() < 1e-5,
+            "{found:?} is not {expected:?}"
+        );
+    }
+    Ok(())
 }
 
 fn takes_a_template(device: &Device) -> Result<()> {
