@@ -21,13 +21,14 @@ macro_rules! with_bits {
     };
 }
 
+mod cost;
 mod cpu;
 mod gpu;
 
 use crate::{
     DType, Device, Element, Error, Operation, Result,
     array::{Allocate, Input, Source, Spec, Target},
-    device::{Backend, Cost},
+    device::Backend,
     operation::Checked,
 };
 use derive_setters::Setters;
@@ -59,7 +60,7 @@ impl Operation for Sort {
     fn execute(&self, device: &Device, keys: Source, out: Target, _: Checked) -> Result<()> {
         require_fit(&out, &self.output(&keys)?)?;
         let order = Order::new(keys.dtype(), self.descending);
-        match device.backend(&keys, Some(&out), cost(&keys, keys.len()))? {
+        match device.backend(&keys, Some(&out), cost::sort(&keys))? {
             Backend::Cpu(on) => cpu::sort(&on, keys.bits(), order, out.bits()),
             Backend::Gpu(on) => gpu::sort(&on, keys.bits(), order, out.bits()),
         }
@@ -92,7 +93,7 @@ impl Operation for Argsort {
     fn execute(&self, device: &Device, keys: Source, out: Target, _: Checked) -> Result<()> {
         require_fit(&out, &self.output(&keys)?)?;
         let order = Order::new(keys.dtype(), self.descending);
-        match device.backend(&keys, Some(&out), cost(&keys, keys.len()))? {
+        match device.backend(&keys, Some(&out), cost::argsort(&keys))? {
             Backend::Cpu(on) => cpu::argsort(&on, keys.bits(), order, out.bits()),
             Backend::Gpu(on) => gpu::argsort(&on, keys.bits(), order, out.bits()),
         }
@@ -155,7 +156,7 @@ impl SortPairs {
         device.attempt(keys, &mut out, |device, keys, out| {
             let out = require_pair(out, &specs)?;
             let order = Order::new(keys.dtype(), self.descending);
-            let backend = device.backend(&keys, Some(&out[0]), cost(&keys, keys.len()))?;
+            let backend = device.backend(&keys, Some(&out[0]), cost::sort_pairs(&keys))?;
             let input = [keys.bits(), values.clone().bits()];
             match backend {
                 Backend::Cpu(on) => cpu::sort_pairs(&on, input, order, out),
@@ -221,7 +222,7 @@ impl TopK {
         device.attempt(keys.into(), &mut out, |device, keys, out| {
             let out = require_pair(out, &self.outputs(&keys)?)?;
             let order = Order::new(keys.dtype(), self.descending);
-            match device.backend(&keys, Some(&out[0]), cost(&keys, self.k))? {
+            match device.backend(&keys, Some(&out[0]), cost::top_k(&keys, self.k))? {
                 _ if self.k == 0 => Ok(()),
                 Backend::Cpu(on) => cpu::top_k(&on, keys.bits(), order, out),
                 Backend::Gpu(on) => gpu::top_k(&on, keys.bits(), order, out),
@@ -266,14 +267,4 @@ fn require_pair<'a>(out: Vec<Target<'a>>, specs: &[Spec]) -> Result<[Target<'a>;
         .map_err(|out| Error::argument("out", format!("{} array(s)", out.len()), "2 arrays"))?;
     out.iter().zip(specs).try_for_each(|(out, spec)| require_fit(out, spec))?;
     Ok(out.map(Target::bits))
-}
-
-/// The cost of reading `keys` and putting `sorted` of them in order.
-fn cost(keys: &Source, sorted: usize) -> Cost {
-    let (read, sorted) = (keys.len() as f64, sorted as f64);
-    Cost {
-        // Each key found has its run of keys read again.
-        cpu_seconds: read * 0.5e-9 + read.min(64.0 * sorted) * 4e-9 + sorted * 20e-9,
-        gpu_seconds: 20e-6 + read * 2e-12 + sorted * 30e-12,
-    }
 }

@@ -20,13 +20,25 @@ pub enum Pattern {
     Constant,
     /// The ends of the integers' ranges; as floats both zeros, both infinities and several NaNs.
     Extremes,
+    /// Two crowds far apart, each of which thins out over many powers of two.
+    Clusters,
     /// Only the bytes whose bits are set here vary.
     Bytes(u8),
 }
 
-pub const PATTERNS: [Pattern; 8] = {
+pub const PATTERNS: [Pattern; 9] = {
     use Pattern::*;
-    [Random, Rising, Falling, Constant, Extremes, Bytes(0b0001), Bytes(0b1010), Bytes(0b1000_1101)]
+    [
+        Random,
+        Rising,
+        Falling,
+        Constant,
+        Extremes,
+        Clusters,
+        Bytes(0b0001),
+        Bytes(0b1010),
+        Bytes(0b1000_1101),
+    ]
 };
 
 pub fn keys(dtype: DType, len: usize, pattern: Pattern, seed: u64) -> AnyArray {
@@ -40,6 +52,10 @@ pub fn keys(dtype: DType, len: usize, pattern: Pattern, seed: u64) -> AnyArray {
         Pattern::Random | Pattern::Rising | Pattern::Falling => generator.random(),
         Pattern::Constant => fixed,
         Pattern::Extremes => *extremes.as_flattened().choose(&mut generator).expect("not empty"),
+        Pattern::Clusters => {
+            let near = generator.random_range(0..=sign >> 16) >> generator.random_range(0..16);
+            fixed ^ near ^ if generator.random() { sign } else { 0 }
+        }
         Pattern::Bytes(set) => {
             let mask = (0..8)
                 .filter(|byte| set >> byte & 1 == 1)

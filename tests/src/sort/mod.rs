@@ -1,5 +1,6 @@
 mod examples;
 mod huge;
+mod kernels;
 mod keys;
 mod properties;
 mod reference;

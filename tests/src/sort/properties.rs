@@ -5,27 +5,30 @@ use super::{
     reference::{argsort, require_indices, require_taken},
 };
 use anyhow::{Context, Result};
+use ndarray::Array1;
 use oxel::{
+    AnyArray,
     DType::{self, *},
     Device, Operation,
     sort::{Argsort, Sort, SortPairs, TopK},
 };
 
-tests!(on Cpu, Gpu: sorts_every_type, sorts_short_patterns, sorts_round_the_tiles, sorts_long_keys, sorts_long_pairs, sorts_long_patterns);
-tests!(on Cpu, Gpu: selects_every_type, selects_from_every_level, selects_many_from_long_keys);
+tests!(on Cpu, Gpu: sorts_every_type, sorts_short_patterns, sorts_round_the_tiles, sorts_long_keys, sorts_long_narrow_keys, sorts_long_pairs, sorts_long_patterns);
+tests!(on Cpu, RealGpu: sorts_clusters);
+tests!(on Cpu, Gpu: selects_every_type, selects_from_every_level, selects_many_from_long_keys, selects_past_a_misleading_sample);
 
 /// The most keys that a GPU ranks by comparing them.
-const SHORT: usize = 1 << 14;
+pub const SHORT: usize = 1 << 14;
 
 /// What is sorted along with the keys.
 #[derive(Clone, Copy, Debug)]
-enum With {
+pub enum With {
     Nothing,
     Indices,
     Values(DType),
 }
 
-fn check_sort(
+pub fn check_sort(
     device: &Device,
     dtype: DType,
     len: usize,
@@ -53,7 +56,7 @@ fn check_sort(
     })
 }
 
-fn check_top_k(
+pub fn check_top_k(
     device: &Device,
     dtype: DType,
     len: usize,
@@ -61,13 +64,17 @@ fn check_top_k(
     ks: &[usize],
     descending: bool,
 ) -> Result<()> {
-    let input = keys(dtype, len, pattern, len as u64);
-    let order = argsort(&input, descending);
+    require_top_k(device, &keys(dtype, len, pattern, len as u64), ks, descending)
+        .with_context(|| format!("of {len} {pattern:?} {dtype}, descending {descending}"))
+}
+
+fn require_top_k(device: &Device, input: &AnyArray, ks: &[usize], descending: bool) -> Result<()> {
+    let (len, order) = (input.shape()[0], argsort(input, descending));
     ks.iter().filter(|&&k| k <= len).try_for_each(|&k| {
-        let (found, indices) = TopK::new(k).descending(descending).run(device, &input)?;
+        let (found, indices) = TopK::new(k).descending(descending).run(device, input)?;
         require_indices(&indices, &order[..k])
-            .and(require_taken(&found, &input, &order[..k]))
-            .with_context(|| format!("{k} of {len} {pattern:?} {dtype}, descending {descending}"))
+            .and(require_taken(&found, input, &order[..k]))
+            .with_context(|| format!("the first {k}"))
     })
 }
 
@@ -77,7 +84,7 @@ fn multiprocessors(device: &Device) -> usize {
 }
 
 /// Too many keys for the chip to hold at once, and not a whole number of tiles.
-fn long(device: &Device) -> usize {
+pub fn long(device: &Device) -> usize {
     multiprocessors(device) * 8192 + 777
 }
 
@@ -101,7 +108,9 @@ fn sorts_short_patterns(device: &Device) -> Result<()> {
     for pattern in PATTERNS {
         check_sort(device, F32, 3000, pattern, With::Indices, true)?;
     }
-    for len in [15, 16, 4095, 4096, 4097] {
+    for len in [127, 128, 1024, 1025, 4097] {
+        check_sort(device, I8, len, Pattern::Random, With::Nothing, true)?;
+        check_sort(device, I32, len, Pattern::Clusters, With::Nothing, true)?;
         check_sort(device, I8, len, Pattern::Random, With::Indices, true)?;
         check_sort(device, U16, len, Pattern::Random, With::Nothing, true)?;
     }
@@ -127,6 +136,19 @@ fn sorts_long_keys(device: &Device) -> Result<()> {
     types.try_for_each(|(index, dtype)| {
         check_sort(device, dtype, long(device), Pattern::Random, With::Nothing, index % 2 == 0)
     })
+}
+
+/// These are counted. Runs of equal keys may be shorter than a store, or span the whole result.
+fn sorts_long_narrow_keys(device: &Device) -> Result<()> {
+    let patterns =
+        [Pattern::Constant, Pattern::Extremes, Pattern::Bytes(0b01), Pattern::Bytes(0b10)];
+    for (index, pattern) in patterns.into_iter().enumerate() {
+        for dtype in [I8, U16] {
+            let len = long(device) + 6 + index;
+            check_sort(device, dtype, len, pattern, With::Nothing, index % 2 == 0)?;
+        }
+    }
+    Ok(())
 }
 
 fn sorts_long_pairs(device: &Device) -> Result<()> {
@@ -160,6 +182,17 @@ fn sorts_long_patterns(device: &Device) -> Result<()> {
     check_sort(device, U32, 18 * 16384 + 5, Pattern::Bytes(0b0100), With::Nothing, false)
 }
 
+/// Keys crowd into a few narrow ranges, far apart, so the CPU's buckets are too large for its cache
+/// and share their high digits.
+fn sorts_clusters(device: &Device) -> Result<()> {
+    check_sort(device, U32, 600_000, Pattern::Clusters, With::Indices, false)?;
+    check_sort(device, F64, 600_000, Pattern::Clusters, With::Nothing, true)?;
+    check_sort(device, F32, 600_000, Pattern::Extremes, With::Nothing, true)?;
+    check_sort(device, I16, 600_000, Pattern::Random, With::Nothing, true)?;
+    check_sort(device, I8, 600_000, Pattern::Random, With::Indices, true)?;
+    check_top_k(device, I64, 600_000, Pattern::Clusters, &[300_001], true)
+}
+
 fn selects_every_type(device: &Device) -> Result<()> {
     for dtype in TYPES {
         for descending in [false, true] {
@@ -188,7 +221,7 @@ fn selects_from_every_level(device: &Device) -> Result<()> {
     check_top_k(device, F32, 64 * 8192 + 1, Pattern::Random, &[40, 128], true)
 }
 
-/// Long keys are first cut down to `k` chunks.
+/// With ties or a large `k`, more keys pass the first limit than a GPU can hold.
 fn selects_many_from_long_keys(device: &Device) -> Result<()> {
     let len = multiprocessors(device) * 32_768 + 33;
     for (dtype, pattern) in [
@@ -200,4 +233,15 @@ fn selects_many_from_long_keys(device: &Device) -> Result<()> {
         check_top_k(device, dtype, len, pattern, &[129, len / 128], true)?;
     }
     check_top_k(device, I32, len, Pattern::Random, &[200, len / 128 + 1, long(device)], false)
+}
+
+/// The best keys lie just where a GPU samples, at multiples of the golden ratio.
+fn selects_past_a_misleading_sample(device: &Device) -> Result<()> {
+    let len = 2 * SHORT;
+    let mut input = Array1::from_shape_fn(len, |index| (index * 7919 % 10_007) as u32);
+    for multiple in 0..512 {
+        let place = (f64::from(multiple) * (5_f64.sqrt() - 1.0) / 2.0).fract() * len as f64;
+        input[place as usize] = u32::MAX - multiple;
+    }
+    require_top_k(device, &input.into(), &[300, 1000], true)
 }

@@ -2,21 +2,24 @@
 
 mod counting;
 mod packed;
+mod partition;
+mod radix;
 mod select;
 
 use crate::{
     Element, Result,
     array::{Source, Target},
     device::{Cpu, zeroed},
+    vectorised,
 };
 use kernels_gpu::sort::{KeyWord, Order};
-use rdst::{RadixKey, RadixSort};
+use radix::{Integer, sort_mapped};
 
 /// The elements that one task maps or gathers.
 const TASK: usize = 1 << 16;
 
 /// The bits of a key.
-trait Key: Element + Ord + RadixKey {
+trait Key: Element + Ord {
     /// What holds the ordinal.
     type Word: KeyWord + From<Self>;
 
@@ -43,13 +46,23 @@ macro_rules! keys {
 keys!(u8 => u32, u16 => u32, u32 => u32, u64 => u64);
 
 pub fn sort(cpu: &Cpu, keys: Source, order: Order, out: Target) -> Result<()> {
-    with_bits!(keys.dtype(), K => {
-        let keys = keys.on_cpu::<K>(cpu)?;
-        out.fill_on_cpu(cpu, |out| match counting::suits(&keys) {
-            true => counting::sort(cpu, &keys, order, out),
-            false => sort_ordinals(cpu, &keys, order, out),
-        })
-    })
+    match keys.dtype().size() {
+        1 => sort_with::<u8>(cpu, keys, order, out, counting::sort),
+        2 => sort_with::<u16>(cpu, keys, order, out, counting::sort),
+        4 => sort_with::<u32>(cpu, keys, order, out, sort_ordinals),
+        _ => sort_with::<u64>(cpu, keys, order, out, sort_ordinals),
+    }
+}
+
+fn sort_with<K: Key>(
+    cpu: &Cpu,
+    keys: Source,
+    order: Order,
+    out: Target,
+    sort: impl FnOnce(&Cpu, &[K], Order, &mut [K]) -> Result<()>,
+) -> Result<()> {
+    let keys = keys.on_cpu::<K>(cpu)?;
+    out.fill_on_cpu(cpu, |out| sort(cpu, &keys, order, out))
 }
 
 pub fn argsort(cpu: &Cpu, keys: Source, order: Order, out: Target) -> Result<()> {
@@ -84,7 +97,7 @@ pub fn top_k(
 fn first_indices(cpu: &Cpu, keys: &Source, order: Order, out: &mut [u64]) -> Result<()> {
     with_bits!(keys.dtype(), K => {
         let keys = keys.on_cpu::<K>(cpu)?;
-        if counting::suits(&keys) && out.len() >= keys.len() / 8 {
+        if size_of::<K>() == 1 && out.len() >= keys.len() / 8 {
             counting::first_indices(cpu, &keys, order, out)
         } else if out.len() == keys.len() && u32::try_from(keys.len()).is_ok() {
             packed::argsort(cpu, &keys, order, out)
@@ -95,56 +108,80 @@ fn first_indices(cpu: &Cpu, keys: &Source, order: Order, out: &mut [u64]) -> Res
 }
 
 /// Sorts the ordinals, and turns them back into keys.
-fn sort_ordinals<K: Key>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [K]) -> Result<()> {
-    map(&cpu.stage(0, 2), keys, out, |_, key| K::narrow(key.ordinal(order)))?;
-    sort_integers(cpu, out);
-    // The zeros share one ordinal and the NaNs another, so their bits must come from the input.
-    let ties = [K::default().ordinal(order), K::Word::MAX].map(K::narrow).map(|tied| {
-        (
-            tied,
-            out.partition_point(|&other| other < tied)..out.partition_point(|&other| other <= tied),
-        )
-    });
-    cpu.stage(1, 2).for_each(out.chunks_mut(TASK), |out| {
-        out.iter_mut().for_each(|ordinal| *ordinal = K::narrow(order.key((*ordinal).into())));
-    })?;
-    for (tied, run) in ties.into_iter().filter(|_| order.is_float()) {
-        let originals = keys.iter().filter(|key| K::narrow(key.ordinal(order)) == tied);
-        out[run].iter_mut().zip(originals).for_each(|(out, key)| *out = *key);
+fn sort_ordinals<K: Key<Word = K> + KeyWord + Integer>(
+    cpu: &Cpu,
+    keys: &[K],
+    order: Order,
+    out: &mut [K],
+) -> Result<()> {
+    let to_keys = |ordinals: &mut [K]| {
+        vectorised!(|_| ordinals.iter_mut().for_each(|ordinal| *ordinal = order.key(*ordinal)));
+    };
+    sort_mapped(
+        cpu,
+        keys,
+        #[inline(always)]
+        move |_, key| order.ordinal(key),
+        out,
+        &to_keys,
+    )?;
+    if order.is_float() {
+        // The zeros share one ordinal and the NaNs another, so their bits must come from the input.
+        for tied in [order.ordinal(K::default()), K::MAX] {
+            let start = out.partition_point(|&key| order.ordinal(key) < tied);
+            let end = out.partition_point(|&key| order.ordinal(key) <= tied);
+            copy_ties(
+                &cpu.unwatched(),
+                keys,
+                move |key| order.ordinal(key) == tied,
+                &mut out[start..end],
+            )?;
+        }
     }
     Ok(())
 }
 
-/// Sorts in place. By default `rdst` takes a second array, and aborts if there is no room for it.
-fn sort_integers<T: RadixKey + Ord + Copy + Send + Sync>(cpu: &Cpu, integers: &mut [T]) {
-    /// Up to here, waking other threads costs more than it saves.
-    const SERIAL: usize = 1 << 12;
-    // `rdst` would start rayon's global pool, even when told to use one thread.
-    if integers.len() <= SERIAL || cpu.threads() == 1 {
-        integers.sort_unstable();
-    } else {
-        cpu.install(|| integers.radix_sort_builder().with_low_mem_tuner().sort());
+/// Fills `out` with the keys that are tied, which are as many.
+fn copy_ties<K: Key>(
+    cpu: &Cpu,
+    keys: &[K],
+    is_tied: impl Fn(K) -> bool + Copy + Sync,
+    mut out: &mut [K],
+) -> Result<()> {
+    if out.is_empty() {
+        return Ok(());
     }
+    let mut counts = zeroed::<usize>(keys.len().div_ceil(TASK))?;
+    cpu.for_each(keys.chunks(TASK).zip(&mut counts), |(keys, count)| {
+        *count =
+            vectorised!(|_| keys.iter().map(|&key| u32::from(is_tied(key))).sum::<u32>()) as usize;
+    })?;
+    let parts = counts.iter().map_while(|&count| out.split_off_mut(..count));
+    cpu.for_each(keys.chunks(TASK).zip(parts), |(keys, out)| {
+        out.iter_mut()
+            .zip(keys.iter().filter(|&&key| is_tied(key)))
+            .for_each(|(out, key)| *out = *key);
+    })
 }
 
 /// Fills `out` with the elements of `from` at `indices`.
 fn gather(cpu: &Cpu, indices: &[u64], from: &Source, out: Target) -> Result<()> {
     with_bits!(from.dtype(), T => {
-        let from = from.on_cpu::<T>(cpu)?;
-        out.fill_on_cpu(cpu, |out| map(&cpu.unwatched(), indices, out, |_, at| from[at as usize]))
+        let from = &from.on_cpu::<T>(cpu)?[..];
+        out.fill_on_cpu(cpu, |out| map(&cpu.unwatched(), indices, out, move |at| from[at as usize]))
     })
 }
 
-/// Fills `out` with what `make` gives for each index and element of `from`.
+/// Fills `out` with what `make` gives for each element of `from`.
 fn map<A: Copy + Sync, B: Send>(
     cpu: &Cpu,
     from: &[A],
     out: &mut [B],
-    make: impl Fn(usize, A) -> B + Sync,
+    make: impl Fn(A) -> B + Sync,
 ) -> Result<()> {
-    cpu.for_each(from.chunks(TASK).zip(out.chunks_mut(TASK)).enumerate(), |(task, (from, out))| {
-        for (index, (&element, out)) in from.iter().zip(out).enumerate() {
-            *out = make(task * TASK + index, element);
-        }
+    // A gather waits for memory at each element, so even a short one is worth sharing.
+    const SHORT_TASK: usize = TASK / 8;
+    cpu.for_each(from.chunks(SHORT_TASK).zip(out.chunks_mut(SHORT_TASK)), |(from, out)| {
+        from.iter().zip(out).for_each(|(&element, out)| *out = make(element));
     })
 }

@@ -3,22 +3,23 @@
 //! A sample gives a limit that slightly more keys precede than are wanted. Those become *entries*, an
 //! ordinal and an index in one integer. Entries differ, so any sort of them is stable.
 
-use super::{Key, TASK, map, sort_integers};
+use super::{
+    Key, TASK, map,
+    radix::{Integer, sort_mapped},
+};
 use crate::{
     Result,
     device::{Cpu, zeroed},
     vectorised,
 };
-use bytemuck::Pod;
 use kernels_gpu::sort::{KeyWord, Order, Word};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
-use rdst::RadixKey;
 
 /// The keys that share a count. Runs without a key that passes are read only once.
 const RUN: usize = 64;
 
 /// An ordinal in the high half, and an index in the low half.
-trait Entry: Pod + RadixKey + Ord + Send + Sync {
+trait Entry: Integer {
     fn new(ordinal: impl Word, index: usize) -> Self;
     fn index(self) -> u64;
 }
@@ -68,7 +69,7 @@ fn select<K: Key, E: Entry>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [u64]
     let expected = out.len() / (keys.len() / sample.len());
     // Three standard deviations to spare. Where that is too few, the limit rises until all pass.
     let mut rank = expected + 3 * expected.isqrt() + 2;
-    let mut entries = loop {
+    let entries = loop {
         let limit = match rank < sample.len() {
             true => *sample.select_nth_unstable(rank).1,
             false => Limit { ordinal: K::Word::MAX, run: usize::MAX },
@@ -79,8 +80,9 @@ fn select<K: Key, E: Entry>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [u64]
         }
         rank *= 2;
     };
-    sort_integers(cpu, &mut entries);
-    map(&cpu.unwatched(), &entries, out, |_, entry| entry.index())
+    let mut sorted = zeroed(entries.len())?;
+    sort_mapped(&cpu.unwatched(), &entries, |_, entry| entry, &mut sorted, &|_| ())?;
+    map(&cpu.unwatched(), &sorted, out, E::index)
 }
 
 /// The places of some keys. They affect only the time taken.
@@ -122,6 +124,20 @@ fn count<K: Key>(
     })
 }
 
+/// One bit for each key of a run whose ordinal is at most `greatest`.
+#[inline(always)]
+fn passing<K: Key>(keys: &[K], order: Order, greatest: Option<K::Word>) -> u64 {
+    /// Multiplying by this gathers the lowest bit of each byte in the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let Some(greatest) = greatest else { return 0 };
+    let mut flags = [0; RUN];
+    for (flag, key) in flags.iter_mut().zip(keys) {
+        *flag = u8::from(key.ordinal(order) <= greatest);
+    }
+    let eights = flags.as_chunks().0.iter().rev();
+    eights.fold(0, |bits, &flags| bits << 8 | u64::from_le_bytes(flags).wrapping_mul(GATHER) >> 56)
+}
+
 /// The entries of the keys that pass `limit`, given their `counts`.
 fn collect<K: Key, E: Entry>(
     cpu: &Cpu,
@@ -136,17 +152,18 @@ fn collect<K: Key, E: Entry>(
     let tasks = tasks
         .map_while(|(task, counts)| Some((task, counts, rest.split_off_mut(..total(counts))?)));
     cpu.for_each(tasks, |(task, counts, entries)| {
-        let mut next = 0;
-        for (run, _) in (task * (TASK / RUN)..).zip(counts).filter(|(_, count)| **count > 0) {
-            let greatest = limit.greatest(run);
-            for (index, key) in (run * RUN..).zip(keys[run * RUN..].iter().take(RUN)) {
-                // The next entry overwrites one that does not pass, which spares a branch.
-                if let Some(entry) = entries.get_mut(next) {
-                    *entry = E::new(key.ordinal(order), index);
+        vectorised!(|_| {
+            let mut next = 0;
+            for (run, _) in (task * (TASK / RUN)..).zip(counts).filter(|(_, count)| **count > 0) {
+                let keys = &keys[run * RUN..keys.len().min((run + 1) * RUN)];
+                let mut passing = passing(keys, order, limit.greatest(run));
+                while passing != 0 {
+                    let place = passing.trailing_zeros() as usize;
+                    entries[next] = E::new(keys[place].ordinal(order), run * RUN + place);
+                    (next, passing) = (next + 1, passing & (passing - 1));
                 }
-                next += usize::from(Some(key.ordinal(order)) <= greatest);
             }
-        }
+        });
     })?;
     Ok(entries)
 }

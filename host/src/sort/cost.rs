@@ -1,0 +1,39 @@
+//! What sorting costs, for choosing a device.
+
+use crate::{array::Source, device::Cost};
+use kernels_gpu::sort::few::FEW;
+
+/// The launches of a short call, in seconds.
+const LAUNCHES: f64 = 15e-6;
+
+/// The cost of `keys`, given the nanoseconds that a core and a GPU take for one of each width.
+fn by_width(keys: &Source, cpu: [f64; 4], gpu: [f64; 4]) -> Cost {
+    let (billions, width) = (keys.len() as f64 * 1e-9, keys.dtype().size().ilog2() as usize);
+    Cost { cpu_seconds: billions * cpu[width], gpu_seconds: LAUNCHES + billions * gpu[width] }
+}
+
+pub fn sort(keys: &Source) -> Cost {
+    // The counters of 16-bit keys take half a millisecond, unless the keys are few enough to compare.
+    let counters = (5e5 / keys.len().max(1) as f64).min(9.0);
+    by_width(keys, [0.5, 0.8 + counters, 4.7, 6.0], [0.001, 0.0035, 0.02, 0.06])
+}
+
+pub fn argsort(keys: &Source) -> Cost {
+    by_width(keys, [1.8, 5.1, 5.3, 7.7], [0.008, 0.016, 0.03, 0.1])
+}
+
+pub fn sort_pairs(keys: &Source) -> Cost {
+    Cost { cpu_seconds: 1.7 * argsort(keys).cpu_seconds, ..argsort(keys) }
+}
+
+pub fn top_k(keys: &Source, k: usize) -> Cost {
+    let read = by_width(keys, [0.13, 0.17, 0.17, 0.36], [0.001, 0.001, 0.0014, 0.003]);
+    let (found, words) = (k as f64, keys.dtype().size().div_ceil(4) as f64);
+    // A CPU reads again the run of 64 keys round each one that it finds.
+    let again = (keys.len() as f64).min(64.0 * found);
+    Cost {
+        cpu_seconds: read.cpu_seconds + words * (again * 0.5e-9 + found * 12e-9),
+        gpu_seconds: read.gpu_seconds
+            + if k <= FEW { 0.0 } else { LAUNCHES + words * found * 70e-12 },
+    }
+}
