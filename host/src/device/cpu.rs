@@ -115,14 +115,6 @@ impl Cpu {
             worker(&self.progress)
         })
     }
-
-    /// Runs `work` where rayon's parallel iterators and sorts use these threads.
-    pub(crate) fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        match pool() {
-            Some(pool) => pool.threads.install(work),
-            None => work(),
-        }
-    }
 }
 
 /// `vectorised!(|simd| body)` compiles `body` for AVX-512, for AVX2 with FMA and for the baseline,
