@@ -140,14 +140,23 @@ def sorting() -> Iterator[Operation]:
     def sweeps(case: Case) -> float:
         return np.dtype(case.dtype).itemsize
 
+    def key_sweeps(case: Case) -> float:
+        """Narrow keys without values are counted, and then written."""
+        return sweeps(case) if sweeps(case) > 2 else 1
+
+    def selection_sweeps(case: Case) -> float:
+        """One read, and then a sweep for each byte of the keys found, with their 4-byte indices."""
+        size, k = sweeps(case), case.options["k"]
+        return float(1 + size * 2 * k * (size + 4) / (case.samples * size + k * (size + 8)))
+
     base = Case((9_000_011,))
     cases = [base, *(Case((keys,)) for keys in (4096, 65_537, 1_000_003, 60_000_001))]
     cases += [replace(base, dtype=dtype) for dtype in KEYS if dtype != base.dtype]
     cases += each(base, descending=[True])
-    yield Operation("sort", cases, lambda case: case.options, 0, passes=sweeps)
+    yield Operation("sort", cases, lambda case: case.options, 0, passes=key_sweeps)
     yield Operation("argsort", cases, lambda case: case.options, 0, passes=sweeps)
     cases = [case.but(k=100) for case in cases] + each(base, k=[1, 2000, 30_000, 1_000_000])
-    yield Operation("top_k", cases, lambda case: case.options, 0)
+    yield Operation("top_k", cases, lambda case: case.options, 0, passes=selection_sweeps)
 
 
 def new_sides(case: Case) -> tuple[int, ...]:
@@ -212,6 +221,16 @@ def warp() -> Operation:
     return Operation("warp_affine", cases, keywords, 1e-3, taps)
 
 
+def red_eye_arithmetic(case: Case) -> float:
+    """Every pixel's redness, and matching at every radius where a pixel is as red as a pupil."""
+    red, green, blue = np.moveaxis(case.image()[::4, ::4, :3] / case.white, -1, 0)
+    excess = red - np.maximum(green, blue) - np.maximum(green - blue, 0)
+    share = float(np.mean(excess >= 0.35 * (red + 0.1)))
+    # The discs of the first level, and those of the second octave again on each later one.
+    taps = sum(side**2 for side in (7, 9, 11)) + sum(side**2 for side in (13, 17, 21)) * 4 / 3
+    return (12 + share * taps / 19) / case.channels
+
+
 def others() -> Iterator[Operation]:
     cases = [Case(), *Case().neighbours(PIXELS)]
     yield Operation("total_variation", cases + each(Case(), isotropic=[False]), as_given, 1e-5)
@@ -222,10 +241,12 @@ def others() -> Iterator[Operation]:
         [case for case in plain if not case.channels and not case.frames],
         lambda case: {"sigma": 0.1 * case.white, "seed": 1},
         1e-6,
+        # For two samples: a 64-bit hash, a logarithm, a root, a sine and a cosine.
+        lambda case: 35,
     )
     pictures = [COLOUR, WITH_ALPHA, replace(COLOUR, dtype="uint16")]
     pictures += [replace(COLOUR, sides=sides) for sides in [(64, 64), (512, 512), (2999, 4001)]]
-    yield Operation("remove_red_eye", pictures, lambda case: case.options, 0)
+    yield Operation("remove_red_eye", pictures, lambda case: case.options, 0, red_eye_arithmetic)
 
 
 def all_operations() -> list[Operation]:
