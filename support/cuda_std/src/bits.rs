@@ -112,3 +112,14 @@ pub fn mul_high(a: u32, b: u32) -> u32 {
 pub fn opaque(value: u32) -> u32 {
     instruction!("mov.b32 {}, {};", (value) -> u32, value)
 }
+
+/// At the start of a loop's body, stops `ptxas` from unrolling it, which costs a loop of few turns
+/// more than it saves.
+#[inline(always)]
+pub fn keep_rolled() {
+    // SAFETY: the assembly is no instruction.
+    #[cfg(target_os = "cuda")]
+    unsafe {
+        core::arch::asm!(".pragma \"nounroll\";", options(nomem, nostack))
+    };
+}
