@@ -1,6 +1,6 @@
 //! One call's geometry and constants, in the form that both back ends use.
 
-use super::{Nlm, NlmInfo};
+use super::{Nlm, NlmInfo, cpu, gpu};
 use crate::{array::Layout, device::Cost};
 use kernels_gpu::nlm::{
     brick::{Brick, Image},
@@ -74,6 +74,10 @@ impl Job {
         self.image.extent.iter().product::<usize>() * self.image.channels
     }
 
+    pub fn samples(&self) -> usize {
+        self.frames * self.frame_len()
+    }
+
     /// The number of [`offsets`](Self::offsets).
     pub fn offset_count(&self) -> usize {
         self.search.iter().map(|radius| 2 * radius + 1).product::<usize>() / 2
@@ -89,11 +93,12 @@ impl Job {
     }
 
     pub fn cost(&self) -> Cost {
-        let samples = (self.frames * self.frame_len()) as f64;
-        let pairs = samples * self.offset_count() as f64;
-        // A volume's bricks are mostly margin.
-        let pair_seconds = if self.dimensions == 3 { 3e-9 } else { 1e-9 };
-        Cost { cpu_seconds: samples * 4e-9 + pairs * pair_seconds, gpu_seconds: pairs * 2e-12 }
+        Cost { cpu_seconds: cpu::seconds(self), gpu_seconds: gpu::seconds(self) }
+    }
+
+    /// Whether a patch's pixels all weigh the same.
+    pub fn is_even(&self) -> bool {
+        self.taps.iter().all(|&tap| tap == 1.0)
     }
 
     /// The sum of the taps.
@@ -126,13 +131,21 @@ impl Job {
     }
 
     /// Cuts a frame into even bricks, of at most `budget` padded samples where the margins allow.
-    pub fn bricks(&self, before: [usize; 3], after: [usize; 3], budget: usize) -> Vec<Brick> {
+    /// Their rows are counted as stored, in whole `group`s of samples.
+    pub fn bricks(
+        &self,
+        before: [usize; 3],
+        after: [usize; 3],
+        (budget, group): (usize, usize),
+    ) -> Vec<Brick> {
         let padded =
             |size: [usize; 3]| array::from_fn(|axis| before[axis] + size[axis] + after[axis]);
         let (extent, least_side) = (self.image.extent, MIN_SIDE.max(before[2] + after[2]));
         let (mut counts, mut size) = ([1; 3], extent);
         loop {
-            let is_over = padded(size).iter().product::<usize>() * self.image.channels > budget;
+            let [planes, rows, columns]: [usize; 3] = padded(size);
+            let is_over =
+                planes * rows * columns.next_multiple_of(group) * self.image.channels > budget;
             let longest = (0..3).rev().max_by_key(|&axis| size[axis]).unwrap_or(0);
             let axis = match is_over {
                 true if self.dimensions == 2 && size[0] > 1 => 0,

@@ -57,8 +57,9 @@ pub struct Nlm {
     pub patch_sigma: Option<f32>,
     /// The weight of a pixel in its own mean. A patch just like its own has weight 1.
     pub centre_weight: f32,
-    /// Whether NaN or infinite input is an error. That makes a call on float data on a GPU wait
-    /// for it. Without the check, such samples keep their values and do not spread.
+    /// Whether NaN or infinite input is an error. A call on float data on a GPU then waits for its
+    /// first pass, and an error may leave a result on that GPU overwritten. Without the check, such
+    /// samples keep their values and do not spread.
     pub check_finite: bool,
     /// The roles of the axes.
     pub axes: Axes,
@@ -99,6 +100,11 @@ impl Nlm {
         self.axes.resolve("image", image.shape(), 2..=3)
     }
 
+    /// Looks for NaN and infinity on the host, if they are an error.
+    fn require_finite(&self, image: &Source) -> Result<()> {
+        if self.check_finite { image.require_finite("image") } else { Ok(()) }
+    }
+
     /// `h` and `sigma`, from the noise in `planar` where they are not given.
     fn strength(&self, device: &Device, planar: Source, layout: &Layout) -> Result<NlmInfo> {
         if let Some(h) = self.h {
@@ -106,14 +112,6 @@ impl Nlm {
         }
         let noise = EstimateNoise::new().axes(layout.planar_axes()).run(device, planar)?;
         Ok(NlmInfo { h: H_OVER_SIGMA * noise, sigma: self.sigma.unwrap_or(noise) })
-    }
-}
-
-/// Whether the host must look. Floats on a GPU are tested there first.
-fn may_not_be_finite(image: &Source) -> Result<bool> {
-    match image.gpu().filter(|_| image.dtype().is_float()) {
-        Some(gpu) => Ok(!image.on_gpu::<f32>(gpu)?.check_range(f32::MIN)?.passes()?),
-        None => Ok(true),
     }
 }
 
@@ -140,14 +138,11 @@ impl Operation for Nlm {
     }
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<NlmInfo> {
-        if self.check_finite && may_not_be_finite(&image)? {
-            image.require_finite("image")?;
-        }
         let layout = self.layout(&image)?;
         let (planar, mut out) = (image.planar(&layout), out.planar(&layout));
         let backend = device.backend(&planar, Some(&out), Job::new(self, &layout).cost())?;
         let arrays = [planar.strided(), out.strided()].map(|array| (array.clone(), DType::F32));
-        let whole = || self.denoise(backend.clone(), &layout, &planar, out.reborrow());
+        let whole = || self.denoise(backend.clone(), &layout, &image, out.reborrow());
         let outcome = backend.unless_too_large(&arrays, 0, whole)?;
         outcome
             .or_else(|work| work.instead(|| self.denoise_in_pieces(&backend, &layout, &image, out)))
@@ -163,10 +158,11 @@ impl Nlm {
         image: &Source,
         out: Target,
     ) -> Result<NlmInfo> {
+        self.require_finite(image)?;
         let planar = image.planar(layout);
         let used = self.strength(&Device::cpu(), planar.clone(), layout)?;
         let settled =
-            Self { axes: layout.planar_axes(), ..self.clone().h(used.h).sigma(used.sigma) };
+            self.clone().h(used.h).sigma(used.sigma).check_finite(false).axes(layout.planar_axes());
         let first = planar.shape().len() - layout.spatial.len();
         let halo = |axis| match axis {
             0 if layout.batch => Halo::even(0, 0),
@@ -184,7 +180,7 @@ impl Nlm {
             .map(|()| used)
     }
 
-    /// Both arrays are planar.
+    /// `out` is planar, and `image` is as the caller holds it.
     fn denoise(
         &self,
         backend: Backend,
@@ -192,29 +188,37 @@ impl Nlm {
         image: &Source,
         out: Target,
     ) -> Result<NlmInfo> {
-        let job = Job::new(self, layout);
+        let (job, planar) = (Job::new(self, layout), image.planar(layout));
+        let unchanged = |dense: &Source, out: Target| {
+            self.require_finite(image).and_then(|()| out.assign(dense))
+        };
         match backend {
             Backend::Cpu(on) => {
-                let samples = image.on_cpu::<f32>(&on.unwatched())?;
-                let planar = ndarray::ArrayView::from_shape(image.shape(), &samples[..])
+                let samples = planar.on_cpu::<f32>(&on.unwatched())?;
+                let dense = ndarray::ArrayView::from_shape(planar.shape(), &samples[..])
                     .expect("a dense copy has its array's length");
-                let used = self.strength(&on.clone().into(), planar.view().into(), layout)?;
+                let used = self.strength(&on.clone().into(), dense.view().into(), layout)?;
                 match job.weighting(used) {
                     Some(weighting) => out.fill_on_cpu(&on.unwatched(), |out| {
+                        self.require_finite(image)?;
                         cpu::denoise(&on, &samples, out, &job, weighting)
                     }),
-                    None => out.assign(&planar.into()),
+                    None => unchanged(&dense.into(), out),
                 }
                 .map(|()| used)
             }
             Backend::Gpu(on) => {
-                let samples = image.on_gpu::<f32>(&on)?;
-                let planar = samples.as_source(image.shape());
-                let used = self.strength(&on.clone().into(), planar.clone(), layout)?;
+                let samples = planar.on_gpu::<f32>(&on)?;
+                let dense = samples.as_source(planar.shape());
+                let used = self.strength(&on.clone().into(), dense.clone(), layout)?;
+                let checks = self.check_finite && image.dtype().is_float();
                 match job.weighting(used) {
-                    Some(weighting) => out
-                        .fill_on_gpu(&on, |out| gpu::denoise(&on, &samples, out, &job, weighting)),
-                    None => out.assign(&planar),
+                    Some(weighting) => out.fill_on_gpu(&on, |out| {
+                        let are_finite =
+                            gpu::denoise(&on, (&samples, out), &job, weighting, checks)?;
+                        if are_finite { Ok(()) } else { self.require_finite(image) }
+                    }),
+                    None => unchanged(&dense, out),
                 }
                 .map(|()| used)
             }

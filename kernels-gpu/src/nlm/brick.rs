@@ -1,7 +1,7 @@
 //! The part of an image that is denoised at one time, copied out with a mirrored margin.
 
-use super::formula::{Weighting, mirror};
-use cuda_std::{kernel, thread};
+use super::formula::mirror;
+use cuda_std::thread;
 
 /// Threads in a block of the kernels that give each thread one pixel.
 pub const PIXEL_THREADS: u32 = 256;
@@ -84,39 +84,4 @@ pub fn own_pixel([_, rows, columns]: [usize; 3]) -> Option<[usize; 3]> {
     let (index, columns) = (thread::index_x() as u32, (columns as u32).max(1));
     let (row, column) = ((index / columns) as usize, (index % columns) as usize);
     (row < rows).then_some([thread::block_idx_y() as usize, row, column])
-}
-
-/// The rows that a thread of [`nlm_pad`] copies, which share the cost of finding its column.
-pub const PAD_ROWS: usize = 8;
-
-/// Makes a brick's padded, scaled copy.
-///
-/// # Safety
-/// The grid covers the padded sides as [`own_pixel`] says, counting [`PAD_ROWS`] rows as one.
-/// `image` has the brick's layout, and `padded` has room for the copy.
-#[kernel(threads = PIXEL_THREADS)]
-pub unsafe fn nlm_pad(image: *const f32, padded: *mut f32, brick: Brick, weighting: Weighting) {
-    let [planes, rows, columns] = brick.padded;
-    let Some([z, band, x]) = own_pixel([planes, rows.div_ceil(PAD_ROWS), columns]) else { return };
-    let (first_row, mut from) =
-        (band * PAD_ROWS, [brick.source_offset(0, z) + brick.source_offset(2, x); PAD_ROWS]);
-    for row in 0..PAD_ROWS {
-        from[row] += brick.source_offset(1, first_row + row);
-    }
-    let to = brick.step([z as isize, first_row as isize, x as isize]) as usize;
-    for channel in 0..brick.image.channels {
-        // SAFETY: mirrored coordinates are inside the image, and rows past the copy are not written.
-        unsafe {
-            let mut samples = [0.0; PAD_ROWS];
-            for row in 0..PAD_ROWS {
-                samples[row] = *image.add(from[row] + channel * brick.image.channel_stride);
-            }
-            for row in 0..PAD_ROWS {
-                if first_row + row < rows {
-                    *padded.add(to + row * columns + channel * brick.padded_len()) =
-                        weighting.scaled(samples[row]);
-                }
-            }
-        }
-    }
 }

@@ -41,6 +41,12 @@ impl Weighting {
         fma(saturate(excess), self.slope, -penalty)
     }
 
+    /// The base-2 logarithm of the weight of two patches that are `distance` apart.
+    #[inline(always)]
+    pub fn log_weight_at(&self, distance: f32) -> f32 {
+        saturate(distance - self.allowance) * self.slope
+    }
+
     /// The denoised `sample`, from the sum of its weights and of its weighted, scaled differences.
     #[inline(always)]
     pub fn denoised(&self, sample: f32, weight: f32, moment: f32) -> f32 {
@@ -55,10 +61,10 @@ pub fn add_square(sum: f32, difference: f32) -> f32 {
     fma(difference, difference, sum)
 }
 
-/// `moment` plus the pulls on a `sample` of its two neighbours at one offset, as (weight, value).
+/// `moment` plus the pull on a `sample` of a `neighbour` that has this `weight`.
 #[inline(always)]
-pub fn add_pulls(moment: f32, sample: f32, ahead: (f32, f32), behind: (f32, f32)) -> f32 {
-    fma(behind.0, behind.1 - sample, fma(ahead.0, ahead.1 - sample, moment))
+pub fn add_pull(moment: f32, sample: f32, weight: f32, neighbour: f32) -> f32 {
+    fma(weight, neighbour - sample, moment)
 }
 
 /// Where `index` falls on an axis of `length` samples that is mirrored about its end samples.

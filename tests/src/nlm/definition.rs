@@ -13,7 +13,7 @@ use rand::Rng;
 tests!(
     on Cpu, Gpu: matches_the_golden_files, takes_every_patch_in_an_image, takes_every_patch_in_a_volume,
     takes_any_size, takes_any_search_radius, takes_random_settings, is_exact_beside_a_hot_pixel,
-    keeps_pixels_that_have_no_weight
+    keeps_pixels_that_have_no_weight, takes_uncommon_patches_across_tiles, takes_uncommon_patches_in_rounds
 );
 tests!(on Cpu, RealGpu: has_no_seams, reaches_the_end_of_a_long_image);
 tests!(on RealGpu: equals_the_cpu_across_bricks);
@@ -51,9 +51,10 @@ fn takes_every_patch_in_an_image(device: &Device) -> Result<()> {
             check(device, &[channels, 11, 67], nlm(2, radius).patch_sigma(1.5))?;
         }
     }
-    for radius in [7, 9, 19] {
+    for radius in [7, 8, 9, 19] {
         check(device, &[1, 18, 5], nlm(1, radius))?;
     }
+    check(device, &[2, 18, 5], nlm(1, 9).patch_sigma(4.0))?;
     check(device, &[1, 9, 12], nlm(1, 20))
 }
 
@@ -65,6 +66,24 @@ fn takes_every_patch_in_a_volume(device: &Device) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A grey image with a large patch has tiles of under 32 by 128 pixels. With channels they are 16 by
+/// under 256, and a volume goes 16 planes at a time.
+fn takes_uncommon_patches_across_tiles(device: &Device) -> Result<()> {
+    check(device, &[1, 65, 125], nlm(1, 6))?;
+    check(device, &[2, 18, 260], nlm(1, 1))?;
+    check(device, &[1, 18, 3, 4], nlm(1, 5))?;
+    check(device, &[2, 17, 5, 3], nlm(1, 1))
+}
+
+/// Past 24 offsets, or for a grey image past a search radius of 10, totals wait in memory.
+fn takes_uncommon_patches_in_rounds(device: &Device) -> Result<()> {
+    for radius in [10, 11] {
+        check(device, &[1, 24, 3], nlm(radius, 4).patch_sigma(2.0))?;
+    }
+    check(device, &[4, 19, 9], nlm(5, 1))?;
+    check(device, &[2, 3, 4, 5], nlm(2, 1))
 }
 
 fn takes_any_size(device: &Device) -> Result<()> {
@@ -111,6 +130,7 @@ fn is_exact_beside_a_hot_pixel(device: &Device) -> Result<()> {
         let mut image = random::<f32>(shape, 1);
         image[hot] = 1e7;
         check_image(device, &image, nlm(2, 2))?;
+        check_image(device, &image, nlm(1, if shape.len() == 3 { 6 } else { 4 }))?;
     }
     Ok(())
 }

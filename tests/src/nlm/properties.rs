@@ -112,12 +112,17 @@ fn refuses_missing_samples(device: &Device) -> Result<()> {
     let (nlm, words) = (nlm(1, 1).axes(Axes::CHANNELS_LAST), ["`image` has 2 NaN", "[3, 20, 2]"]);
     require_error(nlm.run(device, &image), &words)?;
     require_error(nlm.run(&device.clone().with_memory_limit(20_000), &image), &words)?;
-    match device.gpu() {
-        Ok(_) => {
-            require_error(nlm.run(device, &DeviceArray::upload(device, &image)?).map(drop), &words)
+    // The same data is two volumes, of which only the first is spoilt.
+    let volumes =
+        image.to_shape((2, 10, 21, 10))?.mapv(|value| if value.is_nan() { 0.0 } else { value });
+    require_error(nlm.clone().axes(Axes::GREY.batched()).run(device, &volumes), &["1 NaN"])?;
+    if device.gpu().is_ok() {
+        let resident = DeviceArray::upload(device, &image)?;
+        for nlm in [nlm.clone().h(0.0), nlm.clone().patch_radius(6), nlm] {
+            require_error(nlm.run(device, &resident).map(drop), &words)?;
         }
-        Err(_) => Ok(()),
     }
+    Ok(())
 }
 
 fn keeps_missing_samples_in_place(device: &Device) -> Result<()> {
@@ -146,6 +151,12 @@ fn treats_frames_apart(device: &Device) -> Result<()> {
         for (frame, result) in frames.outer_iter().zip(results.outer_iter()) {
             ensure!(nlm(2, 1).axes(axes).run(device, frame)? == result, "{shape:?}");
         }
+    }
+    let frames = random::<f32>(&[5, 33, 20], 1);
+    let results = nlm(2, 6).axes(Axes::GREY.batched()).run(device, &frames)?;
+    for (frame, result) in frames.outer_iter().zip(results.outer_iter()) {
+        // How a large patch's sum rounds depends on where it lies in a tile.
+        require_close(&nlm(2, 6).run(device, frame)?, &result.to_owned(), 1e-6)?;
     }
     Ok(())
 }
@@ -192,7 +203,7 @@ fn refuses_bad_input(device: &Device) -> Result<()> {
 fn can_be_cancelled(device: &Device) -> Result<()> {
     let device = device.clone().with_progress(|_| ControlFlow::Break(()));
     let radius = if device.gpu().is_ok() { 100 } else { 20 };
-    let result = nlm(radius, 6).run(&device, &random::<f32>(&[2000, 2000], 1));
+    let result = nlm(radius, 6).run(&device, &random::<f32>(&[3000, 3000], 1));
     ensure!(matches!(result, Err(Error::Cancelled)), "{:?}", result.err());
     Ok(())
 }

@@ -9,45 +9,53 @@ use crate::{
     device::{Buffer, Gpu, Pacer},
 };
 use kernels_gpu::nlm::{
-    brick::{Brick, PAD_ROWS, PIXEL_THREADS, nlm_pad},
+    brick::{Brick, PIXEL_THREADS},
     formula::Weighting,
+    sheet::{Sheet, nlm_pad, pad_threads},
 };
 use tiled::Variant;
 
-/// The padded samples in a brick. It is the same on every card, since cuts affect rounding.
-const BRICK_SAMPLES: usize = 1 << 25;
+/// About how long the job takes on an H100.
+pub fn seconds(job: &Job) -> f64 {
+    let tiled = Variant::for_job(job).map(|variant| variant.seconds_a_sample(job));
+    job.samples() as f64 * tiled.unwrap_or_else(|| passes::seconds_a_sample(job))
+}
 
+/// Fills `out`. If `checks`, it waits for the first pass to tell whether all samples are finite.
 pub fn denoise(
     gpu: &Gpu,
-    image: &Buffer<f32>,
-    out: &mut Buffer<f32>,
+    (image, out): (&Buffer<f32>, &mut Buffer<f32>),
     job: &Job,
     weighting: Weighting,
-) -> Result<()> {
+    checks: bool,
+) -> Result<bool> {
     let variant = Variant::for_job(job);
-    let (before, after) =
-        variant.as_ref().map_or((job.reach(), job.reach()), |variant| variant.margins(job));
-    let budget = if variant.is_some() { BRICK_SAMPLES } else { passes::BRICK_SAMPLES };
-    let bricks = job.bricks(before, after, budget);
-    let mut pacer = gpu.pacer();
-    for task in 0..job.frames * bricks.len() {
+    let bricks =
+        variant.as_ref().map_or_else(|| passes::bricks(job), |variant| variant.bricks(job));
+    let mut flag = checks.then(|| gpu.zeroed::<u32>(1)).transpose()?;
+    let (mut pacer, mut all_read, tasks) = (gpu.pacer(), None, job.frames * bricks.len());
+    for task in 0..tasks {
         let (first, brick) = (task / bricks.len() * job.frame_len(), bricks[task % bricks.len()]);
         let (image, out) =
             (image.as_ptr().wrapping_add(first), out.as_mut_ptr().wrapping_add(first));
-        let mut padded =
-            gpu.allocate(brick.padded_len() * job.image.channels + passes::overrun(&brick))?;
-        let [planes, rows, columns] = brick.padded;
-        let grid = pixel_grid([planes, rows.div_ceil(PAD_ROWS), columns]);
+        let overrun = if variant.is_some() { 0 } else { passes::overrun(&brick, job.dimensions) };
+        let mut padded = gpu.allocate(Sheet::of(&brick).floats() * job.image.channels + overrun)?;
+        let grid = pixel_grid(pad_threads(&brick));
+        let flag = flag.as_mut().map_or(std::ptr::null_mut(), Buffer::as_mut_ptr);
         // SAFETY: the brick lies in this frame, and the grid and the buffer cover its padded copy.
-        unsafe { gpu.launch(nlm_pad(), grid, (image, padded.as_mut_ptr(), brick, weighting))? };
-        let task = [task, job.frames * bricks.len()];
-        let work = Work { gpu, job, weighting, brick, image, padded, out, task };
+        unsafe {
+            gpu.launch(nlm_pad(), grid, (image, padded.as_mut_ptr(), flag, brick, weighting))?
+        };
+        if checks && task + 1 == tasks {
+            all_read = Some(gpu.record()?);
+        }
+        let work = Work { gpu, job, weighting, brick, image, padded, out, task: [task, tasks] };
         match &variant {
             Some(variant) => variant.denoise(&work, &mut pacer)?,
             None => passes::denoise(&work, &mut pacer)?,
         }
     }
-    Ok(())
+    flag.zip(all_read).map_or(Ok(true), |(flag, mark)| Ok(flag.download_at(&mark)? == [0]))
 }
 
 /// One brick to denoise.
@@ -67,21 +75,11 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// The floats that the brick's totals take.
-    fn totals_len(&self) -> usize {
-        self.brick.padded_len() * (self.job.image.channels + 1)
-    }
-
-    /// Notes that part `index` of the brick's `count` is queued, at about `seconds_a_pair`.
-    fn pace(
-        &self,
-        pacer: &mut Pacer,
-        [index, count]: [usize; 2],
-        seconds_a_pair: f64,
-    ) -> Result<()> {
-        let pairs = self.brick.padded_len() as f64 * self.job.offset_count() as f64 / count as f64;
-        let done = (self.task[0] as f64 + (index + 1) as f64 / count as f64) / self.task[1] as f64;
-        pacer.queued(pairs * seconds_a_pair, done)
+    /// Notes that part `index` of the brick's `count` is queued.
+    fn pace(&self, pacer: &mut Pacer, [index, count]: [usize; 2]) -> Result<()> {
+        let [task, tasks] = self.task;
+        let parts = (tasks * count) as f64;
+        pacer.queued(seconds(self.job) / parts, (task * count + index + 1) as f64 / parts)
     }
 }
 

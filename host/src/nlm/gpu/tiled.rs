@@ -4,16 +4,20 @@ use super::{Work, pixel_grid};
 use crate::{Result, device::Pacer, nlm::job::Job};
 use cuda_std::launch::Kernel;
 use kernels_gpu::nlm::{
-    Profile,
     brick::Brick,
     formula::Weighting,
-    gather::nlm_gather,
-    tiled::nlm_weigh,
-    tiling::{Sweep, Tiling},
+    sheet::ROW,
+    tiled::{
+        Profile,
+        gather::nlm_gather,
+        tiling::{Sweep, Tiling},
+        weigh::nlm_weigh,
+    },
 };
 use std::array;
 
-const SECONDS_A_PAIR: f64 = 1e-12;
+/// The padded samples in a brick. It is the same on every card, since cuts affect rounding.
+const BRICK_SAMPLES: usize = 1 << 25;
 
 type Weigh = Kernel<(*const f32, *mut f32, *mut f32, Brick, Sweep, Weighting, Profile)>;
 type Gather = Kernel<(*const f32, *const f32, *mut f32, *mut f32, Brick, Sweep, Weighting)>;
@@ -33,15 +37,13 @@ impl Variant {
 
     /// The variant that fits `job`, if any does. A tapered one fits smaller patches too.
     pub fn for_job(job: &Job) -> Option<Self> {
-        let is_uniform = job.taps.iter().all(|&tap| tap == 1.0);
-        Some(match (job.dimensions, job.image.channels, job.patch[2], is_uniform) {
+        Some(match (job.dimensions, job.image.channels, job.patch[2], job.is_even()) {
             (2, 1, 1, true) => Self::new::<2, 1, 1, false>(),
             (2, 1, 2, true) => Self::new::<2, 1, 2, false>(),
             (2, 1, 3, true) => Self::new::<2, 1, 3, false>(),
             (2, 1, 4, true) => Self::new::<2, 1, 4, false>(),
             (2, 1, 5, true) => Self::new::<2, 1, 5, false>(),
             (2, 1, ..=3, _) => Self::new::<2, 1, 3, true>(),
-            (2, 3, 1, true) => Self::new::<2, 3, 1, false>(),
             (2, 3, 2, true) => Self::new::<2, 3, 2, false>(),
             (2, 3, 3, true) => Self::new::<2, 3, 3, false>(),
             (2, 3, ..=3, _) => Self::new::<2, 3, 3, true>(),
@@ -53,13 +55,22 @@ impl Variant {
         })
     }
 
-    /// The margins before and after a brick. Tiles go a search radius and part of a tile past it,
-    /// and their neighbours' patches further still.
-    pub fn margins(&self, job: &Job) -> ([usize; 3], [usize; 3]) {
+    /// About how long a sample takes on an H100.
+    pub fn seconds_a_sample(&self, job: &Job) -> f64 {
+        let (fixed, a_pair) =
+            if job.dimensions == 3 { (60e-12, 0.9e-12) } else { (17e-12, 0.55e-12) };
+        (fixed + a_pair * job.offset_count() as f64)
+            * (1.0 + self.tiling.patch[2] as f64 * 0.2 * (job.dimensions - 1) as f64)
+    }
+
+    /// The bricks of a frame. Tiles go a search radius and part of a tile past one, and their
+    /// neighbours' patches further still, which its margins must hold.
+    pub fn bricks(&self, job: &Job) -> Vec<Brick> {
         let searches = |axis: usize| if axis == 0 { 1 } else { 2 };
         let before: [usize; 3] =
             array::from_fn(|axis| searches(axis) * job.search[axis] + self.tiling.patch[axis]);
-        (before, array::from_fn(|axis| before[axis] + self.tiling.tile()[axis] - 1))
+        let after = array::from_fn(|axis| before[axis] + self.tiling.tile()[axis] - 1);
+        job.bricks(before, after, (BRICK_SAMPLES, ROW))
     }
 
     /// Cuts the later half of the search window into boxes that a launch can take.
@@ -108,7 +119,7 @@ impl Variant {
         let most_tiles = sweeps.iter().map(|sweep| sweep.tiles.iter().product::<u32>()).max();
         let mut records =
             gpu.allocate(most_tiles.unwrap_or(0) as usize * self.tiling.record_len())?;
-        let mut totals = gpu.allocate(work.totals_len())?;
+        let mut totals = gpu.allocate(brick.padded_len() * (job.image.channels + 1))?;
         for (index, &sweep) in sweeps.iter().enumerate() {
             let [z, y, x] = sweep.tiles.map(|tiles| tiles as usize);
             let sweep = Sweep { is_first: index == 0, is_last: index + 1 == sweeps.len(), ..sweep };
@@ -136,7 +147,7 @@ impl Variant {
                 );
                 gpu.launch(self.gather, pixel_grid(brick.size), arguments)?;
             }
-            work.pace(pacer, [index, sweeps.len()], SECONDS_A_PAIR)?;
+            work.pace(pacer, [index, sweeps.len()])?;
         }
         Ok(())
     }

@@ -3,8 +3,10 @@
 //! Nothing here subtracts. A running sum would keep the rounding error of a hot pixel long after
 //! the pixel had left the window.
 
-use super::formula::add_square;
-use crate::block::warp::{shuffle_down, shuffle_up};
+use crate::{
+    block::warp::{shuffle_down, shuffle_up},
+    nlm::formula::add_square,
+};
 use cuda_std::math::fma;
 
 /// The most windows that a thread sums along one axis.

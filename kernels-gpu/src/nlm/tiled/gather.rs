@@ -1,10 +1,12 @@
 //! Adds up the records that the tiled kernel leaves.
 
 use super::{
-    brick::{Brick, PIXEL_THREADS, own_pixel},
-    formula::Weighting,
     sums::Sums,
     tiling::{Sweep, Tiling},
+};
+use crate::nlm::{
+    brick::{Brick, PIXEL_THREADS, own_pixel},
+    formula::Weighting,
 };
 use cuda_std::kernel;
 
@@ -13,7 +15,7 @@ use cuda_std::kernel;
 /// # Safety
 /// The grid covers the brick as [`own_pixel`] says. `records` and `totals` are what `nlm_weigh`
 /// left, and `image` and `result` have the brick's layout.
-#[kernel(threads = PIXEL_THREADS, each(D = [2], C = [1], P = [1, 2, 3, 4, 5]), each(D = [2], C = [3], P = [1, 2, 3]), each(D = [3], C = [1], P = [1, 2, 3]))]
+#[kernel(threads = PIXEL_THREADS, each(D = [2], C = [1], P = [1, 2, 3, 4, 5]), each(D = [2], C = [3], P = [2, 3]), each(D = [3], C = [1], P = [1, 2, 3]))]
 pub unsafe fn nlm_gather<const D: usize, const C: usize, const P: usize>(
     image: *const f32,
     records: *const f32,

@@ -3,20 +3,32 @@
 //! The passes treat a plane of the padded brick as one long row, in which an offset is a fixed
 //! step. What they compute in the margins is never read.
 
+mod windows;
+
 use super::job::Job;
 use crate::{Result, device::Cpu, vectorised};
 use cuda_std::math::fma;
 use kernels_gpu::nlm::{
     brick::{Brick, Image},
-    formula::{Weighting, add_pulls, add_square},
+    formula::{Weighting, add_pull, add_square},
 };
 use ndarray::{ArrayViewMut4, Axis, ShapeBuilder};
+use windows::Windows;
 
 /// The padded samples in a brick of an image, and of a volume.
 const BRICK_SAMPLES: [usize; 2] = [24_000, 160_000];
 
-/// The window sums that stay in vector registers while a window's terms go by.
-const RUN: usize = 64;
+/// About how long the job takes on one core.
+pub fn seconds(job: &Job) -> f64 {
+    // A volume's bricks are mostly margin, and channels share their weights.
+    let (terms, channels) = (Windows::new(job).terms_read() as f64, job.image.channels as f64);
+    let margins = 1.0 + job.patch[2] as f64 / 40.0;
+    let a_pair =
+        margins * if job.dimensions == 3 { 1.9 + 0.15 * terms } else { 1.3 + 0.07 * terms };
+    job.samples() as f64
+        * (8.0 + job.offset_count() as f64 * a_pair * (0.55 + 0.45 / channels))
+        * 1e-9
+}
 
 pub fn denoise(
     cpu: &Cpu,
@@ -25,16 +37,19 @@ pub fn denoise(
     job: &Job,
     weighting: Weighting,
 ) -> Result<()> {
-    let budget = BRICK_SAMPLES[job.dimensions - 2] * job.image.channels.min(3);
-    let bricks = job.bricks(job.reach(), job.reach(), budget);
+    let most = BRICK_SAMPLES[job.dimensions - 2] * job.image.channels.min(3);
+    // A small image is cut finer, so that every thread has a brick. No cut changes the result.
+    let budget = (2 * image.len() / cpu.threads()).clamp(most / 4, most);
+    let bricks = job.bricks(job.reach(), job.reach(), (budget, 1));
     let frames = image.chunks(job.frame_len()).zip(out.chunks_mut(job.frame_len()));
     let tasks: Vec<_> = frames
         .flat_map(|(image, out)| {
             bricks.iter().zip(cut(out, &bricks[0])).map(move |task| (image, task))
         })
         .collect();
-    cpu.for_each_with(tasks.into_iter(), Scratch::default, |scratch, (image, (brick, out))| {
-        scratch.start(image, brick, weighting);
+    let new_scratch = || Scratch { windows: Windows::new(job), ..Scratch::default() };
+    cpu.for_each_with(tasks.into_iter(), new_scratch, |scratch, (image, (brick, out))| {
+        vectorised!(|_| scratch.start(image, brick, weighting));
         for offset in job.offsets() {
             vectorised!(|_| scratch.add_pairs(job, brick, offset, weighting));
         }
@@ -66,6 +81,7 @@ struct Scratch {
     /// For each plane, those summed along y too.
     along_y: Vec<f32>,
     weights: Vec<f32>,
+    windows: Windows,
 }
 
 /// The distance from a plane's first pixel to just past its last, in rows as long as padded ones.
@@ -74,21 +90,32 @@ fn span(brick: &Brick) -> usize {
 }
 
 impl Scratch {
+    #[inline(always)]
     fn start(&mut self, image: &[f32], brick: &Brick, weighting: Weighting) {
         let ([planes, rows, columns], channels) = (brick.padded, brick.image.channels);
-        let columns: Vec<_> = (0..columns).map(|x| brick.source_offset(2, x)).collect();
-        self.padded.clear();
-        for (channel, z, y) in ndarray::indices((channels, planes, rows)) {
-            let row = channel * brick.image.channel_stride
+        // Only the columns outside the image need mirroring.
+        let left = brick.margin[2].saturating_sub(brick.start[2]);
+        let right = columns.min(brick.margin[2] + brick.image.extent[2] - brick.start[2]);
+        self.padded.resize(channels * brick.padded_len(), 0.0);
+        let places = ndarray::indices((channels, planes, rows));
+        for ((channel, z, y), row) in places.into_iter().zip(self.padded.chunks_mut(columns)) {
+            let samples = &image[channel * brick.image.channel_stride
                 + brick.source_offset(0, z)
-                + brick.source_offset(1, y);
-            self.padded.extend(columns.iter().map(|x| weighting.scaled(image[row + x])));
+                + brick.source_offset(1, y)..];
+            let (inside, from) =
+                (&mut row[left..right], &samples[brick.source_offset(2, left)..][..right - left]);
+            for x in 0..inside.len() {
+                inside[x] = weighting.scaled(from[x]);
+            }
+            for x in (0..left).chain(right..columns) {
+                row[x] = weighting.scaled(samples[brick.source_offset(2, x)]);
+            }
         }
         self.totals.clear();
         self.totals.resize((channels + 1) * brick.size[0] * span(brick), 0.0);
         for (buffer, len) in [
-            (&mut self.squares, rows * columns.len()),
-            (&mut self.along_x, rows * columns.len()),
+            (&mut self.squares, rows * columns),
+            (&mut self.along_x, rows * columns),
             (&mut self.along_y, brick.padded_len()),
             (&mut self.weights, brick.padded_len()),
         ] {
@@ -119,15 +146,15 @@ impl Scratch {
                 }
             }
             let along_x = &mut self.along_x[..len + 2 * radius * pitch];
-            smooth(squares, 1, &job.taps, along_x);
+            self.windows.sum(squares, 1, along_x);
             let along_y = if job.dimensions == 3 { &mut self.along_y[..] } else { &mut *weights };
-            smooth(along_x, pitch, &job.taps, &mut along_y[plane * len..][..len]);
+            self.windows.sum(along_x, pitch, &mut along_y[plane * len..][..len]);
         }
         if job.dimensions == 3 {
-            smooth(&self.along_y, len, &job.taps, weights);
+            self.windows.sum(&self.along_y, len, weights);
         }
         for entry in &mut *weights {
-            *entry = exp2(weighting.log_weight(*entry - weighting.allowance, 0.0));
+            *entry = exp2(weighting.log_weight_at(*entry));
         }
 
         let (weight_sums, moments) = self.totals.split_at_mut(brick.size[0] * span);
@@ -143,8 +170,8 @@ impl Scratch {
                 let [before, own, after] =
                     [at - step, at, at + step].map(|at| &samples[at..][..span]);
                 for i in 0..span {
-                    moments[i] =
-                        add_pulls(moments[i], own[i], (ahead[i], after[i]), (behind[i], before[i]));
+                    let moment = add_pull(moments[i], own[i], ahead[i], after[i]);
+                    moments[i] = add_pull(moment, own[i], behind[i], before[i]);
                 }
             }
         }
@@ -170,32 +197,6 @@ impl Scratch {
             }
         }
     }
-}
-
-/// Writes the weighted sum of the window that starts at each term and has one every `stride`.
-#[inline(always)]
-fn smooth(terms: &[f32], stride: usize, taps: &[f32], out: &mut [f32]) {
-    let Some(last) = out.len().checked_sub(RUN) else {
-        for (first, out) in out.iter_mut().enumerate() {
-            [*out] = window_sums(&terms[first..], stride, taps);
-        }
-        return;
-    };
-    // The last run overlaps the one before it.
-    for first in (0..out.len()).step_by(RUN).map(|first| first.min(last)) {
-        out[first..][..RUN].copy_from_slice(&window_sums::<RUN>(&terms[first..], stride, taps));
-    }
-}
-
-#[inline(always)]
-fn window_sums<const N: usize>(terms: &[f32], stride: usize, taps: &[f32]) -> [f32; N] {
-    let mut sums = [0.0; N];
-    for (index, &tap) in taps.iter().enumerate() {
-        for (sum, &term) in sums.iter_mut().zip(&terms[index * stride..][..N]) {
-            *sum = fma(tap, term, *sum);
-        }
-    }
-    sums
 }
 
 /// 2 to the power `x <= 0`, to 3 parts in 10^7, or 0 below 2^-126. Unlike `f32::exp2`, it vectorises.

@@ -5,13 +5,18 @@
 //! belong to other blocks, so their sums go to a record, and `gather` adds those up in a fixed order.
 
 use super::{
-    brick::Brick,
-    formula::Weighting,
     pairs::{LINES, Pairs, Profile, Scales},
     sums::Sums,
     tiling::{LANES, Sweep, Tiling},
 };
-use crate::block::warp;
+use crate::{
+    block::warp,
+    nlm::{
+        brick::Brick,
+        formula::Weighting,
+        sheet::{ROW, Sheet},
+    },
+};
 use cuda_std::{kernel, shared::dynamic_shared_mem, thread, warp::lane_id};
 
 /// The most rows of samples that any variant keeps in shared memory.
@@ -21,13 +26,13 @@ const MAX_STAGED_ROWS: usize = 28;
 ///
 /// # Safety
 /// The grid has a block for each tile. `padded` is the brick's copy, whose margin holds every patch
-/// of every pair of those tiles. `totals` has its shape, and `records` room for each tile's.
+/// of every pair of those tiles. `totals` has an entry for each padded pixel, and `records` room for each tile's.
 #[kernel(
     threads = (Tiling::of(D, C, P, TAPERED).warps * LANES) as u32,
     blocks = Tiling::of(D, C, P, TAPERED).resident_blocks() as u32,
     shared = Tiling::of(D, C, P, TAPERED).shared_bytes(),
     each(D = [2], C = [1], P = [1, 2, 3, 4, 5], TAPERED = [false]),
-    each(D = [2], C = [3], P = [1, 2, 3], TAPERED = [false]),
+    each(D = [2], C = [3], P = [2, 3], TAPERED = [false]),
     each(D = [3], C = [1], P = [1, 2, 3], TAPERED = [false]),
     each(D = [2], C = [1, 3], P = [3], TAPERED = [true]),
     each(D = [3], C = [1], P = [2], TAPERED = [true])
@@ -45,22 +50,20 @@ pub unsafe fn nlm_weigh<const D: usize, const C: usize, const P: usize, const TA
     let warp = thread::thread_idx_x() as usize / LANES % tiling.warps;
     let place = [thread::block_idx_z(), thread::block_idx_y(), thread::block_idx_x()];
     let corner = |axis: usize| {
-        sweep.origin[axis] as isize + (place[axis] as usize * tiling.tile()[axis]) as isize
-            - tiling.patch[axis] as isize
+        sweep.origin[axis] + (place[axis] * tiling.tile()[axis] as u32) as i32
+            - tiling.patch[axis] as i32
     };
     let [dz, dy, dx] = sweep.first_offset;
     // SAFETY: the margin holds the tile and its neighbours, no thread leaves early, and the record
     // is this block's alone.
     unsafe {
-        let corner = brick.padded_index([corner(0), corner(1), corner(2)]);
-        let own_corner = corner + brick.step([0, (warp * tiling.thread[1]) as isize, 0]) as usize;
-        let first_pixel =
-            own_corner + brick.step([tiling.patch[0] as isize, P as isize, 0]) as usize;
-        let totals = totals.add(first_pixel * (C + 1));
+        let (sheet, own_rows) = (Sheet::of(&brick), (warp * tiling.thread[1]) as i32);
+        let [z, y, x] = [corner(0), corner(1), corner(2)];
+        let first_pixel = [z + tiling.patch[0] as i32, y + own_rows + P as i32, x];
+        let totals = totals.add(brick.padded_index(first_pixel.map(|at| at as isize)) * (C + 1));
         let mut tile = Tile::<D, C, P, TAPERED>::new(warp);
-        tile.load_near(padded.add(own_corner), &brick);
-        let to_far = brick.step([dz as isize, dy as isize, dx as isize]);
-        tile.stage(padded.add(corner).offset(to_far), &brick, &sweep);
+        tile.load_near(padded, &sheet, sheet.place([z, y + own_rows, x]));
+        tile.stage(padded, &sheet, sheet.place([z + dz, y + dy, x + dx]), &sweep);
         thread::sync_threads();
 
         let scales = Tile::<D, C, P, TAPERED>::scales(weighting, profile);
@@ -150,23 +153,23 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     /// Copies the samples under every neighbour's patch to shared memory.
     ///
     /// # Safety
-    /// The whole block makes the call, and `from` is the first of those samples in the padded brick.
+    /// The whole block makes the call, and `corner` is the first of those samples in `padded`.
     #[inline(always)]
-    unsafe fn stage(&self, from: *const f32, brick: &Brick, sweep: &Sweep) {
+    unsafe fn stage(&self, padded: *const f32, sheet: &Sheet, corner: [i32; 2], sweep: &Sweep) {
         let ([planes, rows], threads) = (Self::STAGED, Self::TILING.warps * LANES);
         let last_row = Self::TILING.tile()[1] + 2 * P + sweep.offsets[1] as usize - 2;
         let columns = Self::TILING.columns() as u32 + sweep.offsets[2] - 1;
         for index in (thread::thread_idx_x()..(C * planes) as u32 * columns).step_by(threads) {
             let (layer, column) = ((index / columns) as usize, (index % columns) as usize);
-            let top = brick.step([(layer % planes) as isize, 0, column as isize]) as usize;
+            let top = sheet.index(corner, sheet.step([(layer % planes) as i32, 0, column as i32]));
             // SAFETY: the caller vouches for the source, and the sweep fits the tiling.
             unsafe {
-                let from = from.add(layer / planes * brick.padded_len() + top);
+                let from = padded.add(layer / planes * sheet.floats() + top);
                 let to = self.staged.add(layer * rows * Self::PITCH + Self::TILING.slot(column));
                 // A whole column is read before any of it is written, to wait for memory only once.
                 let mut samples = [0.0; MAX_STAGED_ROWS];
                 for row in 0..rows {
-                    samples[row] = *from.add(row.min(last_row) * brick.padded[2]);
+                    samples[row] = *from.add(row.min(last_row) * ROW);
                 }
                 for row in 0..rows {
                     *to.add(row * Self::PITCH) = samples[row];
@@ -178,20 +181,17 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     /// Reads the samples under the thread's own patches.
     ///
     /// # Safety
-    /// `from` is the warp's first such sample in the padded brick.
+    /// `corner` is the place of the warp's first such sample in the sheets of `padded`.
     #[inline(always)]
-    unsafe fn load_near(&mut self, from: *const f32, brick: &Brick) {
-        for row in 0..Self::SAMPLE_ROWS {
-            for index in 0..Self::BREADTH {
-                let at = brick.step([
-                    Self::plane(index) as isize,
-                    row as isize,
-                    Self::column(index) as isize,
-                ]);
-                for channel in 0..C {
+    unsafe fn load_near(&mut self, padded: *const f32, sheet: &Sheet, corner: [i32; 2]) {
+        for index in 0..Self::BREADTH {
+            let step = sheet.step([Self::plane(index) as i32, 0, Self::column(index) as i32]);
+            for channel in 0..C {
+                let top = channel * sheet.floats() + sheet.index(corner, step);
+                for row in 0..Self::SAMPLE_ROWS {
                     // SAFETY: the caller vouches for the tile.
                     self.pairs.near[row][index][channel] =
-                        unsafe { *from.add(channel * brick.padded_len()).offset(at) };
+                        unsafe { *padded.add(top).add(row * ROW) };
                 }
             }
         }

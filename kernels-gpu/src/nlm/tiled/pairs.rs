@@ -1,11 +1,11 @@
 //! The inner loop of the tiled kernel: one thread's pixels against their neighbours, in registers.
 
 use super::{
-    formula::Weighting,
     sums::Sums,
     tiling::Tiling,
     window::{MAX_WINDOWS, Squared, Taps, Window},
 };
+use crate::nlm::formula::Weighting;
 use cuda_std::math::approx_exp2;
 
 /// The most rows that a thread's patches cover.
