@@ -9,7 +9,7 @@ use crate::{
 };
 use kernels_gpu::sfego::sum::Summable;
 use ndarray::{ArrayD, ArrayView};
-use std::cell::Cell;
+use std::{cell::Cell, f64::consts::PI};
 
 /// A resize counts as one part in this many of a band's progress.
 const RESIZE_PARTS: usize = 1 << 20;
@@ -25,24 +25,32 @@ pub struct Job {
     /// 2 for an image, whose depth is 1, or 3 for a volume.
     pub rank: usize,
     pub radius: usize,
+    is_bytes: bool,
 }
 
 impl Job {
-    pub fn new(spatial: &[usize], radius: usize) -> Self {
+    pub fn new(spatial: &[usize], radius: usize, dtype: DType) -> Self {
         let mut sides = [1; 3];
         sides[3 - spatial.len()..].copy_from_slice(spatial);
-        Self { sides, rank: spatial.len(), radius }
+        Self { sides, rank: spatial.len(), radius, is_bytes: dtype == DType::U8 }
     }
 
     pub fn plane_len(&self) -> usize {
         self.sides.iter().product()
     }
 
-    /// The cost of one pixel.
-    pub fn pixel_cost(&self) -> Cost {
-        let reach = self.radius as f64 + 1.0;
-        let steps = if self.rank == 2 { 3.0 * reach.powi(2) } else { 7.0 * reach.powi(4) } + 100.0;
-        Cost { cpu_seconds: steps * 1.5e-10, gpu_seconds: steps * 3e-13 }
+    /// The cost of so many `pixels`.
+    pub fn cost(&self, pixels: f64) -> Cost {
+        let reach = self.radius as f64 + 0.7;
+        // Nanoseconds on a core and picoseconds on an H100: for a pixel, and for each of its steps.
+        let (steps, [cpu, gpu]) = match (self.rank, self.is_bytes) {
+            (2, true) => (PI * reach.powi(2), [[15.0, 0.28], [23.0, 0.3]]),
+            (2, false) => (PI * reach.powi(2), [[27.0, 0.36], [36.0, 0.62]]),
+            (_, true) => (reach.powf(3.7), [[100.0, 2.1], [75.0, 2.5]]),
+            (_, false) => (reach.powf(3.7), [[140.0, 3.2], [120.0, 3.9]]),
+        };
+        let total = |[fixed, a_step]: [f64; 2]| pixels * (fixed + a_step * steps);
+        Cost { cpu_seconds: total(cpu) * 1e-9, gpu_seconds: total(gpu) * 1e-12 }
     }
 }
 
@@ -78,7 +86,8 @@ impl<T: Element> Scratch<T> {
 
 /// Fills `out` with the bands of `image`.
 pub fn run(plan: &Plan, device: &Device, image: Source, mut out: Vec<Target>) -> Result<()> {
-    let (backend, layout) = (device.backend(&image, out.first(), cost(plan))?, &plan.layout);
+    let (backend, layout) =
+        (device.backend(&image, out.first(), cost(plan, image.dtype()))?, &plan.layout);
     let mut arrays = vec![(image.planar(layout).strided().clone(), image.dtype().pixel())];
     // Bands are made one after another, so one of them stands for all.
     let band = out.iter().max_by_key(|band| band.strided().gpu.is_some());
@@ -121,14 +130,14 @@ fn run_whole(plan: &Plan, backend: Backend, image: &Source, out: Vec<Target>) ->
     })
 }
 
-fn cost(plan: &Plan) -> Cost {
+fn cost(plan: &Plan, dtype: DType) -> Cost {
     let Layout { frames, channels, spatial, .. } = &plan.layout;
     let mut total = Cost { cpu_seconds: 0.0, gpu_seconds: 0.0 };
     for scale in plan.scales {
-        let job = Job::new(&scale.working_sides(spatial), scale.radius);
+        let job = Job::new(&scale.working_sides(spatial), scale.radius, dtype);
         let pixels = job.sides.iter().fold((frames * channels) as f64, |n, &side| n * side as f64);
-        total.cpu_seconds += pixels * job.pixel_cost().cpu_seconds;
-        total.gpu_seconds += pixels * job.pixel_cost().gpu_seconds;
+        total.cpu_seconds += job.cost(pixels).cpu_seconds;
+        total.gpu_seconds += job.cost(pixels).gpu_seconds;
     }
     total
 }
@@ -143,13 +152,13 @@ fn bands<T: Summable + Element>(
 ) -> Result<()> {
     let (spatial, axes) = (&plan.layout.spatial, plan.layout.planar_axes());
     let resize = |sides: &[usize]| Resize::new(sides).axes(axes);
-    let cost = cost(plan);
+    let cost = cost(plan, T::DTYPE);
     // Neighbours in a table often share their working image.
     let mut kept: Option<Scratch<T>> = None;
     for (index, (scale, out)) in plan.scales.iter().zip(out).enumerate() {
         let (device, out) = (device.stage(index, plan.scales.len()), out.planar(&plan.layout));
         let sides = scale.working_sides(spatial);
-        let job = Job::new(&sides, scale.radius);
+        let job = Job::new(&sides, scale.radius, T::DTYPE);
         if sides == *spatial {
             band::<T>(&device, job, cost, image.clone(), out, before_writing)?;
             continue;

@@ -11,6 +11,7 @@ use crate::{
 };
 use cuda_std::launch::{Arguments, Kernel};
 use kernels_gpu::sfego::{
+    ball::census_sides,
     byte_vote::{self, sfego_byte_vote},
     integral::{self, sfego_direct_integral, sfego_integral},
     magnitude::{self, sfego_magnitude},
@@ -66,7 +67,7 @@ pub fn bands<T: Summable + Element>(
     Ok(())
 }
 
-/// The passes over a group of planes. Each is unsafe because its pointers must start such a group.
+/// The passes over a group of planes.
 struct Run<'a> {
     gpu: &'a Gpu,
     job: Job,
@@ -81,6 +82,9 @@ struct Run<'a> {
 impl Run<'_> {
     /// Launches the first of `kernels` on every `tile`, or the second if shared memory cannot hold
     /// the `bytes` of a tile's copy. Only the gradient's `is_slow` pass counts as progress.
+    ///
+    /// # Safety
+    /// The kernels' other `arguments` meet their conditions.
     unsafe fn on_tiles<A: Arguments>(
         &mut self,
         kernels: [Kernel<A>; 2],
@@ -93,7 +97,7 @@ impl Run<'_> {
         let (count, is_shared) = (tiling.count(), bytes <= card.shared_per_block);
         require(count <= MOST_TILES, "image", sides, "a shape of fewer than 2^32 tiles")?;
         let (group, samples) = (self.group, self.group * tile.iter().product::<usize>());
-        let tile_seconds = self.job.pixel_cost().gpu_seconds * samples as f64;
+        let tile_seconds = self.job.cost(samples as f64).gpu_seconds;
         let (kernel, shared, batch) = match is_shared {
             true => (kernels[0], bytes, (BATCH_SECONDS / tile_seconds).ceil() as usize),
             false => {
@@ -124,6 +128,10 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Each pixel's winning step.
+    ///
+    /// # Safety
+    /// `image` starts the group.
     unsafe fn vote<T: Summable + Element>(
         &mut self,
         image: *const T,
@@ -149,6 +157,10 @@ impl Run<'_> {
         Ok(steps)
     }
 
+    /// The gradients that the vote's `steps` stand for.
+    ///
+    /// # Safety
+    /// `image` starts the group.
     unsafe fn magnitude<T: Summable>(
         &mut self,
         image: *const T,
@@ -173,15 +185,25 @@ impl Run<'_> {
         Ok(field)
     }
 
+    /// The gradients of volumes.
+    ///
+    /// # Safety
+    /// `volume` starts the group.
     unsafe fn search<T: Summable + Element>(
         &mut self,
         volume: *const T,
     ) -> Result<Buffer<'static, [f32; 4]>> {
         let (gpu, Job { sides, radius, .. }) = (self.gpu, self.job);
         let (ball, small @ [depth, height, width]) =
-            (Ball::of(radius), search::census_sides(sides, radius));
+            (Ball::of(radius), census_sides(sides, radius));
         let stops = gpu.cached(&[radius], || ball.stops.clone())?;
-        let moves = gpu.cached(&[radius], || ball.moves.clone())?;
+        let (words, kernels) = match T::DTYPE {
+            DType::U8 => (2, [sfego_search::<T, 2, true>(), sfego_search::<T, 2, false>()]),
+            _ => (4, [sfego_search::<T, 4, true>(), sfego_search::<T, 4, false>()]),
+        };
+        let bytes = search::patch(radius, words, true).bytes::<i32>();
+        let patch = search::patch(radius, words, bytes <= gpu.properties().shared_per_block);
+        let moves = gpu.cached(&[radius, words], move || ball.moves(&patch))?;
         let units = gpu.cached(&[radius], || ball.units.clone())?;
         let censuses = gpu.cached(&[radius, depth, height, width], move || ball.censuses(small))?;
         let tables = search::Tables {
@@ -193,11 +215,7 @@ impl Run<'_> {
             units: units.as_ptr(),
         };
         let mut field = gpu.allocate(self.group * self.job.plane_len())?;
-        let (words, kernels) = match T::DTYPE {
-            DType::U8 => (2, [sfego_search::<T, 2, true>(), sfego_search::<T, 2, false>()]),
-            _ => (4, [sfego_search::<T, 4, true>(), sfego_search::<T, 4, false>()]),
-        };
-        let (out, bytes) = (field.as_mut_ptr(), search::patch(radius, words).bytes::<i32>());
+        let out = field.as_mut_ptr();
         // SAFETY: the arrays are planes of the job, and the tables are for its sides and radius.
         unsafe {
             self.on_tiles(kernels, (search::TILE, bytes), true, |tiles| {
@@ -207,12 +225,16 @@ impl Run<'_> {
         Ok(field)
     }
 
+    /// Writes the `band` of the group's `field`.
+    ///
+    /// # Safety
+    /// `band` starts the group.
     unsafe fn integral<const N: usize>(
         &mut self,
         field: &Buffer<[f32; N]>,
         band: *mut f32,
     ) -> Result<()> {
-        let (gpu, Job { sides, rank, radius }) = (self.gpu, self.job);
+        let (gpu, Job { sides, rank, radius, .. }) = (self.gpu, self.job);
         let table = Columns::of(rank, radius);
         let columns = gpu.cached(&[rank, radius], || table.columns.clone())?;
         let weights = gpu.cached(&[rank, radius], || table.weights.clone())?;

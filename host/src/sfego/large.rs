@@ -7,7 +7,7 @@ use super::{
 use crate::{
     DType, Device, Operation, Result,
     array::{Source, Spec, Target},
-    device::{Backend, Cost},
+    device::Backend,
     geometry::Resize,
     large::{Halo, Pieces, Stored},
 };
@@ -51,8 +51,8 @@ fn band(plan: &Plan, backend: &Backend, radius: usize, image: &Source, out: Targ
     // The integral reads gradients a radius away, and each of those reads as far again.
     let halo = |axis| Halo::even(axis, if axis < first { 0 } else { 2 * radius });
     let work = &|device: &Device, piece: Source, out: Target| {
-        let job = Job::new(&piece.shape()[first..], radius);
-        let cost = Cost { cpu_seconds: 1.0, gpu_seconds: 0.0 };
+        let job = Job::new(&piece.shape()[first..], radius, piece.dtype());
+        let cost = job.cost(piece.len() as f64);
         with_pixel!(piece.dtype(), T => decompose::band::<T>(device, job, cost, piece, out, &|| Ok(())))
     };
     let halos = (0..image.shape().len()).map(halo).collect();

@@ -10,6 +10,8 @@ pub trait Sum: Copy + Default + Send + Sync + 'static {
     fn minus(self, other: Self) -> Self;
     /// `self * count`.
     fn times(self, count: i32) -> Self;
+    /// The nearest float.
+    fn to_f32(self) -> f32;
     /// `self * count - other * other_count`, worked out in 64 bits and then rounded.
     fn cross(self, count: i32, other: Self, other_count: i32) -> f32;
 }
@@ -30,8 +32,12 @@ macro_rules! sums {
                 $times(self, count as Self)
             }
             #[inline(always)]
+            fn to_f32(self) -> f32 {
+                self as f32
+            }
+            #[inline(always)]
             fn cross(self, count: i32, other: Self, other_count: i32) -> f32 {
-                <$wide>::from(self).times(count).minus(<$wide>::from(other).times(other_count)) as f32
+                <$wide>::from(self).times(count).minus(<$wide>::from(other).times(other_count)).to_f32()
             }
         }
     )*};
@@ -49,21 +55,38 @@ pub trait Summable: Pixel {
     type RowSum: Sum + From<Self>;
     /// For exact sums over half a ball of [`FixedPoint`] words.
     type BallSum: Sum + From<i32>;
+    /// For the difference of two such means, times both of their counts.
+    type Numerator: Sum + From<Self::BallSum>;
+
+    /// The integer for this value.
+    fn word(self, fixed: FixedPoint) -> i32;
 }
 
-impl Summable for u8 {
-    type RowSum = i32;
-    type BallSum = i32;
-}
+macro_rules! integers {
+    ($($type:ty: $numerator:ty),*) => {$(
+        impl Summable for $type {
+            type RowSum = i32;
+            type BallSum = i32;
+            type Numerator = $numerator;
 
-impl Summable for u16 {
-    type RowSum = i32;
-    type BallSum = i32;
+            #[inline(always)]
+            fn word(self, _: FixedPoint) -> i32 {
+                self.into()
+            }
+        }
+    )*};
 }
+integers!(u8: i32, u16: i64);
 
 impl Summable for f32 {
     type RowSum = f64;
     type BallSum = i64;
+    type Numerator = i64;
+
+    #[inline(always)]
+    fn word(self, fixed: FixedPoint) -> i32 {
+        (self * fixed.scale) as i32
+    }
 }
 
 /// How the voxels of one tile become integers, of which two can be added.
@@ -90,26 +113,23 @@ impl FixedPoint {
         let unit = if T::IS_INTEGER { 127 } else { largest().max(29) - 28 };
         Self { scale: f32::from_bits((254 - unit) << 23), unit: f32::from_bits(unit << 23) }
     }
-
-    /// The integer for `value`.
-    #[inline(always)]
-    pub fn word(self, value: f32) -> i32 {
-        (value * self.scale) as i32
-    }
 }
 
 /// Some of a pixel's neighbours: their sum and their number.
 #[derive(Clone, Copy, Debug)]
 pub struct Group<S> {
-    /// The sum of their values.
-    pub sum: S,
-    /// How many there are.
-    pub count: i32,
+    sum: S,
+    count: i32,
 }
 
 impl<S: Sum> Group<S> {
-    /// The mean of this group less the mean of `other`, where both hold differences from the centre
-    /// pixel. An empty group then has the centre's value.
+    /// `count` neighbours whose values add up to `sum`, as differences from the `centre`.
+    #[inline(always)]
+    pub fn about(centre: S, sum: S, count: i32) -> Self {
+        Self { sum: sum.minus(centre.times(count)), count }
+    }
+
+    /// The mean of this group less the mean of `other`. An empty group has the centre's value.
     #[inline(always)]
     pub fn contrast(self, other: Self) -> f32 {
         let (mine, theirs) = (self.count.max(1), other.count.max(1));

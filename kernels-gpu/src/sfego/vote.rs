@@ -5,7 +5,7 @@
 
 use super::tile::{Patch, Room, THREADS, Tiles, WARPS, copy_table, thread_position};
 use crate::Pixel;
-use core::ops::Range;
+use core::ops::{Add, Range};
 use cuda_std::{kernel, math::fma, memory::load_wide};
 
 /// The words of a tile's row that each thread votes for, a warp's width apart.
@@ -20,60 +20,92 @@ pub fn patch(radius: usize) -> Patch {
     Patch::dense(TILE, 2, radius)
 }
 
-/// The value of a neighbour outside the image.
-pub const MISSING: f32 = f32::NEG_INFINITY;
-
 /// The offsets in a tile of the neighbours `k`, `k + q`, `k + 2q` and `k + 3q`, where `q` is a
 /// quarter of their number. A table of them runs to `k = q + 1`, as kernels read one ahead.
 pub type Round = [i32; 4];
 
-/// A neighbour, as the vote sees it.
-#[derive(Clone, Copy, Debug)]
-pub struct Voter {
-    value: f32,
-    /// 1 if it is brighter than the centre, or else 0.
-    weight: f32,
+/// A number that holds a pixel's value, and any total of votes.
+pub trait Level: Copy + PartialOrd + Add<Output = Self> + Send + Sync {
+    /// 0.
+    const ZERO: Self;
+    /// 1.
+    const ONE: Self;
+    /// The value of a neighbour outside the image.
+    const MISSING: Self;
+
+    /// `self`, less `amount` if `condition` holds.
+    fn less_if(self, condition: bool, amount: Self) -> Self;
 }
 
-impl Voter {
+/// A GPU adds floats at twice the rate of integers.
+impl Level for f32 {
+    const ZERO: Self = 0.0;
+    const ONE: Self = 1.0;
+    const MISSING: Self = f32::NEG_INFINITY;
+
+    #[inline(always)]
+    fn less_if(self, condition: bool, amount: Self) -> Self {
+        // Arithmetic in place of a choice, which would run at half the rate.
+        fma(one_if(condition), -amount, self)
+    }
+}
+
+/// For bytes.
+impl Level for i16 {
+    const ZERO: Self = 0;
+    const ONE: Self = 1;
+    const MISSING: Self = -1;
+
+    #[inline(always)]
+    fn less_if(self, condition: bool, amount: Self) -> Self {
+        if condition { self - amount } else { self }
+    }
+}
+
+#[inline(always)]
+fn one_if<L: Level>(condition: bool) -> L {
+    if condition { L::ONE } else { L::ZERO }
+}
+
+/// A neighbour, as the vote sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Voter<L> {
+    value: L,
+    /// 1 if it is brighter than the centre, or else 0.
+    weight: L,
+}
+
+impl<L: Level> Voter<L> {
     /// The neighbour `value` of a pixel whose own value is `centre`.
     #[inline(always)]
-    pub fn new(value: f32, centre: f32) -> Self {
-        Self { value, weight: if value > centre { 1.0 } else { 0.0 } }
+    pub fn new(value: L, centre: L) -> Self {
+        Self { value, weight: one_if(value > centre) }
     }
 
     /// The total after a step at which this neighbour leaves the near half and `entering` joins it.
     #[inline(always)]
-    pub fn vote(self, entering: Self, total: f32) -> f32 {
-        // Arithmetic in place of a choice, which would run at half the rate.
-        let falls = if self.value > entering.value { 1.0 } else { 0.0 };
-        fma(falls, -self.weight - entering.weight, total + entering.weight)
+    pub fn vote(self, entering: Self, total: L) -> L {
+        (total + entering.weight)
+            .less_if(self.value > entering.value, self.weight + entering.weight)
     }
 }
 
-/// A direction's standing. Totals are floats because a GPU adds those at twice the rate.
+/// A direction's standing.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct Standing<L, Step> {
     /// The total of the votes up to its step.
-    pub total: f32,
+    pub total: L,
     /// The value of the neighbour in that direction, which breaks ties.
-    pub value: f32,
+    pub value: L,
     /// The step.
-    pub step: u32,
+    pub step: Step,
 }
 
-impl Standing {
-    /// The lead before the first step, whose direction holds `value`.
-    #[inline(always)]
-    pub fn opening(value: f32) -> Self {
-        Self { total: 0.0, value, step: 0 }
-    }
-
+impl<L: Level, Step: Copy> Standing<L, Step> {
     /// The lead once `later` has challenged this one.
     #[inline(always)]
     pub fn or(self, later: Self) -> Self {
-        let bonus = if later.value > self.value { 1.0 } else { 0.0 };
-        let wins = later.total + bonus > self.total;
+        let wins = later.total + one_if(later.value > self.value) > self.total;
         Self {
             total: if wins { later.total } else { self.total },
             value: if wins { later.value } else { self.value },
@@ -110,8 +142,8 @@ fn winners(
     };
     let (mut leaving, mut offsets) = (next_round().map(voters), next_round());
     let mut totals = [[0.0; WORDS]; 4];
-    let mut leads = [[Standing { total: f32::MIN, value: MISSING, step: 0 }; WORDS]; 4];
-    leads[0] = at(offsets[1]).map(Standing::opening);
+    let mut leads = [[Standing { total: f32::MIN, value: f32::MISSING, step: 0 }; WORDS]; 4];
+    leads[0] = at(offsets[1]).map(|value| Standing { total: 0.0, value, step: 0 });
     in_pairs(
         0..quarter,
         #[inline(always)]
@@ -198,7 +230,7 @@ pub unsafe fn sfego_vote<T: Pixel, const SHARED: bool>(
             (tiles.room::<f32, SHARED>(patch(tiles.radius as usize)), thread_position());
         let (origin, next_round) = (tiles.place(), in_turn::<_, SHARED>(&room, rounds, quarter));
         room.fill::<1, 3>(|offset| {
-            origin.index(offset).map_or(MISSING, |index| (*image.add(index)).to_f32())
+            origin.index(offset).map_or(f32::MISSING, |index| (*image.add(index)).to_f32())
         });
         store(steps, &tiles, 0, winners(quarter, next_round, room.reader([0, row, lane], 32)));
     }

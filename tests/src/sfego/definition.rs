@@ -6,7 +6,7 @@ use crate::support::{
     golden, random,
 };
 use anyhow::{Context, Result, ensure};
-use ndarray::{ArrayD, Axis};
+use ndarray::{ArrayD, Axis, s};
 use oxel::{Axes, Device, DeviceArray, Element, Operation, array::Source, sfego::Sfego};
 
 tests!(on Cpu, Gpu:
@@ -22,7 +22,7 @@ tests!(on Cpu, Gpu:
     volumes_match_at_large_radii,
     ratios_resize_on_both_sides,
 );
-tests!(on Cpu, RealGpu: long_thin_images_match_to_the_far_end);
+tests!(on Cpu, RealGpu: long_thin_images_match_to_the_far_end, a_large_image_has_no_seams);
 tests!(on RealGpu: large_arrays_equal_the_cpu, agree_with_a_crop_past_two_billion_samples);
 
 fn match_the_golden_files(device: &Device) -> Result<()> {
@@ -178,6 +178,22 @@ fn ratios_resize_on_both_sides(device: &Device) -> Result<()> {
 fn long_thin_images_match_to_the_far_end(device: &Device) -> Result<()> {
     require_definition(device, &random::<u16>(&[4, 70_000], 1), 1)?;
     require_definition(device, &random::<u8>(&[70_000, 4], 2), 1)
+}
+
+/// The CPU cuts an image this large into blocks of about 256 pixels a side.
+fn a_large_image_has_no_seams(device: &Device) -> Result<()> {
+    let image = random::<u8>(&[1400, 1500], 1);
+    let whole = band(device, &image, 3)?;
+    for [y, x] in [[200, 200], [1200, 1210]] {
+        // With twice the radius to spare, a crop has the same band.
+        let crop = band(
+            device,
+            &image.slice(s![y.., x..]).slice(s![..200, ..290]).to_owned().into_dyn(),
+            3,
+        )?;
+        ensure!(crop.slice(s![6..194, 6..284]) == whole.slice(s![y + 6..y + 194, x + 6..x + 284]));
+    }
+    Ok(())
 }
 
 fn large_arrays_equal_the_cpu(device: &Device) -> Result<()> {

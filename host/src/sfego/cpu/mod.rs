@@ -1,107 +1,84 @@
 //! One band on the CPU: the GPU's tiles and formulas, with loops that run along x.
 
+mod blocks;
 mod integral;
+mod magnitude;
+mod patches;
 mod search;
 mod vote;
 
 use super::decompose::Job;
 use crate::{
-    Result,
+    Element, Result,
     device::{Cpu, zeroed},
 };
-use kernels_gpu::{
-    Pixel,
-    sfego::{place::Place, sum::Summable, tile::Patch},
-};
+use blocks::{Block, Region};
+use kernels_gpu::{Pixel, sfego::sum::Summable};
+use ndarray::{ArrayViewMut3, ArrayViewMut4};
 
 pub fn all_finite<T: Pixel>(values: &[T]) -> bool {
     values.iter().fold(true, |all, value| all & value.to_f32().is_finite())
 }
 
 /// Fills `out` with the band of each plane of `image`.
-pub fn bands<T: Summable>(cpu: &Cpu, job: Job, image: &[T], out: &mut [f32]) -> Result<()> {
-    match job.rank {
-        2 => planes(cpu, job, image, out, |cpu, image, field| {
-            vote::gradients(cpu, job, image, field)
-        }),
-        _ => {
-            let search = search::Search::new(job);
-            planes(cpu, job, image, out, |cpu, volume, field| search.gradients(cpu, volume, field))
-        }
-    }
-}
-
-fn planes<T, const N: usize>(
+pub fn bands<T: Summable + Element>(
     cpu: &Cpu,
     job: Job,
     image: &[T],
     out: &mut [f32],
-    gradients: impl Fn(&Cpu, &[T], &mut [[f32; N]]) -> Result<()>,
 ) -> Result<()> {
-    let (len, count) = (job.plane_len(), image.len() / job.plane_len());
-    let mut field = zeroed::<f32>(len * N)?;
-    let field = field.as_chunks_mut().0;
-    for (index, (plane, band)) in image.chunks(len).zip(out.chunks_mut(len)).enumerate() {
-        let cpu = cpu.stage(index, count);
-        gradients(&cpu.stage(0, 2), plane, field)?;
-        integral::integrate(&cpu.stage(1, 2), job, field, band)?;
+    if job.rank == 2 {
+        let vote = vote::Vote::new(job);
+        planes(cpu, job, (image, out), &|cpu, image, region, field| {
+            vote.gradients(cpu, image, region, field)
+        })
+    } else {
+        let search = search::Search::new(job);
+        planes(cpu, job, (image, out), &|cpu, volume, _, field| {
+            search.gradients(cpu, volume, field)
+        })
     }
-    Ok(())
 }
 
-/// Cuts each slice of an array of `sides` into strips of `rows`, each with its first z and y.
-fn strips<V>(
-    values: &mut [V],
-    sides: [usize; 3],
-    rows: usize,
-) -> std::vec::IntoIter<([usize; 2], &mut [V])> {
-    let slices = values.chunks_mut(sides[1] * sides[2]).enumerate();
-    let strips = slices.flat_map(|(z, slice)| {
-        slice
-            .chunks_mut(rows * sides[2])
-            .enumerate()
-            .map(move |(strip, values)| ([z, strip * rows], values))
+/// Fills a field with the gradients of one region of a plane.
+type Gradients<'a, T, const N: usize> =
+    &'a (dyn Fn(&Cpu, &[T], Region, &mut [[f32; N]]) -> Result<()> + Sync);
+
+/// Takes each plane of `image` through both passes.
+fn planes<T: Sync, const N: usize>(
+    cpu: &Cpu,
+    job: Job,
+    (image, out): (&[T], &mut [f32]),
+    gradients: Gradients<T, N>,
+) -> Result<()> {
+    let (len, [depth, height, width]) = (job.plane_len(), job.sides);
+    let count = image.len() / len;
+    let mut out = ArrayViewMut4::from_shape([count, depth, height, width], out)
+        .expect("the band has the image's shape");
+    let both_passes =
+        |cpu: &Cpu, field: &mut [f32], plane: usize, block: Block, band: ArrayViewMut3<f32>| {
+            let field = &mut field.as_chunks_mut().0[..block.field.len()];
+            gradients(&cpu.stage(0, 2), &image[plane * len..][..len], block.field, field)?;
+            integral::integrate(&cpu.stage(1, 2), job, (field, block), band)
+        };
+
+    let Some(blocks) = blocks::for_one_thread_each(job, count) else {
+        let mut field = zeroed(len * N)?;
+        return out.outer_iter_mut().enumerate().try_for_each(|(plane, band)| {
+            both_passes(&cpu.stage(plane, count), &mut field, plane, Block::whole(job), band)
+        });
+    };
+    let tasks = out.outer_iter_mut().enumerate().flat_map(|(plane, band)| {
+        let parts = patches::cut(band, blocks[0].band.sides).map(|(_, part)| part);
+        blocks.iter().zip(parts).map(move |(&block, part)| (plane, block, part))
     });
-    strips.collect::<Vec<_>>().into_iter()
-}
-
-/// Fills `row` with the values of `array` from the offset `start` on, and `outside` beyond it.
-#[inline(always)]
-fn copy_row<T: Copy, V: Copy>(
-    row: &mut [V],
-    (array, origin): (&[T], &Place),
-    [z, y, x]: [i32; 3],
-    outside: V,
-    convert: impl Fn(T) -> V,
-) {
-    let [left, right] = origin.room[2].map(|end| (end - x).clamp(0, row.len() as i32) as usize);
-    let Some(first) = origin.index([z, y, x + left as i32]) else { return row.fill(outside) };
-    row[..left].fill(outside);
-    row[right..].fill(outside);
-    for (to, &from) in row[left..right].iter_mut().zip(&array[first..]) {
-        *to = convert(from);
-    }
-}
-
-/// Fills `copy` with the `patch` of `array` round a tile's origin, and `outside` beyond the array.
-#[inline(always)]
-fn copy_patch<T: Copy, V: Copy>(
-    copy: &mut [V],
-    patch: &Patch,
-    array: (&[T], &Place),
-    outside: V,
-    convert: impl Fn(T) -> V,
-) {
-    let ([_, height, width], [front, top, left]) = (patch.sides, patch.margin);
-    for (index, row) in (0..).zip(copy.chunks_mut(patch.strides[1] as usize)) {
-        let start = [index / height - front, index % height - top, -left];
-        copy_row(&mut row[..width as usize], array, start, outside, &convert);
-    }
-}
-
-/// The `N` values of `values` from `start + offset` on.
-#[inline(always)]
-fn lanes<V, const N: usize>(values: &[V], start: usize, offset: i32) -> &[V; N] {
-    let start = start.wrapping_add_signed(offset as isize);
-    values.array_windows().nth(start).expect("offsets stay inside a tile's margin")
+    let most = blocks.iter().map(|block| block.field.len() * N).max().unwrap_or(0);
+    let (alone, tasks) = (cpu.unwatched().alone(), tasks.collect::<Vec<_>>());
+    cpu.for_each_with(
+        tasks.into_iter(),
+        || vec![0.0; most],
+        |field, (plane, block, band)| {
+            both_passes(&alone, field, plane, block, band).expect("only a watcher stops a pass");
+        },
+    )
 }

@@ -1,6 +1,6 @@
 //! The 3D gradient pass.
 
-use super::{copy_patch, lanes, strips};
+use super::patches::{copy_patch, cut, lanes, row, view};
 use crate::{
     Result,
     device::Cpu,
@@ -8,9 +8,11 @@ use crate::{
     vectorised,
 };
 use kernels_gpu::sfego::{
+    ball::{Census, Leads, Move, census_index, gradient, search},
     place::Place,
-    search::{Census, TILE, census_index, gradient, patch, search},
-    sum::{FixedPoint, Sum, Summable},
+    search::{TILE, patch},
+    sum::{FixedPoint, Summable},
+    tile::Patch,
 };
 
 const LANES: usize = TILE[2];
@@ -19,13 +21,15 @@ const LANES: usize = TILE[2];
 pub struct Search {
     job: Job,
     ball: &'static Ball,
+    patch: Patch,
+    moves: Vec<Move>,
     censuses: Vec<Census>,
 }
 
 impl Search {
     pub fn new(job: Job) -> Self {
-        let ball = Ball::of(job.radius);
-        Self { job, ball, censuses: ball.censuses(job.sides) }
+        let (ball, patch) = (Ball::of(job.radius), patch(job.radius, TILE[0], false));
+        Self { job, ball, patch, moves: ball.moves(&patch), censuses: ball.censuses(job.sides) }
     }
 
     /// Fills `field` with the gradients of `volume`.
@@ -35,65 +39,74 @@ impl Search {
         volume: &[T],
         field: &mut [[f32; 4]],
     ) -> Result<()> {
-        let Job { sides: sides @ [_, _, width], radius, .. } = self.job;
-        let patch = patch(radius, TILE[0]);
-        let new_tile = || (vec![0.0; patch.len], vec![0; patch.len]);
-        cpu.for_each_with(
-            strips(field, sides, TILE[1]),
-            new_tile,
-            |(values, words), ([z, top], strip)| {
-                for left in (0..width).step_by(LANES) {
-                    // A strip is one slice of the GPU's tile. Taking all of it makes both round alike.
-                    let origin = Place::new(sides, [z - z % TILE[0], top, left]);
-                    copy_patch(values, &patch, (volume, &origin), 0.0, T::to_f32);
-                    let largest =
-                        || values.iter().fold(0, |most, &v| FixedPoint::exponent(v).max(most));
-                    let fixed = FixedPoint::new::<T>(largest);
-                    words
-                        .iter_mut()
-                        .zip(&*values)
-                        .for_each(|(word, &value)| *word = fixed.word(value));
-                    for (row, field) in strip.chunks_mut(width).enumerate() {
-                        let first = patch.index([(z % TILE[0]) as i32, row as i32, 0]);
-                        let at = [z, top + row, left];
-                        self.search_row::<T::BallSum>(words, first, fixed, at, &mut field[left..]);
-                    }
+        let (sides, patch) = (self.job.sides, &self.patch);
+        // Taking the GPU's tiles makes both round alike.
+        let tiles = cut(view(field, sides), TILE);
+        let new_tile = || (vec![T::default(); patch.len], vec![0; patch.len]);
+        cpu.for_each_with(tiles, new_tile, |(values, words), (start, mut tile)| {
+            let fixed = vectorised!(|_| {
+                let origin = Place::new(sides, start);
+                copy_patch(values, patch, (volume, &origin), T::default(), |value| value);
+                let exponents = values.iter().map(|value| FixedPoint::exponent(value.to_f32()));
+                let fixed = FixedPoint::new::<T>(|| exponents.fold(0, u32::max));
+                for (word, value) in words.iter_mut().zip(&*values) {
+                    *word = value.word(fixed);
                 }
-            },
-        )
+                fixed
+            });
+            let (depth, height, _) = tile.dim();
+            for (z, y) in ndarray::indices((depth, height)) {
+                let first = patch.index([z as i32, y as i32, 0]);
+                let leads =
+                    self.search_row::<T>(words, first, [start[0] + z, start[1] + y, start[2]]);
+                for (x, out) in row(&mut tile, z, y).iter_mut().enumerate() {
+                    *out =
+                        gradient(leads.scores[x], fixed, self.ball.units[leads.ranks[x] as usize]);
+                }
+            }
+        })
     }
 
-    /// Fills `field` for the voxels of `tile` from `first` on, which lies at (`z`, `y`, `left`).
-    fn search_row<S: Sum + From<i32>>(
+    /// Searches for the voxels of `tile` from `first` on, which lies at (`z`, `y`, `left`).
+    fn search_row<T: Summable>(
         &self,
         tile: &[i32],
         first: usize,
-        fixed: FixedPoint,
         [z, y, left]: [usize; 3],
-        field: &mut [[f32; 4]],
-    ) {
-        let (Job { sides, radius, .. }, Ball { stops, moves, units, .. }) = (self.job, self.ball);
+    ) -> Leads<LANES> {
+        let (Job { sides, radius, .. }, stops) = (self.job, &self.ball.stops);
         let census_len = self.censuses.len() / stops.len();
-        let indices: [usize; LANES] =
-            std::array::from_fn(|x| census_index(sides, radius, [z, y, left + x]) as usize);
-        let are_alike = indices.iter().all(|&index| index == indices[0]);
-        let census = |stop: usize| {
-            let censuses = &self.censuses[stop * census_len..];
-            if are_alike {
-                [censuses[indices[0]]; LANES]
-            } else {
-                indices.map(|index| censuses[index])
-            }
-        };
-        let (scores, ranks) = vectorised!(|_| search::<S, LANES, LANES>(
-            stops.iter().copied(),
-            (|index| moves[index as usize], self.ball.opening),
-            census,
-            #[inline(always)]
-            |offset| *lanes(tile, first, offset),
-        ));
-        for (out, (score, rank)) in field.iter_mut().zip(scores.into_iter().zip(ranks)) {
-            *out = gradient(score, fixed, units[rank as usize]);
-        }
+        let index = |x: usize| census_index(sides, radius, [z, y, left + x]);
+        // The index never falls along a row.
+        let are_alike = index(0) == index(LANES - 1);
+        let indices: [u32; LANES] =
+            if are_alike { [index(0); LANES] } else { std::array::from_fn(index) };
+        vectorised!(|_| {
+            let mut made = 0;
+            search::<T, LANES, LANES>(
+                stops.iter().copied(),
+                (
+                    #[inline(always)]
+                    || {
+                        made += 1;
+                        self.moves[made - 1]
+                    },
+                    self.ball.opening,
+                ),
+                (
+                    #[inline(always)]
+                    |stop: usize| {
+                        let (all, mut censuses) = (&self.censuses[stop * census_len..], [0; LANES]);
+                        for x in 0..if are_alike { 1 } else { LANES } {
+                            censuses[x] = all[indices[x] as usize];
+                        }
+                        censuses
+                    },
+                    are_alike,
+                ),
+                #[inline(always)]
+                |offset| *lanes(tile, first, offset),
+            )
+        })
     }
 }

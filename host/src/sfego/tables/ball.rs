@@ -2,8 +2,11 @@
 
 use super::{Offset, by_angle, dot, length, neighbours};
 use crate::sfego::scale::MOST_RADIUS;
-use kernels_gpu::sfego::search::{Census, Move, Stop, census_sides, patch};
-use ndarray::{Array3, Axis};
+use kernels_gpu::sfego::{
+    ball::{Census, MOST_MOVES, Move, Stop, census_sides},
+    tile::Patch,
+};
+use ndarray::{Array2, Array3, Axis};
 use std::{cmp::Ordering, sync::OnceLock};
 
 /// A path through a ball's candidate directions.
@@ -11,7 +14,7 @@ pub struct Ball {
     radius: usize,
     path: Vec<Offset>,
     pub stops: Vec<Stop>,
-    pub moves: Vec<Move>,
+    moves: Vec<[Offset; 2]>,
     /// The moves in the first list.
     pub opening: u32,
     /// The unit vector of each rank, as (y, x, z, 0).
@@ -25,7 +28,7 @@ impl Ball {
     }
 
     fn new(radius: usize) -> Self {
-        let (offsets, tile) = (neighbours(3, radius), patch(radius, 1));
+        let offsets = neighbours(3, radius);
         let is_candidate = |offset: &Offset| dot(*offset, *offset) >= radius.pow(2) as i32;
         let mut ranked: Vec<_> = offsets.iter().copied().filter(is_candidate).collect();
         // One of each pair of opposites.
@@ -33,13 +36,14 @@ impl Ball {
             (&offsets[..offsets.len() / 2], short_path(&ranked[..ranked.len() / 2]));
         ranked.sort_by(|&a, &b| by_rank(a, b));
         let rank =
-            |tip: Offset| ranked.partition_point(|&other| by_rank(other, tip).is_lt()) as u16;
+            |tip: Offset| ranked.partition_point(|&other| by_rank(other, tip).is_lt()) as u32;
 
         let (mut stops, mut moves) = (Vec::new(), Vec::new());
         // Gives the moves that a list takes, and its fillers.
         let mut append = |list: &[Offset]| {
-            let span = |two: &[Offset], i: usize| two.get(i).map_or(0, |&offset| tile.span(offset));
-            moves.extend(list.chunks(2).map(|two| span(two, 1) << 16 | span(two, 0) & 0xffff));
+            moves.extend(
+                list.chunks(2).map(|two| [two[0], two.get(1).copied().unwrap_or_default()]),
+            );
             (list.len().div_ceil(2) as u16, (list.len() % 2) as i16)
         };
         let mut front: Vec<_> =
@@ -61,14 +65,18 @@ impl Ball {
                 }
             }
             let lists = lists.map(|list| append(&list));
+            assert!(
+                lists.iter().all(|&(moves, _)| u32::from(moves) <= MOST_MOVES),
+                "turns are small"
+            );
+            append(&[tip]);
             stops.push(Stop {
-                tip: tile.span(tip),
                 moves: lists.map(|(moves, _)| moves),
                 centres: opening_fillers - lists[1].1 - lists[2].1,
                 ranks: [rank(tip), rank(opposite(tip))],
             });
         }
-        moves.push(0);
+        moves.push(Default::default());
         let unit = |&tip: &Offset| {
             [tip[1], tip[2], tip[0], 0].map(|n| (f64::from(n) / length(tip)) as f32)
         };
@@ -80,6 +88,14 @@ impl Ball {
             moves,
             opening: opening.into(),
         }
+    }
+
+    /// The table of moves in a tile whose copy is `patch`.
+    pub fn moves(&self, patch: &Patch) -> Vec<Move> {
+        self.moves
+            .iter()
+            .map(|&[low, high]| patch.span(high) << 16 | patch.span(low) & 0xffff)
+            .collect()
     }
 
     /// For each stop, the censuses of a volume of `sides`.
@@ -126,15 +142,33 @@ fn by_rank(a: Offset, b: Offset) -> Ordering {
     (a[0] < 0).cmp(&(b[0] < 0)).then(height(a, b).cmp(&height(b, a))).then(by_angle(a, b))
 }
 
-/// Visits each of `tips` or its opposite, always taking the smallest turn.
+/// Visits each of `tips` or its opposite, by small turns.
 fn short_path(tips: &[Offset]) -> Vec<Offset> {
-    let (mut path, mut left) = (vec![tips[0]], tips[1..].to_vec());
-    loop {
-        let last = path[path.len() - 1];
-        let closeness =
-            |index: usize| f64::from(dot(last, left[index]).abs()) / length(left[index]);
-        let nearest = (0..left.len()).max_by(|&a, &b| closeness(a).total_cmp(&closeness(b)));
-        let Some(next) = nearest.map(|index| left.swap_remove(index)) else { return path };
-        path.push(if dot(last, next) < 0 { opposite(next) } else { next });
+    let turn = |a, b| (1.0 - f64::from(dot(a, b).abs()) / (length(a) * length(b))).max(0.0).sqrt();
+    let turns = Array2::from_shape_fn([tips.len(); 2], |(a, b)| turn(tips[a], tips[b]));
+    let mut order: Vec<_> = (0..tips.len()).collect();
+    // Always taking the nearest tip leaves long jumps, which reversing stretches of the path undoes.
+    for next in 1..order.len() {
+        let turn_to = |index: usize| turns[[order[next - 1], order[index]]];
+        let nearest = (next..order.len()).min_by(|&a, &b| turn_to(a).total_cmp(&turn_to(b)));
+        order.swap(next, nearest.unwrap_or(next));
     }
+    let mut has_shrunk = true;
+    while std::mem::take(&mut has_shrunk) {
+        for first in 1..order.len() {
+            for last in first + 1..order.len() {
+                let turn = |a: usize, b: usize| order.get(b).map_or(0.0, |&b| turns[[order[a], b]]);
+                let before = turn(first - 1, first) + turn(last, last + 1);
+                if turn(first - 1, last) + turn(first, last + 1) < before - 1e-9 {
+                    order[first..=last].reverse();
+                    has_shrunk = true;
+                }
+            }
+        }
+    }
+    let facing = |last: &mut Offset, tip: Offset| {
+        *last = if dot(*last, tip) < 0 { opposite(tip) } else { tip };
+        Some(*last)
+    };
+    order.into_iter().map(|index| tips[index]).scan(tips[0], facing).collect()
 }

@@ -3,7 +3,7 @@
 use super::{Offset, by_angle, length, neighbours};
 use crate::sfego::scale::MOST_RADIUS;
 use kernels_gpu::sfego::{
-    magnitude::{Cell, Cuts, Direction, Disc, ENTRY_ROWS, Rims},
+    disc::{Cell, Cuts, Direction, Disc, ENTRY_ROWS, Rims, row_offset},
     vote::{self, Round},
 };
 use std::sync::OnceLock;
@@ -27,7 +27,7 @@ impl Ring {
         let mut offsets = neighbours(2, radius);
         offsets.sort_by(|&a, &b| by_angle(a, b));
         let (quarter, tile) = (offsets.len() / 4, vote::patch(radius));
-        let disc = Disc { radius: radius as u32, quarter: quarter as u32 };
+        let disc = Disc::new(radius, offsets.len());
         let offset = |index: usize| offsets[index % offsets.len()];
         let round = |k: usize| [0, 1, 2, 3].map(|j| tile.span(offset(k + j * quarter)));
 
@@ -36,11 +36,8 @@ impl Ring {
             let reach = &mut reaches[y.unsigned_abs() as usize];
             *reach = x.max(*reach);
         }
-        let rows = || {
-            (1..=radius as i32)
-                .flat_map(|y| [-y, y])
-                .map(|y| (y, reaches[y.unsigned_abs() as usize]))
-        };
+        let rows =
+            || (0..2 * radius).map(row_offset).map(|y| (y, reaches[y.unsigned_abs() as usize]));
         let cell = |y, x| disc.cell(y, x) as Cell;
         let rims = entries(rows().map(|(y, reach)| [cell(y, -reach), cell(y, reach + 1)]));
 
