@@ -76,8 +76,11 @@ def regularisers() -> Iterator[Operation]:
 
 
 def nlm() -> Operation:
-    def pairs(case: Case) -> float:
-        return (2 * case.options["search_radius"] + 1) ** len(case.sides) / 2
+    def arithmetic(case: Case) -> float:
+        """A pair takes 7, and on each axis 2 for a running sum or 1 for each tap of a Gaussian."""
+        options, axes = case.options, len(case.sides)
+        an_axis = 2 * options.get("patch_radius", 2) + 1 if "patch_sigma" in options else 2
+        return (2 * options["search_radius"] + 1) ** axes / 2 * (7 + axes * an_axis)
 
     base = Case(options={"search_radius": 3})
     volume = replace(base, sides=VOLUME).but(search_radius=2)
@@ -91,15 +94,24 @@ def nlm() -> Operation:
         cases,
         lambda case: {"h": 0.05 * case.white} | as_given(case),
         1e-4,
-        lambda case: 11 * pairs(case),
+        arithmetic,
     )
 
 
 def sfego() -> Operation:
-    def taps(case: Case) -> float:
-        radius = case.options["radius"] + 0.5
-        ball = math.pi * radius**2 if len(case.sides) == 2 else 4 / 3 * math.pi * radius**3
-        return ball / case.options.get("ratio", 1) ** len(case.sides)
+    def arithmetic(case: Case) -> float:
+        radius, axes = case.options["radius"], len(case.sides)
+        squares = ((np.indices([2 * radius + 1] * axes) - radius) ** 2).sum(0)
+        inside = squares[(squares > 0) & (squares < (radius + 1) ** 2)]
+        # The integral takes 1 for each neighbour, and the vote 4.
+        steps = 5 * inside.size
+        if axes == 3:
+            # A candidate takes 5 to score. Each turn to the next two, evenly spread over half the
+            # sphere, moves a wedge of neighbours from one sum to another.
+            candidates = np.count_nonzero(inside >= radius**2)
+            wedge = inside.size * math.sqrt(4 / (math.pi * candidates))
+            steps = inside.size + candidates * (5 + wedge / 2)
+        return steps / case.options.get("ratio", 1) ** axes
 
     base = Case(dtype="uint8", options={"radius": 3})
     floats = replace(base, dtype="float32", sides=(1024, 1024))
@@ -107,7 +119,7 @@ def sfego() -> Operation:
     cases += each(floats, radius=[12, 33, 64]) + each(replace(floats, dtype="uint8"), radius=[33])
     cases += each(replace(base, sides=(64, 64, 64)), radius=[1, 5, 10])
     # Near ties between directions fall differently in f32, and each moves the result a little.
-    return Operation("sfego", cases, as_given, 5e-2, lambda case: 5 * taps(case))
+    return Operation("sfego", cases, as_given, 5e-2, arithmetic)
 
 
 def matching() -> Operation:
