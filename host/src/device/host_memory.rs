@@ -1,5 +1,6 @@
 //! Large allocations on the host.
 
+use super::Cpu;
 use crate::{Error, Result};
 
 /// The place that an allocation's error names.
@@ -44,6 +45,23 @@ pub(super) fn map_pages(memory: &mut [u8]) {
         let pages = &mut memory[skipped..];
         // SAFETY: the range is borrowed, and keeps its bytes. Where this fails, writing maps them.
         unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
+    }
+}
+
+/// Chunks that end at multiples of `bytes`. Two threads that meet in a new page would both clear it.
+pub(super) fn chunks_ending_at(
+    bytes: usize,
+    memory: &mut [u8],
+) -> impl Iterator<Item = &mut [u8]> + Send {
+    let (head, rest) = memory.split_at_mut(memory.as_ptr().align_offset(bytes).min(memory.len()));
+    head.chunks_mut(bytes).chain(rest.chunks_mut(bytes))
+}
+
+impl Cpu {
+    /// Maps the pages of `values`, each on one thread, before work that writes them on several.
+    pub(crate) fn map_pages<T: bytemuck::Pod>(&self, values: &mut [T]) -> Result<()> {
+        self.unwatched()
+            .for_each(chunks_ending_at(HUGE_PAGE, bytemuck::cast_slice_mut(values)), map_pages)
     }
 }
 

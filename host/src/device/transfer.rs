@@ -6,7 +6,7 @@
 use super::{
     Cpu, Event, Gpu,
     card::{Card, call_on},
-    host_memory::{HUGE_PAGE, copy_past_cache, map_pages},
+    host_memory::{HUGE_PAGE, chunks_ending_at, copy_past_cache, map_pages},
 };
 use crate::Result;
 use std::{
@@ -166,9 +166,6 @@ fn chunk_bytes(array_bytes: usize) -> usize {
     (array_bytes / FEWEST_CHUNKS).next_power_of_two().clamp(LEAST_CHUNK_BYTES, CHUNK_BYTES)
 }
 
-/// Large chunks end where huge pages do: two threads that meet in a new page would both clear it.
 fn aligned_chunks(memory: &mut [u8]) -> impl Iterator<Item = &mut [u8]> + Send {
-    let bytes = chunk_bytes(memory.len());
-    let (head, rest) = memory.split_at_mut(memory.as_ptr().align_offset(bytes).min(memory.len()));
-    head.chunks_mut(bytes).chain(rest.chunks_mut(bytes))
+    chunks_ending_at(chunk_bytes(memory.len()), memory)
 }
