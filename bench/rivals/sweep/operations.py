@@ -52,14 +52,17 @@ def regulariser(name: str, fixed: dict[str, Any], **choices: list[Any]) -> Opera
             given |= {"reference": case.image(), "eta": 0.2 * case.white}
         return given
 
+    def arithmetic(case: Case) -> float:
+        # TGV also updates a tensor, whose entries grow with the square of the axes.
+        axes = len(case.sides)
+        return 24 * (4 * axes**2 + 16 * axes - 2 if name == "tgv" else 8 * axes)
+
     # All methods share one engine, so one of them stands for the others' types and channels.
     base = Case()
     few = [Case((256, 256)), Case((2999, 3001)), Case(VOLUME), Case((211, 199, 223))]
     others = list(base.neighbours([*PIXELS, "float64"])) if name == "fgp_tv" else few
     options = each(base, tolerance=[1e-9], **choices)
-    return Operation(
-        name, [base, *others, *options], keywords, 2e-3, lambda case: 24 * 8 * len(case.sides)
-    )
+    return Operation(name, [base, *others, *options], keywords, 2e-3, arithmetic)
 
 
 def regularisers() -> Iterator[Operation]:
