@@ -1,19 +1,24 @@
 //! The quantity that the total-variation methods trade against fidelity.
 
 use crate::{
-    Axes, Device, Result,
+    Axes, Device, Element, Result,
     array::{Pixel, Source},
     device::{Backend, Buffer, Cost, Cpu, Gpu},
     vectorised,
 };
 use derive_setters::Setters;
-use kernels_gpu::regularise::variation::{add_variation, bands, gradient_size};
+use kernels_gpu::regularise::variation::{
+    Axis, BLOCK_LEN, Variation, add_variation, gradient_size,
+};
+use std::array;
 
-/// The most samples of a row that the CPU takes at once.
-const RUN: usize = 2048;
-const RUNS_A_TASK: usize = 256;
-/// Enough to fill any GPU. A fixed number keeps the order of the sum the same on all.
-const MOST_BLOCKS: usize = 2048;
+/// The samples that the CPU takes at once, few enough to stay in the first cache.
+const RUN: usize = 1024;
+const RUNS_A_TASK: usize = 64;
+/// How many separate sums break the chain of additions.
+const LANES: usize = 32;
+/// One wave of an H100. A fixed number keeps the order of the sum the same on every GPU.
+const MOST_BLOCKS: usize = 512;
 
 /// The sum, over all samples, channels and frames, of the size of the forward-difference gradient.
 /// Nothing is counted across the border, and a NaN in the image gives NaN.
@@ -45,67 +50,113 @@ impl TotalVariation {
 
     fn measure(&self, device: &Device, image: &Source) -> Result<f64> {
         let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
-        let (mut shape, samples) = ([layout.frames * layout.channels, 1, 1, 1], image.len() as f64);
-        shape[4 - layout.spatial.len()..].copy_from_slice(&layout.spatial);
-        let cost = Cost { cpu_seconds: samples * 1e-9, gpu_seconds: samples * 3e-12 };
-        let (backend, planar) = (device.backend(image, None, cost)?, image.planar(&layout));
-        let sums = with_pixel!(image.dtype(), T => match &backend {
-            Backend::Cpu(on) => self.sums_on_cpu::<T>(on, &planar.on_cpu(on)?, shape)?,
-            Backend::Gpu(on) => self.sums_on_gpu::<T>(on, &planar.on_gpu(on)?, shape)?,
+        let differences = (image.len() * layout.spatial.len()) as f64;
+        let cost = Cost { cpu_seconds: differences * 3e-10, gpu_seconds: differences * 1e-12 };
+        let backend = device.backend(image, None, cost)?;
+        let (shape, mut axes) = (image.shape(), Vec::new());
+        for axis in (usize::from(layout.batch)..shape.len())
+            .filter(|&axis| Some(axis) != layout.channel_axis)
+        {
+            let stride = shape[axis + 1..].iter().product();
+            axes.push(Axis { stride, period: stride * shape[axis] });
+        }
+        let sums = with_pixel!(image.dtype(), T => match axes.len() {
+            2 => self.sums::<T, 2>(&backend, image, array::from_fn(|axis| axes[axis]))?,
+            _ => self.sums::<T, 3>(&backend, image, array::from_fn(|axis| axes[axis]))?,
         });
         Ok(sums.iter().sum())
     }
 
-    fn sums_on_cpu<T: Pixel>(
+    fn sums<T: Element + Pixel, const D: usize>(
+        &self,
+        backend: &Backend,
+        image: &Source,
+        axes: [Axis; D],
+    ) -> Result<Vec<f64>> {
+        match backend {
+            Backend::Cpu(on) => self.sums_on_cpu::<T, D>(on, &image.on_cpu(on)?, axes),
+            Backend::Gpu(on) => self.sums_on_gpu::<T, D>(on, &image.on_gpu(on)?, axes),
+        }
+    }
+
+    fn sums_on_cpu<T: Pixel, const D: usize>(
         &self,
         cpu: &Cpu,
         values: &[T],
-        shape: [usize; 4],
+        axes: [Axis; D],
     ) -> Result<Vec<f64>> {
-        let ([_, planes, rows, columns], isotropic) = (shape, self.isotropic);
-        let runs_a_row = columns.div_ceil(RUN);
-        let runs = values.len() / columns * runs_a_row;
-        let mut sums = vec![0.0; runs.div_ceil(RUNS_A_TASK)];
-        cpu.for_each_with(sums.iter_mut().enumerate(), Vec::new, |sizes, (task, sum)| {
-            for run in (task * RUNS_A_TASK..runs).take(RUNS_A_TASK) {
-                let (line, column) = (run / runs_a_row, run % runs_a_row * RUN);
-                let (start, left) = (line * columns + column, columns - column);
-                let (len, inner) = (left.min(RUN), (left - 1).min(RUN));
-                let to_plane = if line / rows % planes + 1 < planes { rows * columns } else { 0 };
-                let to_row = if line % rows + 1 < rows { columns } else { 0 };
-                let [here, deeper, below] =
-                    [0, to_plane, to_row].map(|step| &values[start + step..][..len]);
-                let right = &values[start + 1..][..inner];
-                sizes.resize(len, 0.0);
-                vectorised!(|_| {
-                    for (size, (((&here, &deeper), &below), &right)) in
-                        sizes.iter_mut().zip(here.iter().zip(deeper).zip(below).zip(right))
-                    {
-                        *size = gradient_size(here, [deeper, below, right], isotropic);
-                    }
-                    if inner < len {
-                        let next = [deeper[inner], below[inner], here[inner]];
-                        sizes[inner] = gradient_size(here[inner], next, isotropic);
-                    }
-                });
-                *sum += ndarray::aview1(sizes).sum();
+        let mut sums = vec![0.0; values.len().div_ceil(RUNS_A_TASK * RUN)];
+        cpu.for_each(sums.iter_mut().enumerate(), |(task, sum)| {
+            let mut slopes = [[0.0; RUN]; D];
+            for start in (task * RUNS_A_TASK * RUN..values.len()).step_by(RUN).take(RUNS_A_TASK) {
+                for (slopes, axis) in slopes.iter_mut().zip(axes) {
+                    differentiate(values, start, axis, slopes);
+                }
+                *sum += if self.isotropic {
+                    add_sizes::<D, true>(&slopes)
+                } else {
+                    add_sizes::<D, false>(&slopes)
+                };
             }
         })?;
         Ok(sums)
     }
 
-    fn sums_on_gpu<T: Pixel>(
+    fn sums_on_gpu<T: Pixel, const D: usize>(
         &self,
         gpu: &Gpu,
         values: &Buffer<T>,
-        shape: [usize; 4],
+        axes: [Axis; D],
     ) -> Result<Vec<f64>> {
-        let kernel = add_variation::<T>();
-        let blocks = bands(shape).div_ceil(kernel.threads as usize).min(MOST_BLOCKS);
-        let mut sums = gpu.allocate(blocks)?;
-        let arguments = (values.as_ptr(), shape, self.isotropic, sums.as_mut_ptr());
-        // SAFETY: the buffer has the shape, and there is a sum for each block.
-        unsafe { gpu.launch(kernel, blocks, arguments)? };
+        let (len, isotropic) = (values.len(), self.isotropic);
+        let per_block = len.div_ceil(MOST_BLOCKS).next_multiple_of(BLOCK_LEN);
+        let mut sums = gpu.allocate(len.div_ceil(per_block))?;
+        let arguments =
+            (values.as_ptr(), Variation { len, per_block, axes, isotropic }, sums.as_mut_ptr());
+        // SAFETY: the axes are the buffer's, and there is a sum for each block.
+        unsafe { gpu.launch(add_variation::<T, D>(), sums.len(), arguments)? };
         sums.download()
     }
+}
+
+/// Writes the closed differences along `axis` from `start` on, and zeros past the end of `values`.
+fn differentiate<T: Pixel>(values: &[T], start: usize, axis: Axis, slopes: &mut [f32; RUN]) {
+    let (Axis { stride, period }, here) = (axis, &values[start..]);
+    let next = here.get(stride..).unwrap_or_default();
+    let len = next.len().min(RUN);
+    vectorised!(|_| {
+        let (slopes, here, next) = (&mut slopes[..len], &here[..len], &next[..len]);
+        for index in 0..len {
+            slopes[index] = next[index].to_f32() - here[index].to_f32();
+        }
+    });
+    slopes[len..].fill(0.0);
+    let mut end = period - start % period;
+    while end < RUN + stride {
+        match &mut slopes[end.saturating_sub(stride)..end.min(RUN)] {
+            // Filling is a call, which a short row would not repay.
+            [last] => *last = 0.0,
+            lasts => lasts.fill(0.0),
+        }
+        end += period;
+    }
+}
+
+fn add_sizes<const D: usize, const ISOTROPIC: bool>(slopes: &[[f32; RUN]; D]) -> f64 {
+    let (mut sizes, mut sums) = ([0.0; RUN], [0.0; LANES]);
+    vectorised!(|_| {
+        for index in 0..RUN {
+            let mut gradient = [0.0; D];
+            for axis in 0..D {
+                gradient[axis] = slopes[axis][index];
+            }
+            sizes[index] = gradient_size(gradient, ISOTROPIC);
+        }
+        for turn in 0..RUN / LANES {
+            for lane in 0..LANES {
+                sums[lane] += f64::from(sizes[turn * LANES + lane]);
+            }
+        }
+    });
+    ndarray::aview1(&sums).sum()
 }

@@ -3,7 +3,7 @@
 use super::{case::noise, reference::total_variation};
 use crate::support::compare::to_f64;
 use anyhow::{Result, ensure};
-use ndarray::{Axis, array};
+use ndarray::{ArrayViewD, Axis, array};
 use oxel::{Axes, Device, regularise::TotalVariation};
 
 tests!(on Cpu, Gpu: matches_the_reference, adds_up_channels, measures_a_corner);
@@ -14,9 +14,17 @@ fn require_near(got: f64, expected: f64) -> Result<()> {
 }
 
 fn matches_the_reference(device: &Device) -> Result<()> {
-    for shape in
-        [&[1, 1][..], &[1, 2048], &[3, 2049], &[300, 1], &[37, 53], &[5, 7, 9], &[2, 1, 4100]]
-    {
+    for shape in [
+        &[1, 1][..],
+        &[1, 2048],
+        &[3, 2049],
+        &[300, 1],
+        &[37, 53],
+        &[5, 7, 9],
+        &[2, 1, 4100],
+        &[700, 3],
+        &[41, 40, 43],
+    ] {
         let image = noise(shape, 1);
         for isotropic in [true, false] {
             let got = TotalVariation::new().isotropic(isotropic).run(device, &image)?;
@@ -27,12 +35,21 @@ fn matches_the_reference(device: &Device) -> Result<()> {
 }
 
 fn adds_up_channels(device: &Device) -> Result<()> {
-    let image = noise(&[9, 13, 3], 2);
-    let expected = to_f64(&image)
-        .axis_iter(Axis(2))
-        .map(|channel| total_variation(&channel.to_owned(), true))
-        .sum();
-    require_near(TotalVariation::new().axes(Axes::CHANNELS_LAST).run(device, &image)?, expected)
+    let image = crate::support::random::<u8>(&[2, 9, 130, 3], 2);
+    for axis in 1..4 {
+        let of_frame = |frame: ArrayViewD<f64>| -> f64 {
+            frame
+                .axis_iter(Axis(axis - 1))
+                .map(|channel| total_variation(&channel.to_owned(), true))
+                .sum()
+        };
+        let variation = TotalVariation::new().axes(Axes::channels_at(axis as isize).batched());
+        require_near(
+            variation.run(device, &image)?,
+            to_f64(&image).outer_iter().map(of_frame).sum(),
+        )?;
+    }
+    Ok(())
 }
 
 fn measures_a_corner(device: &Device) -> Result<()> {
