@@ -2,6 +2,7 @@
 
 mod large;
 mod rounds;
+mod values;
 mod whole;
 
 pub use rounds::{Round, Rounds};
@@ -10,19 +11,13 @@ use super::{Info, Regulariser, Weight, cpu, gpu, plan::Problem, solved_axes};
 use crate::{
     Axes, Device, Result,
     array::{Layout, Source, Target},
-    noise::EstimateNoise,
 };
 use kernels_gpu::regularise::{
     scheme::Field,
-    schemes::fgp::{self, Fgp},
     stopping::{Rule, Verdict},
     sweep::Tuned,
 };
 use rounds::Errand;
-
-/// The contrast that schemes take as their unit when parameters follow the noise, in standard
-/// deviations. Their small constants then scale with the data.
-const UNIT_IN_SIGMAS: f32 = 30.0;
 
 /// The arguments of one call, for a [`Method`](super::Method) to complete and run.
 pub struct Job<'a> {
@@ -46,7 +41,6 @@ impl<'a> Job<'a> {
         device: &'a Device,
         image: Source<'a>,
         out: Target<'a>,
-        dual: Option<Target<'a>>,
     ) -> Result<Self> {
         let &Regulariser { iterations, tolerance, axes, check_finite, max_fused, .. } = settings;
         let layout = axes.resolve("image", image.shape(), 2..=3)?;
@@ -62,7 +56,7 @@ impl<'a> Job<'a> {
             measures_last: check_finite || tolerance > 0.0,
             checks: check_finite,
             max_fused,
-            warm: warm_fields(dual.as_ref()),
+            warm: &[],
         };
         let values = settings.noise.map(|noise| ("noise", noise)).into_iter().collect();
         let info = Info { values, ..Info::default() };
@@ -71,7 +65,7 @@ impl<'a> Job<'a> {
             device,
             image,
             out,
-            dual,
+            dual: None,
             weight,
             reference: settings.reference.clone(),
             axes,
@@ -81,6 +75,11 @@ impl<'a> Job<'a> {
             info,
             errand: None,
         })
+    }
+
+    /// The job that starts its vector `fields` as `dual`, and leaves the first of them there.
+    pub(super) fn warm(self, dual: Target<'a>, fields: &'static [Field]) -> Self {
+        Self { dual: Some(dual), problem: Problem { warm: fields, ..self.problem }, ..self }
     }
 
     /// The number of axes that the scheme sees.
@@ -107,89 +106,15 @@ impl<'a> Job<'a> {
         self.problem.rule
     }
 
-    /// Takes the weight from `choose` if none was given.
-    pub(super) fn default_weight(
-        &mut self,
-        choose: impl FnOnce(&mut Self) -> Result<f32>,
-    ) -> Result<()> {
-        if self.weight.is_none() {
-            self.weight = Some(choose(self)?.into());
-        }
-        if let Some(Weight::Uniform(weight)) = self.weight {
-            self.problem.weight = self.note("weight", weight);
-        }
-        Ok(())
+    /// Whether the job asks for no iterations, or else its scheme `has_no_effect`. A run in blocks
+    /// is never idle, since its scheduler deals with that.
+    pub(super) fn is_idle(&self, has_no_effect: bool) -> bool {
+        self.errand.is_none() && (has_no_effect || self.problem.iterations == 0)
     }
 
-    /// Sets and gives the weight that the scheme sees, and not the one that is reported.
-    pub(super) fn replace_weight(&mut self, weight: f32) -> f32 {
-        self.problem.weight = weight;
-        weight
-    }
-
-    /// The standard deviation of the noise, which is estimated once if it was not given.
-    pub(super) fn noise(&mut self) -> Result<f32> {
-        if let Some(noise) = self.info.value("noise") {
-            return Ok(noise);
-        }
-        // A sample of the data is not worth an upload.
-        let device = if self.image.gpu().is_some() { self.device } else { &Device::cpu() };
-        let noise = EstimateNoise::new().axes(self.axes).run(device, self.image.clone())?;
-        Ok(self.note("noise", noise))
-    }
-
-    /// The contrast that a scheme's small constants refer to.
-    pub(super) fn unit(&self) -> f32 {
-        let noise = self.info.value("noise").filter(|&noise| noise > 0.0);
-        noise.map_or(1.0, |noise| UNIT_IN_SIGMAS * noise)
-    }
-
-    /// Whether the noise was given or estimated.
-    pub(super) fn knows_noise(&self) -> bool {
-        self.info.value("noise").is_some()
-    }
-
-    /// Whether the noise was given or estimated, and is 0.
-    pub(super) fn is_noiseless(&self) -> bool {
-        self.info.value("noise") == Some(0.0)
-    }
-
-    /// Whether the weight is the number 0.
-    pub(super) fn is_weightless(&self) -> bool {
-        self.info.value("weight") == Some(0.0)
-    }
-
-    /// Sets and gives the least value of the result.
-    pub(super) fn floor(&mut self, nonnegative: bool) -> f32 {
-        if nonnegative {
-            self.floor = 0.0;
-        }
-        self.floor
-    }
-
-    /// Records a value that the run uses.
-    pub(super) fn note(&mut self, name: &'static str, value: f32) -> f32 {
-        self.info.values.push((name, value));
-        value
-    }
-
-    /// Fills the output, by `scheme` unless the weight is 0.
-    pub(super) fn run<S: Tuned<2> + Tuned<3>>(self, scheme: S) -> Result<Info> {
-        let has_no_effect = self.is_weightless();
-        self.run_unless(has_no_effect, scheme)
-    }
-
-    /// Fills the output by `scheme`, or with the input if that `has_no_effect`.
-    pub(super) fn run_unless<S: Tuned<2> + Tuned<3>>(
-        mut self,
-        has_no_effect: bool,
-        scheme: S,
-    ) -> Result<Info> {
-        let mut info = std::mem::take(&mut self.info);
-        if self.errand.is_none() && (has_no_effect || self.problem.iterations == 0) {
-            info.converged = has_no_effect && self.problem.tolerance > 0.0;
-            return self.return_input().map(|()| info);
-        }
+    /// Fills the output by `scheme`.
+    pub(super) fn iterate<S: Tuned<2> + Tuned<3>>(mut self, scheme: S) -> Result<Info> {
+        let info = std::mem::take(&mut self.info);
         let iterations = self.problem.iterations;
         let verdicts = self.solve(scheme)?;
         let measured = verdicts.iter().filter(|verdict| verdict.iterations > 0);
@@ -203,20 +128,25 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Fills the output with the input, raised to the floor. One iteration of FGP with no weight
-    /// does that, and also zeroes a dual variable, as no weight requires.
-    fn return_input(mut self) -> Result<()> {
-        self.dual.take_if(|_| self.problem.iterations == 0);
+    /// Fills the output by one iteration of `scheme` with no weight, which counts as none.
+    pub(super) fn idle<S: Tuned<2> + Tuned<3>>(
+        mut self,
+        has_no_effect: bool,
+        scheme: S,
+    ) -> Result<Info> {
+        let converged = has_no_effect && self.problem.tolerance > 0.0;
+        let info = Info { converged, ..std::mem::take(&mut self.info) };
+        if self.problem.iterations == 0 {
+            (self.dual, self.problem.warm) = (None, &[]);
+        }
         self.problem = Problem {
             weight: 0.0,
             iterations: 1,
             tolerance: 0.0,
             measures_last: false,
-            warm: warm_fields(self.dual.as_ref()),
             ..self.problem
         };
-        let scheme = Fgp::<true> { floor: self.floor };
-        self.solve(scheme).map(drop)
+        self.solve(scheme).map(|_| info)
     }
 
     fn solve<S: Tuned<2> + Tuned<3>>(self, scheme: S) -> Result<Vec<Verdict>> {
@@ -235,13 +165,8 @@ impl<'a> Job<'a> {
         if let Some(errand) = self.errand.take() {
             return errand(self, (stages, sweeps)).map(|()| Vec::new());
         }
-        let cost = self.problem.cost(self.problem.iterations);
+        let cost = self.problem.cost(&stages.outline(), self.problem.iterations);
         let backend = self.device.backend(&self.image, Some(&self.out), cost)?;
         self.solve_on(&backend, (stages, sweeps))
     }
-}
-
-/// Only FGP takes a dual variable.
-fn warm_fields(dual: Option<&Target>) -> &'static [Field] {
-    dual.map_or(&[], |_| &[fgp::DUAL, fgp::EXTRAPOLATED])
 }

@@ -227,48 +227,7 @@ impl<M: Method> Operation for Regulariser<'_, M> {
     }
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<Info> {
-        self.method.solver().solve(Job::new(self, device, image, out, None)?)
-    }
-}
-
-impl FgpTv<'_> {
-    /// As [`run_into`](Operation::run_into), but starts from the dual variable `dual` and leaves the
-    /// last one there. A solver that calls this on slowly changing images needs few iterations.
-    ///
-    /// `dual` is `f32`, of the image's shape after one axis that counts the image's axes. Start
-    /// with zeros. The image has no channels and is no batch.
-    pub fn run_warm<'a, 'b, 'c>(
-        &self,
-        device: &Device,
-        image: impl Into<Source<'a>>,
-        out: impl Into<Target<'b>>,
-        dual: impl Into<Target<'c>>,
-    ) -> Result<Info> {
-        let (image, out, dual) = (image.into(), out.into(), dual.into());
-        out.require_shape(&self.output(&image)?.shape)?;
-        let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
-        if layout.spatial != image.shape() {
-            return Err(Error::argument(
-                "dual",
-                "given",
-                "left out with `channel_axis` or `batch`",
-            ));
-        }
-        let shape = [&[image.shape().len()], image.shape()].concat();
-        if dual.shape() != shape {
-            return Err(Error::shape("dual", dual.shape(), format!("of shape {shape:?}")));
-        } else if dual.dtype() != DType::F32 {
-            return Err(Error::argument("dual", dual.dtype(), DType::F32));
-        }
-        device.attempt_in_pieces(image, &mut [out, dual], |device, image, mut targets| {
-            self.method.solver().solve(Job::new(
-                self,
-                device,
-                image,
-                targets.remove(0),
-                targets.pop(),
-            )?)
-        })
+        self.method.solver().solve(Job::new(self, device, image, out)?)
     }
 }
 

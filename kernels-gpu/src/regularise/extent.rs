@@ -31,7 +31,12 @@ impl Extent {
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         let ([down, up], [lower, higher]) = (self.reaches, other.reaches);
-        Self { reaches: [down.max(lower), up.max(higher)] }
+        Self {
+            reaches: [
+                if lower > down { lower } else { down },
+                if higher > up { higher } else { up },
+            ],
+        }
     }
 
     /// The least and the greatest value.

@@ -4,7 +4,10 @@
 
 use super::{extent::Extent, stopping::Verdict};
 use crate::block;
-use cuda_std::atomic::{atomic_fetch_max_relaxed_u32_device, atomic_store_relaxed_32_device};
+use cuda_std::atomic::{
+    atomic_fetch_add_acqrel_u32_device, atomic_fetch_max_relaxed_u32_device,
+    atomic_load_relaxed_32_device, atomic_store_relaxed_32_device,
+};
 use cuda_std::{kernel, shared, thread, warp::WARP_SIZE};
 
 const THREADS: usize = 256;
@@ -21,8 +24,35 @@ pub struct Entry {
     pub verdict: Verdict,
     /// That of its input.
     pub extent: Extent,
+    /// The spans that the extent covers so far.
+    pub surveyed: u32,
+    /// That of the extent, once it covers all.
+    pub level: f32,
     /// In the first entry only: 1 if an array has a value that is not allowed. Nothing is then written.
     pub is_refused: u32,
+}
+
+impl Entry {
+    /// Counts the `extent` of one of the image's `spans`. The last to come sets the level.
+    ///
+    /// # Safety
+    /// `entry` is in global memory, where nothing but this call changes it meanwhile.
+    #[inline(always)]
+    unsafe fn record(entry: *mut Self, mut extent: Extent, spans: u32) {
+        // SAFETY: all that the blocks share changes atomically, and the count orders it.
+        unsafe {
+            let reaches = (&raw mut (*entry).extent.reaches).cast::<u32>();
+            for side in 0..2 {
+                atomic_fetch_max_relaxed_u32_device(reaches.add(side), extent.reaches[side]);
+            }
+            if atomic_fetch_add_acqrel_u32_device(&raw mut (*entry).surveyed, 1) + 1 == spans {
+                for side in 0..2 {
+                    extent.reaches[side] = atomic_load_relaxed_32_device(reaches.add(side));
+                }
+                (*entry).level = extent.level();
+            }
+        }
+    }
 }
 
 /// A stack of images, each cut into spans that take a block each.
@@ -79,10 +109,9 @@ pub unsafe fn survey(
         for side in 0..2 {
             let reach = &mut extent.reaches[side];
             *reach = block::reduce(*reach, THREADS, scratch.add(side * WARPS), u32::max);
-            if records && me == 0 {
-                let entry = entries.add(span.image);
-                atomic_fetch_max_relaxed_u32_device(&raw mut (*entry).extent.reaches[side], *reach);
-            }
+        }
+        if records && me == 0 {
+            Entry::record(entries.add(span.image), extent, spans.per_image);
         }
         if checks && me == 0 && !extent.is_in_range(floor) {
             atomic_store_relaxed_32_device(&raw mut (*entries).is_refused, 1);
@@ -104,10 +133,10 @@ pub unsafe fn raise_stopped(
     let span = spans.mine();
     // SAFETY: the caller vouches for the entry, and each index lies in the span.
     unsafe {
-        let Entry { verdict, extent, .. } = *entries.add(span.image);
+        let Entry { verdict, level, .. } = *entries.add(span.image);
         let mut index = thread::thread_idx_x();
         while (1..iterations).contains(&verdict.stopped) && index < span.len {
-            *values.add(span.start + index as usize) += extent.level();
+            *values.add(span.start + index as usize) += level;
             index += THREADS as u32;
         }
     }

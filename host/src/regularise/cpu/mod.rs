@@ -3,6 +3,7 @@
 mod part;
 mod program;
 mod stage;
+mod state;
 mod tile;
 mod tiling;
 
@@ -11,25 +12,21 @@ pub use stage::{Compiled, Stages};
 
 use super::{
     extent,
-    plan::{self, Arrays, Outline, Problem, REFUSAL, Schedule, Shuttle, Start, Step},
+    plan::{self, Arrays, Outline, Problem, REFUSAL, Schedule, Start, Step},
 };
-use crate::{
-    Result,
-    device::{Cpu, zeroed},
-};
+use crate::{Result, device::Cpu};
 use kernels_gpu::regularise::{
     cut::Piece,
     scheme::{Field, MAX_FIELDS},
     stopping::Verdict,
 };
-use ndarray::{ArrayView, ArrayView4, ArrayViewMut, ArrayViewMut5, Axis, Slice};
+use ndarray::{ArrayView4, ArrayViewMut5, Axis, Slice};
 use program::Program;
+use state::State;
 use std::{ops::Range, sync::OnceLock};
 use tile::{Pass, Planes, Tile, owned};
 use tiling::{PATCH_TILING, Tiling};
 
-/// Threads meet after each slab, so only planes of many tiles go in slabs.
-const LEAST_PLANE_FOR_SLABS: usize = 512 * 512;
 const SHAPED: &str = "the arrays have the problem's shape";
 
 type Slices<'a> = Arrays<'a, [f32], [f32], [f32]>;
@@ -57,13 +54,6 @@ pub fn solve(
         shape => (Tiling::of(problem), shape),
     };
     let schedule = Schedule { problem, outline, fused: (tiling.halo / outline.reach) as u32 };
-    let ([depth, height, width], fields) = (shape, outline.state.count());
-    let has_slabs = height * width >= LEAST_PLANE_FOR_SLABS;
-    let shuttle = if has_slabs {
-        Shuttle::thrifty(depth, fields, tiling.halo)
-    } else {
-        Shuttle::whole(depth)
-    };
     if let Some(dual) = &mut arrays.dual {
         for (values, [_, side, inner]) in
             dual.chunks_mut(problem.image_len()).zip(problem.dual_components())
@@ -71,11 +61,10 @@ pub fn solve(
             values.chunks_mut(side * inner).for_each(|run| run[(side - 1) * inner..].fill(0.0));
         }
     }
-    let state_len = if schedule.stores() {
-        problem.images * shuttle.planes() * fields * height * width
-    } else {
-        0
-    };
+    let state = State::new(cpu, &schedule, shape, tiling.halo)?;
+    if state.is_fresh {
+        cpu.map_pages(arrays.result)?;
+    }
     schedule.run(&mut Engine {
         cpu,
         scheme,
@@ -83,9 +72,8 @@ pub fn solve(
         outline,
         tiling,
         shape,
-        shuttle,
         arrays,
-        state: zeroed(state_len)?,
+        state,
         verdicts: vec![Verdict::default(); problem.images],
         levels: extents.into_iter().map(|extent| outline.level(extent)).collect(),
     })
@@ -103,10 +91,8 @@ struct Engine<'a> {
     tiling: &'a Tiling,
     /// The problem's, or one plane of all rows where tiles are patches.
     shape: [usize; 3],
-    shuttle: Shuttle,
     arrays: Slices<'a>,
-    /// By image, plane, field, row and column. It is empty if no pass stores.
-    state: Vec<f32>,
+    state: State,
     verdicts: Vec<Verdict>,
     levels: Vec<f32>,
 }
@@ -133,31 +119,24 @@ impl Engine<'_> {
             self.arrays.result,
         )
         .expect(SHAPED);
-        let offsets = [step.index + 1, step.index].map(|index| self.shuttle.offset(index));
-        let fields = self.outline.state.count();
-        let plane_len = fields * height * width;
-        let by_plane = |len: usize| [len / plane_len, fields, height, width];
-        let mut states = self.state.chunks_mut(self.shuttle.planes() * plane_len);
+        let mut states = self.state.separate(step.index, &slab);
         let mut tiles = Vec::new();
         for (image, mut result) in results.into_outer_iter_mut().enumerate() {
-            let state = states.next().map(|state| separate(state, plane_len, offsets, &slab));
+            let state = states.next();
             if step.index > 0 && self.verdicts[image].stopped != 0 {
                 continue;
             }
-            let (old, first, new) = state.unwrap_or_default();
-            let old = ArrayView::from_shape(by_plane(old.len()), old).expect(SHAPED);
-            let new = ArrayViewMut::from_shape(by_plane(new.len()), new)
-                .expect(SHAPED)
-                .permuted_axes([1, 0, 2, 3]);
+            let (old, new) = state.unzip();
             let mut sources = [None; MAX_FIELDS];
             sources[Field::INPUT.0] = Some(whole(self.arrays.input, image));
             sources[Field::WEIGHT.0] = self.arrays.map.map(|map| whole(map, image));
             sources[Field::REFERENCE.0] = self.arrays.reference.map(|values| whole(values, image));
             for (index, field) in self.outline.state.iter().enumerate() {
                 sources[field.0] = match problem.start(field) {
-                    _ if step.index > 0 => {
-                        Some(Planes { values: old.index_axis_move(Axis(1), index), first })
-                    }
+                    _ if step.index > 0 => old.map(|(planes, first)| Planes {
+                        values: planes.index_axis_move(Axis(1), index),
+                        first,
+                    }),
                     Start::Zero => None,
                     Start::Input => sources[Field::INPUT.0],
                     Start::Dual(component) => {
@@ -166,30 +145,13 @@ impl Engine<'_> {
                 };
             }
             result.slice_axis_inplace(Axis(1), Slice::from(slab.clone()));
-            let (state, result) = (step.stores.then_some(new), step.reports.then_some(result));
+            let (state, result) = (new.filter(|_| step.stores), step.reports.then_some(result));
             let level = self.levels[image];
             let whole =
                 Tile { pieces: [pieces[0][0]; 3], sources, level, state, result, sums: [0.0; 2] };
             tiles.extend(split_all(whole, &pieces).into_iter().map(|tile| (image, tile)));
         }
         tiles
-    }
-}
-
-/// Separates one image's state into what `slab` reads, whose plane 0 lies at plane `from`, and what
-/// it writes, whose plane 0 lies at `to`. The number between them is that of the first plane to read.
-fn separate<'a>(
-    state: &'a mut [f32],
-    plane_len: usize,
-    [from, to]: [usize; 2],
-    slab: &Range<usize>,
-) -> (&'a [f32], usize, &'a mut [f32]) {
-    let (below, rest) = state.split_at_mut((to + slab.start) * plane_len);
-    let (new, above) = rest.split_at_mut(slab.len() * plane_len);
-    if from < to {
-        (below, 0, new)
-    } else {
-        (&above[from.saturating_sub(slab.end) * plane_len..], slab.end.saturating_sub(from), new)
     }
 }
 
@@ -232,7 +194,8 @@ fn split<'a>(mut tile: Tile<'a>, axis: usize, pieces: &[Piece]) -> Vec<Tile<'a>>
 
 impl plan::Engine for Engine<'_> {
     fn pass(&mut self, step: &Step) -> Result<()> {
-        let Self { cpu, scheme, problem, outline, shape, shuttle, .. } = *self;
+        let Self { cpu, scheme, problem, outline, shape, .. } = *self;
+        let shuttle = self.state.shuttle;
         let given = outline.given(self.arrays.map.is_some());
         let mut accesses = scheme.accesses();
         if shape != problem.shape() {
@@ -270,12 +233,10 @@ impl plan::Engine for Engine<'_> {
 
     fn save_dual(&mut self, index: usize) -> Result<()> {
         let Some(dual) = &mut self.arrays.dual else { return Ok(()) };
-        let (fields, len) = (self.outline.state, self.problem.image_len());
-        let plane_len = len / self.shape[0];
+        let len = self.problem.image_len();
         for (field, component) in self.problem.saved_fields() {
-            let first = self.shuttle.offset(index) * fields.count() + fields.rank(field);
-            let saved = self.state.chunks(plane_len).skip(first).step_by(fields.count());
-            let planes = dual[component * len..][..len].chunks_mut(plane_len);
+            let planes = dual[component * len..][..len].chunks_mut(len / self.shape[0]);
+            let saved = self.state.planes(self.outline.state.rank(field), index);
             planes.zip(saved).for_each(|(to, from)| to.copy_from_slice(from));
         }
         Ok(())

@@ -15,7 +15,6 @@ use crate::{
         slabs::{Part, Parts},
     },
 };
-use kernels_gpu::regularise::extent::Extent;
 use ndarray::{ArrayView3, ArrayViewMut4, ShapeBuilder};
 
 pub struct OnCpu<'a> {
@@ -33,9 +32,8 @@ impl<'a> OnCpu<'a> {
         scheme: &'a dyn Stages,
         problem: &'a Problem,
         has_map: bool,
-        extent: Extent,
+        level: f32,
     ) -> Self {
-        let level = scheme.outline().level(extent);
         Self { cpu: cpu.unwatched(), scheme, problem, has_map, level, sums: Vec::new() }
     }
 }

@@ -5,9 +5,8 @@ use crate::{
     device::{Buffer, Event, Gpu},
     regularise::plan::{Problem, REFUSAL},
 };
-use kernels_gpu::regularise::{
-    extent::Extent,
-    ledger::{Entry, SPAN_LEN, Spans, raise_stopped, survey, zero_last_face},
+use kernels_gpu::regularise::ledger::{
+    Entry, SPAN_LEN, Spans, raise_stopped, survey, zero_last_face,
 };
 
 /// An entry for each image. Only reading it waits for the GPU.
@@ -18,9 +17,9 @@ impl Ledger {
         gpu.zeroed(images).map(Self)
     }
 
-    /// The ledger of one image whose extent is known.
-    pub fn with_extent(gpu: &Gpu, extent: Extent) -> Result<Self> {
-        gpu.upload(&[Entry { extent, ..Entry::default() }]).map(Self)
+    /// The ledger of one image whose level is known.
+    pub fn with_level(gpu: &Gpu, level: f32) -> Result<Self> {
+        gpu.upload(&[Entry { level, ..Entry::default() }]).map(Self)
     }
 
     pub fn entries(&mut self) -> *mut Entry {

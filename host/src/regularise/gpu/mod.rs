@@ -10,7 +10,7 @@ pub use ledger::Ledger;
 pub use part::OnGpu;
 pub use sweeps::{Compiled, Sweeps};
 
-use super::plan::{self, Arrays, Problem, Schedule, Start, Step};
+use super::plan::{self, Arrays, Outline, Problem, Schedule, Start, Step};
 use crate::{
     DType, Result,
     array::{Strided, Target},
@@ -60,7 +60,7 @@ pub fn solve(
         gpu,
         scheme,
         problem,
-        fields: outline.state,
+        outline,
         state: State::new(gpu, &schedule, &geometry)?,
         parts: Parts {
             squares: squares.as_mut_ptr(),
@@ -100,7 +100,7 @@ struct Engine<'a, 'i, 'r, 'd> {
     gpu: &'a Gpu,
     scheme: &'a dyn Sweeps,
     problem: &'a Problem,
-    fields: Fields,
+    outline: &'a Outline,
     geometry: Geometry,
     arrays: Buffers<'a, 'i, 'r, 'd>,
     state: State,
@@ -135,7 +135,7 @@ impl Engine<'_, '_, '_, '_> {
         sources[Field::WEIGHT.0] = self.arrays.map.map_or(input, Buffer::as_ptr);
         sources[Field::REFERENCE.0] = self.arrays.reference.map_or(input, Buffer::as_ptr);
         let mut loaded = Fields::NONE;
-        for field in self.fields.iter() {
+        for field in self.outline.state.iter() {
             if !self.state.is_in_result(step.index) {
                 targets[field.0] = self.state.address(field, step.index);
             }
@@ -220,7 +220,7 @@ impl plan::Engine for Engine<'_, '_, '_, '_> {
         }
         let entries = self.ledger.entries();
         self.pending = step.test.map(|test| Trial { parts: *parts, entries, test });
-        let seconds = problem.cost(step.end() - step.done).gpu_seconds;
+        let seconds = problem.cost(self.outline, step.end() - step.done).gpu_seconds;
         self.queued_seconds += seconds;
         self.pacer.queued(seconds, f64::from(step.end()) / f64::from(problem.iterations))
     }

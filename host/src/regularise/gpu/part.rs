@@ -17,7 +17,6 @@ use crate::{
 use cuda_std::warp::WARP_SIZE;
 use kernels_gpu::regularise::{
     cut::Cut,
-    extent::Extent,
     scheme::{Fields, MAX_FIELDS},
     stopping::Squares,
     sweep::{Oversight, Pass, QUAD, Strides, Tiling},
@@ -29,7 +28,9 @@ pub struct OnGpu<'a> {
     problem: &'a Problem,
     has_map: bool,
     tiling: Tiling,
-    ledger: Ledger,
+    level: f32,
+    /// The first part makes it, so that a plan finds all of a memory limit free.
+    ledger: Option<Ledger>,
     /// Each warp's norms, for each queued part that has a test.
     squares: Vec<Buffer<'static, [f32; 2]>>,
 }
@@ -40,13 +41,12 @@ impl<'a> OnGpu<'a> {
         scheme: &'a dyn Sweeps,
         problem: &'a Problem,
         has_map: bool,
-        extent: Extent,
+        level: f32,
     ) -> Result<Self> {
         // A block that suits the whole suits each part, but patches cannot take a few rows at a time.
         let best = Geometry::best(scheme, problem, has_map, gpu.properties())?.tiling;
         let tiling = if best.marches { best } else { scheme.tiling(true, has_map) };
-        let ledger = Ledger::with_extent(gpu, extent)?;
-        Ok(Self { gpu, scheme, problem, has_map, tiling, ledger, squares: Vec::new() })
+        Ok(Self { gpu, scheme, problem, has_map, tiling, level, ledger: None, squares: Vec::new() })
     }
 }
 
@@ -78,6 +78,10 @@ impl Parts for OnGpu<'_> {
         let wave = self.gpu.properties().multiprocessors * tiling.blocks;
         let (deal, blocks, _) = deal([tiles, 1], wave, region[0].len(), 2 * halo)?;
 
+        let ledger = match &mut self.ledger {
+            Some(ledger) => ledger,
+            none => none.insert(Ledger::with_level(self.gpu, self.level)?),
+        };
         let mut squares = std::ptr::null_mut();
         if step.test.is_some() {
             let mut norms = self.gpu.allocate(blocks * tiling.threads() / WARP_SIZE as usize)?;
@@ -115,7 +119,7 @@ impl Parts for OnGpu<'_> {
             target: strides,
             squares: squares.cast(),
             input_share: self.problem.rule.input_share,
-            oversight: Oversight::heeding(self.ledger.entries(), 0),
+            oversight: Oversight::heeding(ledger.entries(), 0),
         };
         // SAFETY: the cuts fit the tiling, each warp has a place for its norms, and the caller vouches
         // for the other pointers.

@@ -141,8 +141,9 @@ pub(super) fn parts<'a>(
     has_map: bool,
     extent: Extent,
 ) -> Result<Box<dyn Parts + 'a>> {
+    let level = stages.outline().level(extent);
     Ok(match backend {
-        Backend::Cpu(cpu) => Box::new(cpu::OnCpu::new(cpu, stages, problem, has_map, extent)),
-        Backend::Gpu(gpu) => Box::new(gpu::OnGpu::new(gpu, sweeps, problem, has_map, extent)?),
+        Backend::Cpu(cpu) => Box::new(cpu::OnCpu::new(cpu, stages, problem, has_map, level)),
+        Backend::Gpu(gpu) => Box::new(gpu::OnGpu::new(gpu, sweeps, problem, has_map, level)?),
     })
 }

@@ -117,7 +117,7 @@ impl<M: Method> Regulariser<'_, M> {
         require(self.axes == Axes::GREY, "axes", self.axes, "`Axes::GREY` for a run in blocks")?;
         require(!self.ccpi, "ccpi", self.ccpi, "false for a run in blocks")?;
         let mut unused = ndarray::Array1::<f32>::zeros(0);
-        let job = Job::new(self, device, block, (&mut unused).into(), None)?;
+        let job = Job::new(self, device, block, (&mut unused).into())?;
         self.method.solver().solve(Job { errand: Some(errand), ..job }).map(drop)
     }
 }
@@ -153,8 +153,11 @@ impl Round<'_> {
 
     fn run(&mut self, job: &Job, engines: Engines) -> Result<Option<[f64; 2]>> {
         let (problem, axes) = (&job.problem, slabs::solved_axes(&job.problem, 1));
-        let backend =
-            job.device.backend(&job.image, None, problem.cost(self.iterations.len() as u32))?;
+        let backend = job.device.backend(
+            &job.image,
+            None,
+            problem.cost(&engines.0.outline(), self.iterations.len() as u32),
+        )?;
         let [least, greatest] = self.bounds.map(Extent::of);
         let mut parts =
             parts(&backend, engines, problem, job.map().is_some(), least.and(greatest))?;

@@ -72,13 +72,14 @@ impl Problem {
         }
     }
 
-    /// A rough estimate for `iterations` over all images.
-    pub fn cost(&self, iterations: u32) -> Cost {
-        let updates = (self.images * self.image_len()) as f64 * (self.axes.len() - 1) as f64;
+    /// An estimate for `iterations` of a scheme over all images, fitted to an H100 and its Xeon.
+    pub fn cost(&self, outline: &Outline, iterations: u32) -> Cost {
+        let differences = (self.images * self.image_len() * self.axes.len()) as f64;
+        let fields = (outline.written + outline.reach * outline.state.count()) as f64;
         let iterations = f64::from(iterations);
         Cost {
-            cpu_seconds: iterations * updates * 1e-9,
-            gpu_seconds: iterations * (1e-6 + updates * 3e-12),
+            cpu_seconds: iterations * differences * (fields + 9.0) * 5e-11,
+            gpu_seconds: iterations * (1.2e-6 + differences * fields * 2.2e-13),
         }
     }
 
@@ -120,6 +121,8 @@ impl Problem {
 /// What the engines need to know of a scheme besides its stages.
 pub struct Outline {
     pub state: Fields,
+    /// The fields that the stages of an iteration write, each as often as they do.
+    pub written: usize,
     pub reach: usize,
     /// How many planes an iteration reads ahead on a march.
     pub lag: usize,
@@ -133,6 +136,7 @@ impl Outline {
     pub fn of<S: Scheme<D>, const D: usize>() -> Self {
         Self {
             state: S::STATE,
+            written: S::STAGES.iter().map(|stage| stage.writes.count()).sum(),
             reach: S::REACH,
             lag: lag(S::STAGES),
             has_reference: S::HAS_REFERENCE,

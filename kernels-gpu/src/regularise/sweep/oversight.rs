@@ -2,7 +2,6 @@
 
 use super::Deal;
 use crate::block;
-use crate::regularise::extent::Extent;
 use crate::regularise::ledger::Entry;
 use crate::regularise::stopping::{Squares, Test, Verdict};
 use cuda_std::atomic::atomic_store_relaxed_32_device;
@@ -114,16 +113,15 @@ impl Oversight {
         let (first, entry) = (self.trial.entries, self.trial.entries.wrapping_add(image as usize));
         // An atomic load would send every warp past its own cache, to one line of the shared one.
         // SAFETY: the caller vouches for the entries, and each word is written whole.
-        let [is_refused, stopped, down, up] = unsafe {
+        let [is_refused, stopped, level] = unsafe {
             [
                 load_global_32(&raw const (*first).is_refused),
                 load_global_32(&raw const (*entry).verdict.stopped),
-                load_global_32(&raw const (*entry).extent.reaches[0]),
-                load_global_32(&raw const (*entry).extent.reaches[1]),
+                load_global_32((&raw const (*entry).level).cast()),
             ]
         };
         let is_over = (is_refused != 0) | (1..=self.heeded).contains(&stopped);
-        (!is_over).then_some(Extent { reaches: [down, up] }.level())
+        (!is_over).then_some(f32::from_bits(level))
     }
 }
 

@@ -4,6 +4,7 @@ use super::Oversight;
 use crate::regularise::cut::Cut;
 use crate::regularise::scheme::{Fields, MAX_FIELDS};
 use crate::regularise::stopping::Squares;
+use cuda_std::bits::opaque;
 
 /// The most iterations that a [`Tiling`](super::Tiling) may fuse.
 pub const MAX_FUSED: usize = 6;
@@ -104,4 +105,21 @@ pub struct Pass {
     pub input_share: f32,
     /// Each image's level, which have stopped, and any trial to hold.
     pub oversight: Oversight,
+}
+
+impl Pass {
+    /// The momentum of `iteration`. An index would move the whole pass to local memory.
+    #[inline(always)]
+    pub(super) fn momentum(&self, iteration: i32) -> f32 {
+        let of = |index: usize| f32::from_bits(opaque(self.momenta[index].to_bits()));
+        let either = |even: usize| if iteration & 1 == 0 { of(even) } else { of(even + 1) };
+        const { assert!(MAX_FUSED == 6) };
+        if iteration < 2 {
+            either(0)
+        } else if iteration < 4 {
+            either(2)
+        } else {
+            either(4)
+        }
+    }
 }

@@ -113,11 +113,12 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
                 return pass.oversight.trial.hold(image, tiles.cast());
             }
             let (site, mut cell) = (Site::new(pass, &Self::TILING), EMPTY);
+            let admitted = pass.oversight.admit(site.image);
             if !MARCHES {
                 // The patch is on its way while the verdict is.
                 site.load(&mut cell, 0, [Self::GIVEN, S::STATE, Fields::NONE]);
             }
-            let Some(level) = pass.oversight.admit(site.image) else { return };
+            let Some(level) = admitted else { return };
             let level = if S::IGNORES_OFFSET { level } else { 0.0 };
             let (scheme, squares) = (scheme.lowered(level), Squares::default());
             let mut pipeline = Self { scheme, site, tiles, squares, level };
@@ -155,14 +156,8 @@ impl<'a, S: Tuned<D>, const D: usize, const MARCHES: bool, const MAP: bool>
             // LLVM would copy the first and the last turn, if it knew which those are.
             let mut iteration = opaque(0) as i32;
             while iteration < pass.iterations {
-                // An index that is not constant would move the whole pass to local memory.
-                let mut momentum = pass.momenta[0];
-                for index in 1..MAX_FUSED {
-                    let later = f32::from_bits(opaque(pass.momenta[index].to_bits()));
-                    momentum = if iteration == index as i32 { later } else { momentum };
-                }
                 let turn = Turn {
-                    momentum,
+                    momentum: pass.momentum(iteration),
                     is_idle: false,
                     is_first: iteration == 0,
                     is_last: iteration + 1 == pass.iterations,
