@@ -12,8 +12,6 @@ const COLUMN_TRANSFER_COST: f64 = 100.0;
 const START_COST: f64 = 2e6;
 /// Narrower columns would be nearly all halo.
 const LEAST_SIDE: usize = 16;
-/// A copy that converts or gathers a slab goes by way of up to this many slabs of memory.
-const SLABS_IN_TRANSIT: usize = 2;
 
 /// The work to plan for.
 pub struct Need {
@@ -26,6 +24,8 @@ pub struct Need {
     /// How far a pass carries information.
     pub reach: usize,
     pub row_multiple: usize,
+    /// The slabs of memory that the copies of a turn may take on their way.
+    pub in_transit: usize,
     /// All but their slab and passes.
     pub lanes: Lanes,
 }
@@ -45,13 +45,6 @@ pub fn margin(reach: usize) -> usize {
     (reach + 1).next_multiple_of(QUAD)
 }
 
-impl Plan {
-    /// The most samples that the engine holds at once.
-    fn samples(&self) -> usize {
-        (self.lanes.planes() + SLABS_IN_TRANSIT * self.lanes.slab).saturating_mul(self.plane_len)
-    }
-}
-
 impl Need {
     /// The fastest plan within `room` samples whose visits have a number of passes in `allowed`, or
     /// else the fewest samples that would do.
@@ -67,9 +60,14 @@ impl Need {
             choices.iter().filter_map(|&(passes, sides)| self.thickest(passes, sides, room));
         fitting.min_by(|a, b| self.cost(a).total_cmp(&self.cost(b))).ok_or_else(|| {
             let thinnest =
-                choices.iter().map(|&(passes, sides)| self.with(passes, sides, 1).samples());
+                choices.iter().map(|&(passes, sides)| self.samples(&self.with(passes, sides, 1)));
             thinnest.min().unwrap_or(0)
         })
+    }
+
+    /// The most samples that the engine holds at once.
+    fn samples(&self, Plan { lanes, plane_len, .. }: &Plan) -> usize {
+        (lanes.planes() + self.in_transit * lanes.slab).saturating_mul(*plane_len)
     }
 
     fn with(&self, passes: usize, sides: [usize; 2], slab: usize) -> Plan {
@@ -82,7 +80,7 @@ impl Need {
     /// The plan with the thickest slabs that fit.
     fn thickest(&self, passes: usize, sides: [usize; 2], room: usize) -> Option<Plan> {
         let fitting =
-            |slab| Some(self.with(passes, sides, slab)).filter(|plan| plan.samples() <= room);
+            |slab| Some(self.with(passes, sides, slab)).filter(|plan| self.samples(plan) <= room);
         fitting(self.shape[0]).or_else(|| {
             let bits = (0..=self.shape[0].ilog2()).rev().map(|bit| 1 << bit);
             let fits = |slab| slab < self.shape[0] && fitting(slab).is_some();

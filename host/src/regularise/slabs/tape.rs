@@ -162,21 +162,16 @@ impl<'a> Tape<'a> {
         self.lanes.window(group)[1] * self.plane_len()
     }
 
-    /// Some planes of a lane, as an array.
-    ///
-    /// # Safety
-    /// They lie in the lane's window, and no queued pass writes them or needs their old values.
-    pub unsafe fn view(&mut self, group: Group, index: usize, planes: Range<usize>) -> Target<'_> {
-        let strided = Strided {
+    /// Where some planes of a lane lie, which must be in its window.
+    pub fn planes(&self, group: Group, index: usize, planes: Range<usize>) -> Strided {
+        Strided {
             address: self.address(group, index).wrapping_add(planes.start * self.plane_len())
                 as usize,
             dtype: DType::F32,
             shape: vec![planes.len(), self.sides[0], self.sides[1]],
             strides: vec![self.plane_len() as isize, self.pitch as isize, 1],
             gpu: self.gpu.clone(),
-        };
-        // SAFETY: the conditions are the caller's.
-        unsafe { Target::from_strided(strided) }
+        }
     }
 
     /// Readies the windows for `turn`, once all work of the turn before is done.

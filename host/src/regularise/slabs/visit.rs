@@ -9,16 +9,17 @@ use super::{
 use crate::{
     Result,
     array::{
-        Target,
+        Source, Strided, Target,
         region::{self, Region},
     },
-    device::Backend,
+    device::{Backend, Cpu},
     regularise::plan::{Outline, Step},
 };
 use kernels_gpu::regularise::{scheme::MAX_FIELDS, sweep::QUAD};
 use std::{
     array,
     ops::{Range, RangeInclusive},
+    sync::OnceLock,
 };
 
 /// What a visit writes. Each covers the owned part of the block.
@@ -58,6 +59,8 @@ impl<'a> Engine<'a> {
             passes,
             reach: fused * reach,
             row_multiple: parts.row_multiple(),
+            // A GPU converts or gathers each field that comes in or goes out.
+            in_transit: if backend.gpu().is_some() { given + 2 * fields + 1 } else { 0 },
             lanes: Lanes { depth: shape[0], slab: 0, skew, passes, given, fields },
         };
         // In sixteenths. A GPU also holds the norms, and the CPU the state between visits.
@@ -137,7 +140,7 @@ impl Stream<'_, '_> {
     /// Adds each step's sums to `sums`. Copies go on beside a turn's passes, which a GPU only queues.
     fn run(&mut self, sums: &mut [[f64; 2]], report: &dyn Fn(f64) -> Result<()>) -> Result<()> {
         let (turns, passes) = (self.tape.lanes.turns(), self.steps.len());
-        self.load(0)?;
+        self.exchange(0, None)?;
         for turn in 0..turns {
             self.tape.move_to(turn)?;
             let mut tested = Vec::new();
@@ -150,13 +153,12 @@ impl Stream<'_, '_> {
                     unsafe { self.parts.queue(&part)? };
                 }
             }
-            self.load(turn + 1)?;
-            turn.checked_sub(1).map_or(Ok(()), |last| self.unload(last))?;
+            self.exchange(turn + 1, turn.checked_sub(1))?;
             for (pass, more) in tested.into_iter().zip(self.parts.finish()?) {
                 sums[pass] = [0, 1].map(|norm| sums[pass][norm] + more[norm]);
             }
         }
-        self.unload(turns - 1)
+        self.exchange(turns, Some(turns - 1))
     }
 
     /// The lane of each input, before the first pass.
@@ -165,41 +167,60 @@ impl Stream<'_, '_> {
         if state.has(field) { (Group::Even, state.rank(field)) } else { (Group::Given, input) }
     }
 
-    fn load(&mut self, turn: usize) -> Result<()> {
-        let planes = self.tape.lanes.reached(turn, 0);
-        for input in 0..self.inputs.len() {
-            let (group, index) = self.lane(input);
-            let slab = self.inputs[input].1.layers(planes.clone());
-            // SAFETY: the windows reach one slab past the running turn, whose passes stop before it.
-            unsafe { self.tape.view(group, index, planes.clone()) }.assign(&slab)?;
-        }
-        Ok(())
+    /// Copies in the slab of turn `coming`, and out what turn `gone` finished. One copy of a thin
+    /// slab would leave most threads idle, so all fields go at once.
+    fn exchange(&mut self, coming: usize, gone: Option<usize>) -> Result<()> {
+        let mut copies = self.loads(coming);
+        copies.extend(gone.iter().flat_map(|&turn| self.unloads(turn)));
+        let failure = OnceLock::new();
+        Cpu::default().for_each(copies.into_iter(), |[from, to]| {
+            // SAFETY: the windows reach one slab to each side of the running turn, whose passes keep
+            // out of both. Each copy has a field of its own, in arrays that this stream borrows.
+            let copied = unsafe { Target::from_strided(to).assign(&Source::from_strided(from)) };
+            copied.unwrap_or_else(|error| _ = failure.set(error));
+        })?;
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
-    fn unload(&mut self, turn: usize) -> Result<()> {
+    /// From where to where each input's slab of `turn` goes.
+    fn loads(&self, turn: usize) -> Vec<[Strided; 2]> {
+        let planes = self.tape.lanes.reached(turn, 0);
+        let load = |input: usize| {
+            let ((group, index), slab) =
+                (self.lane(input), self.inputs[input].1.layers(planes.clone()));
+            [slab.strided().clone(), self.tape.planes(group, index, planes.clone())]
+        };
+        (0..self.inputs.len()).filter(|_| !planes.is_empty()).map(load).collect()
+    }
+
+    /// The same for each output's planes that `turn` finished.
+    fn unloads(&self, turn: usize) -> Vec<[Strided; 2]> {
         let passes = self.steps.len();
         let planes = overlap(&self.tape.lanes.reached(turn, passes), &self.owned[0]);
         if planes.is_empty() {
-            return Ok(());
+            return Vec::new();
         }
         let kept = [0..planes.len(), self.owned[1].clone(), self.owned[2].clone()];
         let mut place = self.place.clone();
         place[0] = region::from_origin(&planes, self.owned[0].start);
-        let mut copy = |group, index, mut to: Target| {
-            // SAFETY: the windows reach one slab before the running turn, whose passes start after it.
-            let lane = unsafe { self.tape.view(group, index, planes.clone()) };
-            to.slice(&place).assign(&lane.as_source().slice(&kept))
+        let unload = |group, index, to: Source| {
+            [
+                self.tape.planes(group, index, planes.clone()).slice(&kept),
+                to.strided().slice(&place),
+            ]
         };
-        if let Some(state) = &mut self.outputs.state {
+        let Outputs { state, result } = &*self.outputs;
+        let mut copies = Vec::from_iter(
+            result.iter().map(|result| unload(Group::Result, 0, result.as_source())),
+        );
+        if let Some(state) = state {
             for index in 0..state.shape()[0] {
-                let field = state.layers(index..index + 1).with_axes(&[1, 2, 3].map(Some));
-                copy(Group::after(passes), index, field)?;
+                let field =
+                    state.as_source().layers(index..index + 1).with_axes(&[1, 2, 3].map(Some));
+                copies.push(unload(Group::after(passes), index, field));
             }
         }
-        self.outputs
-            .result
-            .as_mut()
-            .map_or(Ok(()), |result| copy(Group::Result, 0, result.reborrow()))
+        copies
     }
 
     /// The work of one pass in `turn`. It covers what later passes need, but only the owned samples
