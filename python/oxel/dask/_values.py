@@ -49,7 +49,8 @@ def _refuse(name: str, found: list[list[_Found | None]]) -> Any:
     not_finite, negative = ([each for each in kind if each] for kind in zip(*found, strict=True))
     if not_finite:
         count, first = sum(each.total for each in not_finite), min(not_finite).first
-        raise ValueError(f"`{name}` has {count} NaN or infinite value(s), the first at {first}")
+        values = f"{count} NaN or infinite value(s) as f32"
+        raise ValueError(f"`{name}` has {values}, the first at {first}")
     if negative:
         first, value, _ = min(negative)
         raise ValueError(f"`{name}` is {value:g} at {first}, but must be at least 0")
