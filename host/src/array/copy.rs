@@ -219,8 +219,11 @@ unsafe fn copy_run(walk: &Walk, from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller vouches for `len` elements at these strides, and `values` is read only
     // where it was written.
     unsafe {
-        if walk.from_type == walk.to_type {
-            return with_type!(walk.to_type.size(), T => along(len, to_stride, size_of::<T>(), |index, offset| {
+        let size = walk.to_type.size();
+        if walk.from_type == walk.to_type && [from_stride, to_stride] == [size as isize; 2] {
+            return to.copy_from(from, len * size);
+        } else if walk.from_type == walk.to_type {
+            return with_type!(size, T => along(len, to_stride, size_of::<T>(), |index, offset| {
                 *to.offset(offset).cast::<T>() = *from.offset(index as isize * from_stride).cast();
             }); 1 => u8, 2 => u16, 4 => u32, _ => u64);
         }
