@@ -226,6 +226,13 @@ fn volumes(bench: &mut Bench) {
     );
     measure_bytes(
         bench,
+        "resize u8 256x256x256 to 333",
+        &Resize::new([333; 3]),
+        volume,
+        samples(333),
+    );
+    measure_bytes(
+        bench,
         "downsample u8 256x256x256 by 2",
         &Downsample::new(2),
         volume,

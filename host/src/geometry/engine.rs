@@ -1,7 +1,9 @@
 //! The steps that each back end provides, so that operations chain them in one place for both.
 
 use super::{
-    alpha, downsample,
+    alpha,
+    cost::Nanos,
+    downsample,
     resize::{self, AxisPass, Pass},
     shapes::Shapes,
     warp::{self, Run},
@@ -9,7 +11,7 @@ use super::{
 use crate::{
     Device, Element, Error, Result,
     array::{Source, Target},
-    device::{Backend, Buffer, Cost, Cpu, Gpu, zeroed},
+    device::{Backend, Buffer, Cpu, Gpu, zeroed},
 };
 use kernels_gpu::geometry::{Teams, alpha::Channels, downsample::Blocks, sample};
 
@@ -100,8 +102,8 @@ pub fn teams(size: usize, slices: usize, tiles: [usize; 2]) -> Result<Teams> {
 
 /// An operation whose arguments are checked and whose steps are chosen.
 pub trait Plan {
-    /// About how many multiply-adds and conversions it takes, as a vector unit does them.
-    fn operations(&self) -> f64;
+    /// How long it takes.
+    fn nanos<T: Sample>(&self) -> Nanos;
 
     /// Fills `out`.
     fn apply<E: Engine, T: Sample>(
@@ -120,15 +122,9 @@ pub fn execute(
     image: Source,
     out: Target,
 ) -> Result<()> {
-    let cost =
-        Cost { cpu_seconds: plan.operations() * 2e-10, gpu_seconds: plan.operations() * 2e-13 };
-    let (image, out) = match shapes.input.channel_axis {
-        Some(_) if !shapes.is_planar() => {
-            (image.interleaved(&shapes.input), out.interleaved(&shapes.output))
-        }
-        _ => (image, out),
-    };
-    with_pixel!(image.dtype(), T => match device.backend(&image, Some(&out), cost)? {
+    let (image, out) = (shapes.source(image), shapes.target(out));
+    let nanos = with_pixel!(image.dtype(), T => plan.nanos::<T>() + shapes.nanos::<T>());
+    with_pixel!(image.dtype(), T => match device.backend(&image, Some(&out), nanos.into())? {
         Backend::Cpu(cpu) => {
             let image = image.on_cpu::<T>(&cpu)?;
             out.fill_on_cpu(&cpu, |out| plan.apply::<_, T>(&cpu, &image, out))

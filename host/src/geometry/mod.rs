@@ -18,9 +18,11 @@
 mod affine;
 mod align;
 mod alpha;
+mod cost;
 mod downsample;
 mod engine;
 mod estimate;
+mod pieces;
 mod pyramid;
 mod resize;
 mod shapes;

@@ -1,9 +1,9 @@
 //! The checks on an image and the shape of its result that every operation here shares.
 
-use super::MAX_SIDE;
+use super::{MAX_SIDE, cost::Nanos};
 use crate::{
     Axes, Error, Result,
-    array::{self, Source, Spec},
+    array::{self, Source, Spec, Target},
     error::require,
 };
 use kernels_gpu::geometry::Layout;
@@ -14,6 +14,7 @@ use std::ops::RangeInclusive;
 pub struct Shapes {
     pub input: array::Layout,
     pub output: array::Layout,
+    alpha: bool,
 }
 
 impl Shapes {
@@ -31,7 +32,7 @@ impl Shapes {
             alpha,
             "false without a `channel_axis` of two or more channels",
         )?;
-        Ok(Self { output: input.clone(), input })
+        Ok(Self { output: input.clone(), input, alpha })
     }
 
     /// Gives the result the spatial sides `shape`.
@@ -66,9 +67,34 @@ impl Shapes {
         spec.checked_len().map(|_| spec)
     }
 
-    /// Whether channels stay before the spatial axes. Anywhere else, they are taken as last.
-    pub fn is_planar(&self) -> bool {
-        self.input.channel_axis == Some(usize::from(self.input.batch))
+    /// Whether channels stay before the spatial axes. Anywhere else they are taken as last, and so
+    /// are those with alpha: moving them costs less than weighting plane by plane.
+    fn is_planar(&self) -> bool {
+        !self.alpha && self.input.channel_axis == Some(usize::from(self.input.batch))
+    }
+
+    /// `image` with its axes in the order of the [`layouts`](Self::layouts).
+    pub fn source<'a>(&self, image: Source<'a>) -> Source<'a> {
+        if self.moves_channels() { image.interleaved(&self.input) } else { image }
+    }
+
+    /// The same for a result.
+    pub fn target<'a>(&self, out: Target<'a>) -> Target<'a> {
+        if self.moves_channels() { out.interleaved(&self.output) } else { out }
+    }
+
+    /// The time that moving the channels takes, if they are not last already.
+    pub fn nanos<T>(&self) -> Nanos {
+        let last = usize::from(self.input.batch) + self.input.spatial.len();
+        let moved = self
+            .layouts()
+            .into_iter()
+            .filter(|_| self.moves_channels() && self.input.channel_axis != Some(last));
+        moved.map(|layout| Nanos::conversion(layout.samples(), 2 * size_of::<T>())).sum()
+    }
+
+    fn moves_channels(&self) -> bool {
+        self.input.channel_axis.is_some() && !self.is_planar()
     }
 
     /// The input and the result as the back ends see them.

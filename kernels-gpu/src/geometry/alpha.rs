@@ -6,7 +6,7 @@ use cuda_std::{kernel, math::approx_recip, thread};
 /// The threads in a block of either kernel.
 pub const THREADS: usize = 256;
 
-/// An array as runs of `inner` samples, of which `channels` in a row belong to the same pixels.
+/// An array of pixels whose channels are interleaved.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Channels {
@@ -14,26 +14,19 @@ pub struct Channels {
     pub pixels: usize,
     /// The number of channels, of which the last is alpha.
     pub channels: usize,
-    /// The samples from one channel of a pixel to the next.
-    pub inner: usize,
 }
 
 impl Channels {
     /// The channels of `layout`.
     pub fn of(layout: &Layout) -> Self {
-        let (channels, inner) = (layout.channels(), layout.channel_stride());
-        Self { pixels: layout.samples() / channels, channels, inner }
+        Self { pixels: layout.samples() / layout.interleaved, channels: layout.interleaved }
     }
 
     /// Calls `visit` with the index of each sample of `pixel`, and for a colour that of its alpha.
     #[inline(always)]
     pub fn for_each_sample(&self, pixel: usize, mut visit: impl FnMut(usize, Option<usize>)) {
-        let run = if self.inner == 1 { pixel } else { pixel / self.inner };
-        let first = pixel + run * (self.channels - 1) * self.inner;
-        let last = first + (self.channels - 1) * self.inner;
-        for channel in 0..self.channels - 1 {
-            visit(first + channel * self.inner, Some(last));
-        }
+        let last = (pixel + 1) * self.channels - 1;
+        (pixel * self.channels..last).for_each(|colour| visit(colour, Some(last)));
         visit(last, None);
     }
 }

@@ -53,10 +53,4 @@ impl Layout {
     pub fn strides(&self) -> [usize; 3] {
         [self.sides[1] * self.row_len(), self.row_len(), self.interleaved]
     }
-
-    /// The samples from one channel of a pixel to the next.
-    #[inline(always)]
-    pub fn channel_stride(&self) -> usize {
-        if self.planar > 1 { self.plane_len() } else { 1 }
-    }
 }

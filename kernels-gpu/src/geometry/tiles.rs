@@ -91,6 +91,7 @@ impl Teams {
     }
 
     /// The threads of all teams.
+    #[inline(always)]
     pub fn threads(&self) -> usize {
         (self.last as usize + 1) << self.size_bits
     }

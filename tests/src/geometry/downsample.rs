@@ -6,13 +6,13 @@ use crate::support::{
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Array3, array};
 use oxel::{
-    Axes, Device, DeviceArray, Operation,
+    Axes, ChannelAxis, Device, DeviceArray, Operation,
     geometry::{Downsample, Pyramid},
 };
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, small_blocks, large_blocks, every_tie, pyramid_levels,
+    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, small_blocks, large_blocks, tall_blocks, thin_shapes, every_tie, pyramid_levels, pyramids_of_any_shape,
     refuses_bad_input,
 );
 tests!(on Gpu: pyramid_stays_on_the_device);
@@ -77,6 +77,30 @@ fn small_blocks(device: &Device) -> Result<()> {
         .try_for_each(|dtype| check(device, &Picture::new(dtype, &[5, 19, 44], 1), &[2; 3], false))
 }
 
+/// Either side of the height from which a block's rows are split, with last blocks of few rows.
+fn tall_blocks(device: &Device) -> Result<()> {
+    for (case, height) in [11, 12, 13, 50].into_iter().enumerate() {
+        for (index, dtype) in TYPES.into_iter().enumerate() {
+            let channels = [1, 4, 3][(case + index) % 3];
+            let picture = Picture::new(dtype, &[2 * height + 1 + index, 150 + case], channels);
+            check(device, &picture, &[height, 7], channels == 4)?;
+        }
+    }
+    check(device, &Picture::new(TYPES[0], &[5, 30, 9], 1), &[2, 13, 2], false)
+}
+
+/// Short rows that are averaged together, and long ones that are cut across.
+fn thin_shapes(device: &Device) -> Result<()> {
+    let shapes = [[701, 31], [701, 32], [300, 37], [90, 65], [3, 8195], [5, 9000]];
+    for (case, sides) in shapes.iter().enumerate() {
+        for factor in [2, 3] {
+            let picture = Picture::new(TYPES[(case + factor) % 3], sides, [1, 2, 5][case % 3]);
+            check(device, &picture, &[factor; 2], false)?;
+        }
+    }
+    Ok(())
+}
+
 /// Means that are just below, at and just above half-way, up to the largest values.
 fn every_tie(device: &Device) -> Result<()> {
     for count in [3, 6, 7, 50, 510, 1000] {
@@ -130,6 +154,43 @@ fn pyramid_levels(device: &Device) -> Result<()> {
     floats.iter().zip(&levels).try_for_each(|(floats, level)| require_close(floats, level, 0.0))?;
     // The levels of this volume pass through shapes that look like colour pictures'.
     ensure!(Pyramid::default().run(device, &random::<f32>(&[8, 8, 8], 0))?.len() == 4);
+    Ok(())
+}
+
+/// Each level is exactly the one before downsampled, however many a launch makes.
+fn pyramids_of_any_shape(device: &Device) -> Result<()> {
+    let cases: [(&[usize], &[usize], usize); 8] = [
+        (&[131, 77], &[2], 1),
+        (&[3, 1100], &[2], 3),
+        (&[19, 21, 35], &[2], 1),
+        (&[85, 29], &[3], 4),
+        (&[7, 300], &[1, 2], 2),
+        (&[70, 45], &[6, 5], 1),
+        (&[9, 6], &[2], 70),
+        (&[1030, 1031], &[2], 1),
+    ];
+    for (case, (sides, factor, channels)) in cases.into_iter().enumerate() {
+        let picture = Picture::new(TYPES[(case + 2) % 3], sides, channels);
+        let step =
+            Downsample::default().factor(factor).alpha(channels % 2 == 0).axes(picture.axes());
+        let levels = Pyramid::default().step(step.clone()).run(device, &picture.samples())?;
+        let tolerance = if picture.white() == 1.0 { 1e-6 } else { 0.0 };
+        for pair in levels.windows(2) {
+            require_close(&pair[1], &step.run(&Device::cpu(), &pair[0])?, tolerance)
+                .with_context(|| format!("{picture:?} {step:?}"))?;
+        }
+    }
+    // Two frames of three planes, with and without alpha among them.
+    for alpha in [false, true] {
+        let step = Downsample::default()
+            .alpha(alpha)
+            .axes(Axes { channel_axis: ChannelAxis::At(1), batch: true });
+        let levels =
+            Pyramid::default().step(step.clone()).run(device, &random::<u8>(&[2, 3, 37, 22], 0))?;
+        levels
+            .windows(2)
+            .try_for_each(|pair| require_close(&pair[1], &step.run(device, &pair[0])?, 0.0))?;
+    }
     Ok(())
 }
 

@@ -13,7 +13,7 @@ use rand::Rng;
 
 tests!(
     on Cpu, Gpu: centres_pixels, antialiases_unless_told_not_to, random_cases, past_several_tiles,
-    every_width_of_enlargement, skipping_inputs, narrow_slices, volumes, extreme_ratios, weights_colour_by_alpha,
+    every_width_of_enlargement, skipping_inputs, narrow_slices, volumes, volumes_in_boxes, volumes_by_slices, long_thin_images, extreme_ratios, weights_colour_by_alpha,
     zero_weights_do_not_spread_nan, batches_are_separate, other_types_and_strides,
     refuses_bad_input,
 );
@@ -158,6 +158,73 @@ fn volumes(device: &Device) -> Result<()> {
     check(device, &Picture::new(DType::U8, &[6, 9, 20], 3), Resize::new([3, 3, 5]).filter(Area))
 }
 
+/// Volumes that take one pass: past several boxes each way, with every remainder of a row, and on
+/// either side of the narrowest rows, the most taps and the most growth along z that it takes.
+fn volumes_in_boxes(device: &Device) -> Result<()> {
+    let shapes = [
+        ([3, 9, 700], [4, 11, 905]),
+        ([7, 22, 661], [3, 9, 245]),
+        ([40, 6, 10], [53, 7, 13]),
+        ([6, 5, 7], [5, 18, 3]),
+        ([5, 6, 3], [7, 9, 5]),
+        ([5, 6, 4], [7, 9, 5]),
+        ([4, 12, 9], [8, 5, 4]),
+        ([4, 12, 9], [9, 5, 4]),
+        ([32, 32, 6], [2, 4, 5]),
+        ([36, 36, 6], [2, 4, 5]),
+    ];
+    for (case, (input, output)) in shapes.into_iter().enumerate() {
+        for (index, dtype) in TYPES.into_iter().enumerate() {
+            let filter = if index == case % 3 { Linear } else { FILTERS[(case + index) % 5] };
+            let picture = Picture::new(dtype, &input, if case < 4 { 1 + index } else { 1 });
+            check(device, &picture, Resize::new(output).filter(filter))?;
+        }
+    }
+    let holed = with_holes(random(&[6, 9, 12], 0));
+    for shape in [[18, 9, 36], [2, 27, 5]] {
+        let expected = reference::resize(&to_f64(&holed), &shape, Cubic, true);
+        require_close(&Resize::new(shape).filter(Cubic).run(device, &holed)?, &expected, 1e-5)?;
+    }
+    Ok(())
+}
+
+/// Linear enlargements of integers: every remainder of a slice, slices past several tiles, an axis
+/// that stays, and either side of the smallest slices and the longest rows.
+fn volumes_by_slices(device: &Device) -> Result<()> {
+    let shapes = [
+        ([25, 9, 20], [33, 12, 27]),
+        ([3, 30, 41], [7, 39, 53]),
+        ([2, 2, 2], [5, 47, 50]),
+        ([4, 17, 23], [5, 17, 31]),
+        ([3, 150, 4], [4, 411, 5]),
+        ([3, 9, 11], [4, 12, 16]),
+        ([3, 9, 11], [4, 11, 17]),
+        ([9, 4, 900], [12, 5, 1171]),
+        ([9, 4, 2900], [12, 5, 3001]),
+    ];
+    for (case, (input, output)) in shapes.into_iter().enumerate() {
+        for dtype in [DType::U8, DType::U16] {
+            let picture = Picture::new(dtype, &input, if case < 3 { 1 + case } else { 1 });
+            check(
+                device,
+                &picture,
+                Resize::new(output).filter([Linear, Area, Linear, Nearest][case % 4]),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Tables that several threads build, and bands that are cut across.
+fn long_thin_images(device: &Device) -> Result<()> {
+    for (case, (long, longer)) in [(14_001, 18_203), (20_000, 7_411)].into_iter().enumerate() {
+        let resize = |shape: [usize; 2]| Resize::new(shape).filter(FILTERS[1 + case]);
+        check(device, &Picture::new(TYPES[case], &[3, long], 1), resize([4, longer]))?;
+        check(device, &Picture::new(TYPES[2 * case], &[long, 5], 1), resize([longer, 6]))?;
+    }
+    Ok(())
+}
+
 fn extreme_ratios(device: &Device) -> Result<()> {
     let shapes = [
         ([1, 1], [1, 1]),
@@ -242,7 +309,7 @@ fn zero_weights_do_not_spread_nan(device: &Device) -> Result<()> {
 
 fn batches_are_separate(device: &Device) -> Result<()> {
     let batch = random::<u8>(&[3, 13, 17, 2], 0);
-    for shape in [[5, 7], [20, 31]] {
+    for shape in [[5, 7], [20, 31], [15, 101]] {
         let all = Resize::new(shape).axes(Axes::CHANNELS_LAST.batched()).run(device, &batch)?;
         for (got, image) in all.outer_iter().zip(batch.outer_iter()) {
             require_close(

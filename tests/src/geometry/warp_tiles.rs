@@ -13,7 +13,7 @@ use oxel::{
 };
 use rand::Rng;
 
-tests!(on Cpu, Gpu: past_several_tiles, any_channels, with_alpha, thin_shapes, strong_reductions, volumes);
+tests!(on Cpu, Gpu: past_several_tiles, any_channels, with_alpha, thin_shapes, strong_reductions, volumes, short_filters);
 tests!(on Gpu: stacks_of_any_matrices_equal_the_cpu, large_outputs_equal_the_cpu);
 
 fn turn(degrees: f64, step: f64, picture: &Picture) -> WarpAffine {
@@ -78,6 +78,18 @@ fn volumes(device: &Device) -> Result<()> {
         check(device, &picture, warp.border(BORDERS[case % 5]))?;
     }
     Ok(())
+}
+
+/// The nearest and distance filters in grey, round a constant border, on rows that are not aligned.
+fn short_filters(device: &Device) -> Result<()> {
+    for case in 0..6 {
+        let picture = Picture::new(TYPES[case % 3], &[70, 131], 1);
+        let warp = turn(33.0, 0.8, &picture).filter([Nearest, Distance][case / 3]);
+        check(device, &picture, warp.fill([1.0]))?;
+    }
+    let look = [[0.9, 0.2, -0.1, -2.3], [-0.2, 0.9, 0.1, 1.7], [0.1, -0.3, 1.1, -9.6]];
+    let picture = Picture::new(DType::U8, &[19, 21, 75], 1);
+    check(device, &picture, WarpAffine::new(look).fill([7.0]))
 }
 
 /// Every alignment of the rows, with tiles inside, outside and across the edge.

@@ -24,8 +24,7 @@ fn convert<I: Sample, O: Sample>(
     channels: Channels,
     formula: impl Fn(I, Option<I>) -> O + Sync,
 ) -> Result<()> {
-    // A task holds whole pixels, and so whole images where the channels come first.
-    let len = SAMPLES_A_TASK.next_multiple_of(channels.channels * channels.inner);
+    let len = SAMPLES_A_TASK.next_multiple_of(channels.channels);
     cpu.for_each(image.chunks(len).zip(out.chunks_mut(len)), |(image, out)| {
         for pixel in 0..image.len() / channels.channels {
             channels.for_each_sample(pixel, |index, alpha| {

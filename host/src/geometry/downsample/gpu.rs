@@ -5,7 +5,7 @@ use crate::{
     geometry::engine::{Sample, enough_blocks, team_size},
 };
 use kernels_gpu::geometry::{
-    Divisor, MAX_SIDE, Teams, Tiles,
+    Divisor, MAX_SIDE, Teams,
     alpha::RGBA,
     downsample::{
         Blocks, SHORT_AREA,
@@ -20,6 +20,8 @@ use std::ptr::null_mut;
 const WARP: usize = 32;
 /// The fewest pixels of a block that are worth a thread.
 const LEAST_SHARE: usize = 8;
+/// From this many rows in a block on, tiles of several blocks' height would be too few.
+const SPLIT_HEIGHT: usize = 12;
 
 pub fn downsample<T: Sample>(
     gpu: &Gpu,
@@ -56,7 +58,8 @@ fn small_blocks(blocks: &Blocks) -> Option<SmallBlocks> {
     let across = |team: usize| output.sides[2].div_ceil(pixels(team));
     let least = (unit * block_row).div_ceil(4).max(if is_aligned { 1 } else { RUN as usize });
     let size = team_size(least, small::THREADS, across);
-    let tiles = [output.sides[1].div_ceil(small::ROWS), across(size)];
+    let is_split = factor[1] >= SPLIT_HEIGHT;
+    let tiles = [output.sides[1].div_ceil(if is_split { 1 } else { small::ROWS }), across(size)];
     Some(SmallBlocks {
         input: input.sides.map(|side| side as u32),
         factor: factor.map(|side| side as u32),
@@ -66,6 +69,7 @@ fn small_blocks(blocks: &Blocks) -> Option<SmallBlocks> {
         tile_pixels: pixels(size) as u32,
         teams: Teams::new(size, output.planes() * output.sides[0], tiles)?,
         is_aligned,
+        is_split,
         alpha,
     })
 }
@@ -104,7 +108,7 @@ fn large_blocks<T: Sample>(
     }
 }
 
-/// Halves the slices, unless their rows are too short for that to be the fastest way.
+/// Halves the slices, unless they have too many samples to count.
 fn halve_slices<T: Sample>(
     gpu: &Gpu,
     image: &Buffer<T>,
@@ -129,14 +133,14 @@ fn halve_slices<T: Sample>(
         // SAFETY: the buffers are aligned bytes in whole runs, and each output run has a thread.
         return unsafe { gpu.launch(kernel, (rows * runs).div_ceil(halve::THREADS), arguments) }
             .map(|()| true);
-    } else if output.row_len() < halve::THREADS / 4 {
-        return Ok(false);
     }
-    let tiles = [output.sides[1].div_ceil(halve::ROWS), output.row_len().div_ceil(halve::THREADS)];
-    let (channels, slices) = (Divisor::new(input.interleaved), output.planes() * output.sides[0]);
-    let job =
-        Halving { height: height as u32, width: width as u32, channels, tiles: Tiles::new(tiles) };
-    // SAFETY: the buffers hold whole slices, and the grid has a block for each tile of each.
-    unsafe { gpu.launch(halve::<T>(), slices * tiles[0] * tiles[1], (from, to, job)) }
-        .map(|()| true)
+    let counts = [output.sides[1].div_ceil(halve::ROWS), output.row_len()];
+    let Some(columns) = Teams::new(1, output.planes() * output.sides[0], counts) else {
+        return Ok(false);
+    };
+    let channels = Divisor::new(input.interleaved);
+    let job = Halving { height: height as u32, width: width as u32, channels, columns };
+    let grid = columns.threads().div_ceil(halve::THREADS);
+    // SAFETY: the buffers hold whole slices, and each column has its thread.
+    unsafe { gpu.launch(halve::<T>(), grid, (from, to, job)) }.map(|()| true)
 }

@@ -5,6 +5,7 @@ pub(super) mod gpu;
 
 use super::{
     MAX_SIDE,
+    cost::Nanos,
     engine::{self, Engine, Plan, Sample},
     shapes::{Shapes, three_axes},
 };
@@ -92,9 +93,14 @@ fn is_halving(blocks: &Blocks) -> bool {
 }
 
 impl Plan for Blocks {
-    fn operations(&self) -> f64 {
-        let [input, output] = [self.input, self.output].map(|layout| layout.samples() as f64);
-        if is_halving(self) { 0.3 * input } else { input + 6.0 * output }
+    fn nanos<T: Sample>(&self) -> Nanos {
+        let [inputs, outputs] = [self.input, self.output].map(|layout| layout.samples());
+        let gpu = if is_halving(self) {
+            0.0005 * inputs as f64
+        } else {
+            0.0005 * inputs as f64 + 0.002 * outputs as f64
+        };
+        Nanos::pass((inputs + outputs) * size_of::<T>(), cpu::nanos::<T>(self), gpu)
     }
 
     fn apply<E: Engine, T: Sample>(

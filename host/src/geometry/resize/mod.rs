@@ -1,5 +1,6 @@
 //! Resizing to any shape.
 
+mod cost;
 pub(super) mod cpu;
 pub(super) mod gpu;
 mod pass;

@@ -9,6 +9,7 @@ use crate::{
     DType, Result,
     geometry::{
         alpha::widened,
+        cost::Nanos,
         engine::{Engine, Plan, Sample},
     },
 };
@@ -39,9 +40,10 @@ impl Passes {
         let changed = |axis: usize| input.sides[axis] != output.sides[axis];
         // A tile of a fused pass has several rows.
         let is_one_row = !changed(1) && input.sides[1] == 1 && output.samples() <= MAX_SIDE;
-        let fused = Work::fused(scalings[1], scalings[2], input.interleaved, alpha && !changed(0))
+        let fused = Work::fused(scalings, input.interleaved, alpha && !changed(0))
             .filter(|_| changed(1) || changed(2) && !is_one_row);
-        let singles = (0..if fused.is_some() { 1 } else { 3 }).filter(|&axis| changed(axis));
+        let singles =
+            (0..3).filter(|&axis| changed(axis) && !fused.is_some_and(|work| work.covers(axis)));
         let mut works: Vec<_> =
             singles.map(|axis| Work::Axis(axis, scalings[axis])).chain(fused).collect();
         if works.is_empty() {
@@ -53,7 +55,7 @@ impl Passes {
             if let Work::Axis(2, _) = work { size * ACROSS_PENALTY } else { size }
         });
         // Only a pass along one axis converts integers, so it takes the larger end.
-        if dtype != DType::F32 && fused.is_some() && changed(0) {
+        if dtype != DType::F32 && fused.is_some() && works.len() > 1 {
             let shrinks = output.samples() < input.samples();
             if shrinks == (output.sides[0] < input.sides[0]) {
                 works.sort_by_key(|work| matches!(work, Work::Axis(..)) != shrinks);
@@ -67,6 +69,10 @@ impl Passes {
             Some(Pass { input, output: *layout, work, alpha: weighs })
         });
         Self { passes: passes.collect(), input, output, premultiplies: alpha && !weighs }
+    }
+
+    fn works_in_floats<T: Sample>(&self) -> bool {
+        self.premultiplies || T::IS_INTEGER && self.passes.len() > 1
     }
 
     /// Works in `f32` from the first step to the last, so that integers are rounded only once.
@@ -126,17 +132,20 @@ fn chain<E: Engine, T: Sample>(
 }
 
 impl Plan for Passes {
-    fn operations(&self) -> f64 {
-        let each = self.passes.iter().map(|pass| {
-            let (Work::Slices { down, .. } | Work::Axis(_, down)) = pass.work;
-            pass.input.samples() as f64 * 2.0
-                + pass.output.samples() as f64 * (4 + 3 * down.taps) as f64
+    fn nanos<T: Sample>(&self) -> Nanos {
+        if !self.works_in_floats::<T>() {
+            return self.passes.iter().map(|pass| pass.nanos(size_of::<T>())).sum();
+        }
+        // An end that is not a pass along one axis has a conversion of its own.
+        let ends =
+            [(self.passes[0], self.input), (self.passes[self.passes.len() - 1], self.output)];
+        let converted =
+            ends.iter().filter(|(pass, _)| self.premultiplies || pass.along_axis().is_none());
+        let conversions = converted.map(|(_, layout)| {
+            Nanos::conversion(layout.samples(), size_of::<T>() + size_of::<f32>())
         });
-        // Fresh memory between passes costs more than their arithmetic.
-        let between: usize = self.passes[1..].iter().map(|pass| pass.input.samples()).sum();
-        let copies =
-            if self.premultiplies { self.input.samples() + self.output.samples() } else { 0 };
-        each.sum::<f64>() + 20.0 * (between + copies) as f64
+        let bytes = size_of::<T>().midpoint(size_of::<f32>());
+        self.passes.iter().map(|pass| pass.nanos(bytes)).chain(conversions).sum()
     }
 
     fn apply<E: Engine, T: Sample>(
@@ -145,7 +154,7 @@ impl Plan for Passes {
         image: &E::Array<'_, T>,
         out: &mut E::Array<'_, T>,
     ) -> Result<()> {
-        match self.premultiplies || T::IS_INTEGER && self.passes.len() > 1 {
+        match self.works_in_floats::<T>() {
             true => self.apply_in_floats::<E, T>(engine, image, out),
             false => chain::<E, T>(engine, &self.passes, image, out),
         }

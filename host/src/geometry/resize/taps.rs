@@ -3,11 +3,20 @@
 //! Positions are formed in integers, so that long axes do not drift.
 
 use super::ResizeFilter;
-use crate::{Result, device::zeroed};
+use crate::{
+    Result,
+    device::{Cpu, zeroed},
+    vectorised,
+};
 use kernels_gpu::geometry::filter::{Cubic, Kernel, Lanczos, Linear};
 
 /// The inputs that kernels load beyond the taps, since they only estimate where those start.
 pub const MARGIN: usize = 2;
+
+/// The outputs whose weights are worked out together.
+const LANES: usize = 16;
+/// About the weights that are worth a task.
+const WEIGHTS_A_TASK: usize = 1 << 13;
 
 /// The resizing of one axis.
 #[derive(Clone, Copy, Debug)]
@@ -63,23 +72,23 @@ impl Scaling {
         Self { taps: taps.min(input), group, ..self }
     }
 
-    /// Builds the table.
-    pub fn table(&self) -> Result<Taps> {
-        let first = |output: usize| {
-            self.first(output - output % self.group).clamp(0, (self.input - self.taps) as i64)
-        };
-        let (mut firsts, mut weights) =
-            (zeroed::<u32>(self.output)?, zeroed::<f32>(self.output * self.taps)?);
-        (0..).zip(&mut firsts).for_each(|(output, place)| *place = first(output) as u32);
+    /// The first input of each output.
+    pub fn firsts(&self) -> Result<Vec<u32>> {
+        let mut firsts = zeroed(self.output)?;
+        self.find_firsts(0, &mut firsts);
+        Ok(firsts)
+    }
 
-        for (i, (weights, &first)) in (0..).zip(weights.chunks_mut(self.taps).zip(&firsts)) {
-            (i64::from(first)..)
-                .zip(&mut *weights)
-                .for_each(|(j, weight)| *weight = self.weight(i, j));
-            let total: f64 = weights.iter().copied().map(f64::from).sum();
-            weights.iter_mut().for_each(|weight| *weight = (f64::from(*weight) / total) as f32);
-        }
-        Ok(Taps { first: firsts, weights, count: self.taps })
+    /// Builds the table. A thin image has nearly as many weights as samples, so this is shared out too.
+    pub fn table(&self, cpu: &Cpu) -> Result<Taps> {
+        let (mut first, mut weights) = (zeroed(self.output)?, zeroed(self.output * self.taps)?);
+        let len = WEIGHTS_A_TASK.div_ceil(self.taps).next_multiple_of(LANES);
+        let tasks = first.chunks_mut(len).zip(weights.chunks_mut(len * self.taps)).enumerate();
+        cpu.unwatched().for_each(tasks, |(task, (firsts, weights))| {
+            self.find_firsts(task * len, firsts);
+            self.weigh(task * len, firsts, weights);
+        })?;
+        Ok(Taps { first, weights, count: self.taps })
     }
 
     /// `[a, b, c]` such that the filter of output `i` starts at input `floor((a i + b) / c)`, which
@@ -94,9 +103,20 @@ impl Scaling {
         }
     }
 
-    fn first(&self, output: usize) -> i64 {
-        let [a, b, c] = self.line();
-        (a * output as i64 + b).div_euclid(c)
+    /// Fills in the `firsts` of the outputs from `start` on, which begins a group.
+    fn find_firsts(&self, start: usize, firsts: &mut [u32]) {
+        let ([a, b, c], last) = (self.line(), (self.input - self.taps) as i64);
+        let parts = |numerator: i64| (numerator.div_euclid(c), numerator.rem_euclid(c));
+        let ((mut whole, mut rest), step) =
+            (parts(a * start as i64 + b), parts(a * self.group as i64));
+        let mut shared = (0..self.group).cycle();
+        for first in firsts {
+            *first = whole.clamp(0, last) as u32;
+            if shared.next() == Some(self.group - 1) {
+                let carry = i64::from(rest + step.1 >= c);
+                (whole, rest) = (whole + step.0 + carry, rest + step.1 - carry * c);
+            }
+        }
     }
 
     /// The most inputs that a kernel loads for `outputs` outputs in a row.
@@ -109,18 +129,64 @@ impl Scaling {
         inputs.saturating_sub(self.taps + MARGIN) * self.output / self.input + 1
     }
 
-    /// The weight of input `j` in output `i`, before dividing by their total.
-    fn weight(&self, i: i64, j: i64) -> f32 {
+    /// Fills in the `weights` of the outputs from `start` on, given their `firsts`.
+    fn weigh(&self, start: usize, firsts: &[u32], weights: &mut [f32]) {
+        let [n, m, lobe] = [self.input, self.output, self.lobe].map(|value| value as f64);
+        macro_rules! by {
+            (|$offset:ident| $weight:expr) => {
+                self.weigh_by(
+                    start,
+                    firsts,
+                    weights,
+                    #[inline(always)]
+                    |$offset| $weight,
+                )
+            };
+        }
+        let between_centres = |offset: f64| (offset + (m - n) / 2.0).abs();
+        vectorised!(|_| match self.filter {
+            ResizeFilter::Nearest =>
+                by!(|offset| f32::from((offset <= n / 2.0) & (n / 2.0 < offset + m))),
+            ResizeFilter::Area =>
+                by!(|offset| (n.min(offset + m) - offset.max(0.0)).max(0.0) as f32),
+            ResizeFilter::Linear =>
+                by!(|offset| kernel_at::<Linear>(between_centres(offset), lobe)),
+            ResizeFilter::Cubic => by!(|offset| kernel_at::<Cubic>(between_centres(offset), lobe)),
+            ResizeFilter::Lanczos =>
+                by!(|offset| kernel_at::<Lanczos>(between_centres(offset), lobe)),
+        });
+    }
+
+    /// `weight` is given how far an input starts after the output, where inputs are `output` long
+    /// and outputs `input`. That is a whole number, and exact.
+    #[inline(always)]
+    fn weigh_by(
+        &self,
+        start: usize,
+        firsts: &[u32],
+        weights: &mut [f32],
+        weight: impl Fn(f64) -> f32,
+    ) {
         let (n, m) = (self.input as i64, self.output as i64);
-        let distance = ((2 * j + 1) * m - (2 * i + 1) * n).unsigned_abs() as usize;
-        match self.filter {
-            ResizeFilter::Nearest => f32::from(j == self.first(i as usize)),
-            ResizeFilter::Area => {
-                (((i + 1) * n).min((j + 1) * m) - (i * n).max(j * m)).max(0) as f32
+        let runs = firsts.chunks(LANES).zip(weights.chunks_mut(LANES * self.taps));
+        for (start, (firsts, weights)) in (start as i64..).step_by(LANES).zip(runs) {
+            let (mut offsets, mut totals) = ([0.0; LANES], [0.0; LANES]);
+            for (lane, &first) in firsts.iter().enumerate() {
+                offsets[lane] = (i64::from(first) * m - (start + lane as i64) * n) as f64;
             }
-            ResizeFilter::Linear => kernel_at::<Linear>(distance, 2 * self.lobe),
-            ResizeFilter::Cubic => kernel_at::<Cubic>(distance, 2 * self.lobe),
-            ResizeFilter::Lanczos => kernel_at::<Lanczos>(distance, 2 * self.lobe),
+            for tap in 0..self.taps {
+                let mut column = [0.0; LANES];
+                for lane in 0..LANES {
+                    column[lane] = weight(offsets[lane]);
+                    totals[lane] += f64::from(column[lane]);
+                    offsets[lane] += m as f64;
+                }
+                (0..firsts.len()).for_each(|lane| weights[lane * self.taps + tap] = column[lane]);
+            }
+            let scales = totals.map(f64::recip);
+            for (weights, scale) in weights.chunks_mut(self.taps).zip(scales) {
+                weights.iter_mut().for_each(|weight| *weight = (f64::from(*weight) * scale) as f32);
+            }
         }
     }
 }
@@ -134,8 +200,13 @@ fn support(filter: ResizeFilter) -> usize {
     }
 }
 
-fn kernel_at<K: Kernel>(numerator: usize, denominator: usize) -> f32 {
-    let (whole, past) = (numerator / denominator, numerator % denominator);
-    let [fraction, rest] = [past, denominator - past].map(|part| part as f32 / denominator as f32);
-    if whole < K::SUPPORT { K::at(whole, fraction, rest) } else { 0.0 }
+/// k(`distance` / `lobe`). Both parts of the lobe are exact, so a root is exactly 0.
+#[inline(always)]
+fn kernel_at<K: Kernel>(distance: f64, lobe: f64) -> f32 {
+    let whole =
+        (1..K::SUPPORT).map(|lobes| u32::from(distance >= lobes as f64 * lobe)).sum::<u32>();
+    let past = distance - f64::from(whole) * lobe;
+    let (fraction, rest) = (past as f32 / lobe as f32, (lobe - past) as f32 / lobe as f32);
+    let value = K::at(whole as usize, fraction, rest);
+    if past < lobe { value } else { 0.0 }
 }

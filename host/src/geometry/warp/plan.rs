@@ -1,11 +1,11 @@
 //! Splits a warp into runs of images that read the same input.
 
-use super::{WarpAffine, WarpFilter, with_sampler};
+use super::{WarpAffine, WarpFilter, cpu, with_sampler};
 use crate::{
     Result,
     geometry::{
         Affine,
-        alpha::widened,
+        cost::Nanos,
         downsample,
         engine::{Engine, Plan, Sample},
         shapes::Shapes,
@@ -13,7 +13,7 @@ use crate::{
 };
 use kernels_gpu::geometry::{
     Layout,
-    alpha::{Channels, premultiply},
+    downsample::Blocks,
     warp::{Frame, Map, Period, sampler::Sampler},
 };
 use std::collections::BTreeSet;
@@ -84,6 +84,20 @@ impl<'a> Warps<'a> {
         with_sampler!(self.options.filter, S => S::TAPS)
     }
 
+    /// Whether colours are weighted by alpha.
+    fn has_alpha(&self) -> bool {
+        self.options.alpha && self.options.filter != WarpFilter::Nearest
+    }
+
+    /// The factors by which views want the input downsampled.
+    fn factors(&self) -> BTreeSet<usize> {
+        self.views.iter().map(|view| view.factor).collect()
+    }
+
+    fn blocks(&self, factor: usize) -> Blocks {
+        downsample::blocks(self.input, [1, factor, factor], self.options.alpha)
+    }
+
     /// Calls `warp` with the image downsampled by each factor in use, its layout and that factor.
     fn for_each_factor<E: Engine, T: Sample>(
         &self,
@@ -91,14 +105,13 @@ impl<'a> Warps<'a> {
         image: &E::Array<'_, T>,
         mut warp: impl FnMut(&E, &E::Array<'_, T>, Layout, usize) -> Result<()>,
     ) -> Result<()> {
-        let factors: BTreeSet<_> = self.views.iter().map(|view| view.factor).collect();
+        let factors = self.factors();
         for (index, &factor) in factors.iter().enumerate() {
             let engine = engine.part(index, factors.len());
             if factor == 1 {
                 warp(&engine, image, self.input, factor)?;
             } else {
-                let blocks =
-                    downsample::blocks(self.input, [1, factor, factor], self.options.alpha);
+                let blocks = self.blocks(factor);
                 let mut smaller = engine.scratch::<T>(blocks.output.samples())?;
                 engine.part(0, 2).downsample::<T>(image, &mut smaller, &blocks)?;
                 warp(&engine.part(1, 2), &smaller, blocks.output, factor)?;
@@ -161,8 +174,18 @@ impl<'a> Warps<'a> {
 }
 
 impl Plan for Warps<'_> {
-    fn operations(&self) -> f64 {
-        self.output.samples() as f64 * (8 + 2 * self.taps().pow(self.axes as u32)) as f64
+    fn nanos<T: Sample>(&self) -> Nanos {
+        let (samples, channels) = (self.output.samples(), self.output.interleaved);
+        let pixel =
+            cpu::pixel_nanos::<T>(self.options.filter, self.axes, channels, self.has_alpha());
+        let sample = 0.0012
+            + 0.0002 * self.taps().pow(self.axes as u32) as f64
+            + 0.0012 * (self.axes - 2) as f64;
+        let bytes = 2 * samples * size_of::<T>();
+        let warps =
+            Nanos::pass(bytes, pixel * (samples / channels) as f64, sample * samples as f64);
+        let factors = self.factors().into_iter().filter(|&factor| factor > 1);
+        warps + factors.map(|factor| self.blocks(factor).nanos::<T>()).sum()
     }
 
     fn apply<E: Engine, T: Sample>(
@@ -172,26 +195,10 @@ impl Plan for Warps<'_> {
         out: &mut E::Array<'_, T>,
     ) -> Result<()> {
         let fill = self.options.fill.iter().cycle().take(self.input.channels());
-        let mut fill: Vec<_> = fill.map(|&fill| T::from_f32(fill).to_f32()).collect();
-        let alpha = self.options.alpha && self.options.filter != WarpFilter::Nearest;
-        // The back ends weight by an alpha that lies beside its colours.
-        if !alpha || self.input.planar == 1 {
-            let fill = Fills::new(fill, alpha);
-            return self.for_each_factor::<E, T>(engine, image, |engine, image, input, factor| {
-                self.runs(factor, input, &fill)
-                    .try_for_each(|run| engine.warp::<T>(image, out, &run))
-            });
-        }
-        if let [colours @ .., alpha] = &mut fill[..] {
-            colours.iter_mut().for_each(|colour| *colour = premultiply(*colour, Some(*alpha)));
-        }
-        let fill = Fills::new(fill, false);
-        let mut warped = engine.scratch::<f32>(self.output.samples())?;
-        self.for_each_factor::<E, T>(&engine.part(0, 2), image, |engine, image, input, factor| {
-            let wide = widened::<E, T>(&engine.part(0, 2), image, &input)?;
-            self.runs(factor, input, &fill)
-                .try_for_each(|run| engine.part(1, 2).warp::<f32>(&wide, &mut warped, &run))
-        })?;
-        engine.part(1, 2).narrow::<T>(&warped, out, Channels::of(&self.output))
+        let fill = fill.map(|&fill| T::from_f32(fill).to_f32()).collect();
+        let fill = Fills::new(fill, self.has_alpha());
+        self.for_each_factor::<E, T>(engine, image, |engine, image, input, factor| {
+            self.runs(factor, input, &fill).try_for_each(|run| engine.warp::<T>(image, out, &run))
+        })
     }
 }

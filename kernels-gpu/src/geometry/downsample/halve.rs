@@ -1,6 +1,6 @@
 //! Means of 2x2 blocks, the commonest downsampling.
 
-use crate::geometry::{Divisor, Tiles, sample::Sample};
+use crate::geometry::{Divisor, Teams, sample::Sample, tiles::Member};
 use core::array::from_fn;
 use cuda_std::{
     kernel,
@@ -11,7 +11,7 @@ use cuda_std::{
 
 /// The threads in a block of either kernel.
 pub const THREADS: usize = 256;
-/// The output rows of a block of [`halve`]. All their loads are in flight at once.
+/// The output rows of a thread of [`halve`]. All their loads are in flight at once.
 pub const ROWS: usize = 8;
 
 /// The rounded mean of a 2x2 block. For integers every step is exact.
@@ -32,21 +32,20 @@ pub struct Halving {
     pub width: u32,
     /// The interleaved channels.
     pub channels: Divisor,
-    /// The blocks of an output slice.
-    pub tiles: Tiles,
+    /// A thread for each column of [`ROWS`] output samples.
+    pub columns: Teams,
 }
 
 /// Halves slices of any shape. A thread makes one sample in each of [`ROWS`] rows.
 ///
 /// # Safety
-/// The arrays hold whole slices, and there is a block for each tile of each.
+/// The arrays hold whole slices, and there is a thread for each column.
 #[kernel(threads = THREADS, blocks = 4, each(T = [u8, u16, f32]))]
 pub unsafe fn halve<T: Sample>(input: *const T, output: *mut T, job: Halving) {
     let (Halving { height, width, .. }, channels) = (job, job.channels.value);
-    let [slice, tile_y, tile_x] = job.tiles.mine();
+    let Member { slice, tile: [tile_y, sample], .. } = job.columns.mine();
     let (rows, row_len) = (height.div_ceil(2), width.div_ceil(2) * channels);
-    let sample = tile_x * THREADS as u32 + thread::thread_idx_x();
-    if sample >= row_len {
+    if thread::index_x() >= job.columns.threads() {
         return;
     }
     let [x, _] = job.channels.divide(sample);

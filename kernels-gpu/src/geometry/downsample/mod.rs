@@ -1,9 +1,11 @@
 //! Means of whole blocks of pixels.
 //!
-//! [`halve`] does 2x2 blocks and [`small`] most others. [`large`] takes whatever they leave.
+//! [`halve`] does 2x2 blocks and [`small`] most others. [`large`] takes whatever they leave, and
+//! [`levels`] the top of a pyramid.
 
 pub mod halve;
 pub mod large;
+pub mod levels;
 pub mod small;
 
 use super::{Layout, Sum, sample::Sample};
@@ -21,7 +23,7 @@ pub struct Blocks {
     pub output: Layout,
     /// The sides of a block, none above the input's.
     pub factor: [usize; 3],
-    /// Whether colours are weighted by the last channel.
+    /// Whether colours are weighted by the last interleaved channel.
     pub alpha: bool,
 }
 
@@ -48,15 +50,13 @@ impl Blocks {
         let (plane, z) = (slice / output.sides[0], slice % output.sides[0]);
         let corner = [z * factor[0], y * factor[1], x * factor[2]];
         let strides = input.strides();
-        let later_channels =
-            if *alpha { input.channels() - 1 - channel - plane % input.planar } else { 0 };
         Block {
             start: (0..3).fold(plane * input.plane_len() + channel, |sum, axis| {
                 sum + corner[axis] * strides[axis]
             }),
             sides: [0, 1, 2].map(|axis| factor[axis].min(input.sides[axis] - corner[axis])),
             strides,
-            to_alpha: later_channels * input.channel_stride(),
+            to_alpha: if *alpha { input.interleaved - 1 - channel } else { 0 },
         }
     }
 }
@@ -96,17 +96,13 @@ impl Block {
         [total, weights]
     }
 
-    /// Calls `visit` with the index at which each of the block's rows starts.
-    #[inline(always)]
-    pub fn for_each_row(&self, mut visit: impl FnMut(usize)) {
-        for z in 0..self.sides[0] {
-            (0..self.sides[1])
-                .for_each(|y| visit(self.start + z * self.strides[0] + y * self.strides[1]));
-        }
-    }
-
     #[inline(always)]
     fn for_each_index(&self, mut visit: impl FnMut(usize)) {
-        self.for_each_row(|row| (0..self.sides[2]).for_each(|x| visit(row + x * self.strides[2])));
+        for z in 0..self.sides[0] {
+            for y in 0..self.sides[1] {
+                let row = self.start + z * self.strides[0] + y * self.strides[1];
+                (0..self.sides[2]).for_each(|x| visit(row + x * self.strides[2]));
+            }
+        }
     }
 }

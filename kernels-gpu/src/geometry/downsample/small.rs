@@ -15,7 +15,7 @@ use cuda_std::{bits::opaque, kernel, memory::store_wide, shared::dynamic_shared_
 
 /// The threads in a block, and the most in a tile's team.
 pub const THREADS: usize = 128;
-/// The output rows of a tile.
+/// The output rows of a tile, or the parts of its one row.
 pub const ROWS: usize = 4;
 /// The columns of all of a block's tiles.
 pub const SPAN: usize = 4 * THREADS;
@@ -42,6 +42,8 @@ pub struct SmallBlocks {
     pub teams: Teams,
     /// Whether input rows, and the tiles' parts of them, are multiples of four samples.
     pub is_aligned: bool,
+    /// Whether a tile is one output row, whose input rows are split into [`ROWS`] parts.
+    pub is_split: bool,
     /// Whether pixels have four channels, and colours are weighted by the last.
     pub alpha: bool,
 }
@@ -63,7 +65,8 @@ pub unsafe fn small_means<T: Sample>(input: *const T, output: *mut T, job: Small
     let shared = dynamic_shared_mem::<T::ShortSum>()
         .wrapping_add(4 * (thread::thread_idx_x() - me.rank) as usize);
     let [volume, z] = job.depth.divide(me.slice);
-    let (top, left) = (me.tile[0] * ROWS as u32, me.tile[1] * job.tile_pixels);
+    let top = me.tile[0] * if job.is_split { 1 } else { ROWS as u32 };
+    let left = me.tile[1] * job.tile_pixels;
     let cut = |axis: usize, place: u32| {
         sides[axis].saturating_sub(place * factor[axis]).min(factor[axis])
     };
@@ -71,12 +74,15 @@ pub unsafe fn small_means<T: Sample>(input: *const T, output: *mut T, job: Small
     let span = (job.tile_pixels * factor[2] * channels).min(row_len - start);
     let row = (volume as usize * sides[0] as usize + (z * factor[0]) as usize) * sides[1] as usize
         + (top * factor[1]) as usize;
+    let rows =
+        (sides[1] - top * factor[1]).min(factor[1] * if job.is_split { 1 } else { ROWS as u32 });
+    let part = if job.is_split { rows.div_ceil(ROWS as u32) } else { factor[1] };
     let columns = Columns {
         corner: input.wrapping_add(row * row_len as usize + start as usize),
         slice_len: sides[1] as usize * row_len as usize,
         row_bytes: row_len * size_of::<T>() as u32,
         depth: cut(0, z),
-        heights: from_fn(|row| cut(1, top + row as u32)),
+        heights: from_fn(|row| rows.saturating_sub(row as u32 * part).min(part)),
         alpha: job.alpha,
     };
 
@@ -99,15 +105,21 @@ pub unsafe fn small_means<T: Sample>(input: *const T, output: *mut T, job: Small
             let [x, channel] = job.channels.divide(sample);
             let (pixel, width) =
                 (shared.add((x * factor[2] * channels) as usize), cut(2, left + x));
-            let totals = sum_across(pixel.add(channel as usize), width, channels);
-            let weights = match job.alpha && channel + 1 < channels {
+            let mut totals = sum_across(pixel.add(channel as usize), width, channels);
+            let mut weights = match job.alpha && channel + 1 < channels {
                 true => sum_across(pixel.add(RGBA - 1), width, channels),
                 false => columns
                     .heights
                     .map(|height| Sum::count((columns.depth * width * height) as usize)),
             };
+            if job.is_split {
+                for part in 1..ROWS {
+                    (totals[0], weights[0]) =
+                        (totals[0] + totals[part], weights[0] + weights[part]);
+                }
+            }
             for row in 0..ROWS {
-                if columns.heights[row] > 0 {
+                if row == 0 || !job.is_split && columns.heights[row] > 0 {
                     let to = stepped(
                         to.add(sample as usize),
                         row as u32,
@@ -127,7 +139,7 @@ struct Columns<T> {
     slice_len: usize,
     row_bytes: u32,
     depth: u32,
-    /// The input rows of each output row, which are fewer at the bottom.
+    /// The input rows of each output row or part, which are fewer at the bottom.
     heights: [u32; ROWS],
     alpha: bool,
 }

@@ -3,8 +3,10 @@
 //! A block copies its input to shared memory. A thread then owns a few columns of the output and
 //! walks down a band of rows. It filters each input row across once, and keeps the last `TAPS`
 //! results in registers to filter them down.
+//!
+//! A volume is enlarged as an image whose rows are its slices, so no width leaves threads idle.
 
-use super::{Slices, Table};
+use super::{Slices, Table, TableShape};
 use crate::block::warp::shuffle_up;
 use crate::geometry::{
     Divisor, MAX_SIDE, Tiles,
@@ -98,10 +100,91 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
     job: Slices,
     copy: Staging,
 ) {
+    let across = Table { stride: TAPS as u32, ..Table::new(across, job.across) };
+    // SAFETY: the conditions are the caller's, and `enlarge_tile` asks only for pixels of the table.
+    unsafe {
+        let taps = Across {
+            least: |x| job.across.reach(x, 0)[0],
+            of: |x| (across.first(x), load_wide::<[f32; TAPS]>(across.weights(x).cast())),
+            apart: from_fn(|tap| tap as u32),
+        };
+        enlarge_tile::<T, TAPS, TAPS, ALIGNED>(input, output, down, &job, &copy, taps);
+    }
+}
+
+/// The slices of a volume.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Planes {
+    /// The taps along y and x.
+    pub tables: [TableShape; 2],
+    /// The pixels of an output row.
+    pub width: Divisor,
+}
+
+/// Enlarges volumes whose three tables have two taps. `job` takes z as down, and its `across` has
+/// only the pixels of a whole slice. A tile's copy starts at the first row that it reads.
+///
+/// # Safety
+/// As for [`across_first`], and the `tables` along y and x match `planes`.
+#[kernel(
+    threads = MAX_WARPS * WARP_SIZE as usize,
+    blocks = 3,
+    shared = size_of::<Band<2>>(),
+    arch = [80],
+    each(T = [u8, u16])
+)]
+pub unsafe fn slices_first<T: Sample>(
+    input: *const T,
+    output: *mut T,
+    through: *const u32,
+    down: *const u32,
+    across: *const u32,
+    job: Slices,
+    planes: Planes,
+    copy: Staging,
+) {
+    let table = |words, axis: usize| Table { stride: 2, ..Table::new(words, planes.tables[axis]) };
+    let (down, across, width) = (table(down, 0), table(across, 1), planes.tables[1].input);
+    // SAFETY: the conditions are the caller's, and `enlarge_tile` asks only for pixels of a slice.
+    unsafe {
+        let of = |pixel| {
+            let [y, x] = planes.width.divide(pixel);
+            let (down_weights, across_weights): ([f32; 2], [f32; 2]) =
+                (load_wide(down.weights(y).cast()), load_wide(across.weights(x).cast()));
+            let weights = from_fn(|tap| down_weights[tap / 2] * across_weights[tap % 2]);
+            (down.first(y) * width + across.first(x), weights)
+        };
+        let least = |pixel| planes.tables[0].first(planes.width.divide(pixel)[0]) * width;
+        let taps = Across { least, of, apart: [0, 1, width, width + 1] };
+        enlarge_tile::<T, 2, 4, false>(input, output, through, &job, &copy, taps);
+    }
+}
+
+/// The `N` taps of each pixel within a row.
+struct Across<Least, Of, const N: usize> {
+    /// For an output pixel, an input pixel before which neither it nor a later one has a tap.
+    least: Least,
+    /// For an output pixel, its first tap and its weights.
+    of: Of,
+    /// The pixels from the first tap to each.
+    apart: [u32; N],
+}
+
+/// # Safety
+/// As for [`across_first`].
+#[inline(always)]
+unsafe fn enlarge_tile<T: Sample, const TAPS: usize, const N: usize, const ALIGNED: bool>(
+    input: *const T,
+    output: *mut T,
+    down: *const u32,
+    job: &Slices,
+    copy: &Staging,
+    across: Across<impl Fn(u32) -> u32, impl Fn(u32) -> (u32, [f32; N]), N>,
+) {
     let band = dynamic_shared_mem::<Row<TAPS>>().wrapping_add(opaque(0) as usize);
     let copied = band.wrapping_add(MAX_TILE_ROWS + 1).cast::<u8>();
-    let table = |words, shape| Table { stride: TAPS as u32, ..Table::new(words, shape) };
-    let (down, across) = (table(down, job.down), table(across, job.across));
+    let down = Table { stride: TAPS as u32, ..Table::new(down, job.down) };
     let (size, channels, [input_row, output_row]) =
         (size_of::<T>() as u32, job.channels.value, job.row_lens());
     let quads = quads(size_of::<T>(), TAPS);
@@ -111,7 +194,7 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
     let (me, top, left) = (thread::thread_idx_x(), tile_y * job.tile_side, tile_x * tile_samples);
     let rows = job.tile_side.min(job.down.output - top);
     let [first_row, end_row] = job.down.reach(top, top + rows - 1);
-    let [first_x, _] = job.across.reach(job.channels.divide(left.saturating_sub(4))[0], 0);
+    let first_x = (across.least)(job.channels.divide(left.saturating_sub(4))[0]);
     let (warp_left, lane) = (left + me / WARP_SIZE * warp_samples, me % WARP_SIZE);
     let (mine, to_quad) =
         ((warp_left + 4 * lane) as i32 - if ALIGNED { 0 } else { 4 }, store_samples(ALIGNED));
@@ -136,13 +219,13 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
             );
             index = opaque(index + thread::block_dim_x());
         }
-        let (mut starts, mut weights) = ([0; 4 * MAX_QUADS], [[0.0; TAPS]; 4 * MAX_QUADS]);
+        let (mut starts, mut weights) = ([0; 4 * MAX_QUADS], [[0.0; N]; 4 * MAX_QUADS]);
         for column in 0..columns {
             let [x, channel] =
                 job.channels.divide((place(column).max(0) as u32).min(output_row - 1));
-            starts[column] = ((across.first(x) - first_x) * channels + channel) * size + skew;
-            weights[column] = load_wide::<[f32; TAPS]>(across.weights(x).cast())
-                .map(|weight| weight * T::FIRST_GAIN);
+            let (first, own) = (across.of)(x);
+            starts[column] = ((first - first_x) * channels + channel) * size + skew;
+            weights[column] = own.map(|weight| weight * T::FIRST_GAIN);
         }
         if me <= rows {
             let y = top + me.min(rows - 1);
@@ -172,8 +255,8 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
         while row.last < MAX_SIDE as u32 {
             window = from_fn(|tap| window[(tap + 1) % TAPS]);
             for column in 0..columns {
-                window[TAPS - 1][column] = (0..TAPS).fold(EMPTY_SUM, |sum, tap| {
-                    let place = loaded * copy.pitch + tap as u32 * channels * size;
+                window[TAPS - 1][column] = (0..N).fold(EMPTY_SUM, |sum, tap| {
+                    let place = loaded * copy.pitch + across.apart[tap] * channels * size;
                     let sample = *copied
                         .add(starts[column] as usize)
                         .add(opaque(place) as usize)

@@ -3,7 +3,7 @@
 //! Each thread filters a few input columns down for a strip of output rows at once, so a sample is
 //! loaded once a strip. The strips of a tile meet in shared memory, to be filtered across.
 
-use super::{MAX_FUSED_TAPS, Slices, Table};
+use super::{MAX_FUSED_TAPS, STRIP_ROWS, Slices, Table};
 use crate::geometry::{
     Teams,
     alpha::{RGBA, premultiply_raw, unpremultiply_pixel},
@@ -21,8 +21,6 @@ use cuda_std::{
     thread,
 };
 
-/// The output rows of a strip. They share their first input in the table of taps along y.
-pub const STRIP_ROWS: usize = 4;
 /// The strips of a tile. Each has half of its team.
 pub const STRIPS: usize = 2;
 /// The output rows of a tile.
@@ -97,9 +95,9 @@ pub unsafe fn down_first<T: Sample, const ALIGNED: bool, const ALPHA: bool>(
     let [input_bytes, output_bytes] = job.row_lens().map(|len| len * size_of::<T>() as u32);
     let (me, strip_size) = (teams.mine(), teams.size() / STRIPS as u32);
     let (top, left) = (me.tile[0] * ROWS as u32, me.tile[1] * job.tile_side);
-    let (rows, right) =
-        ((job.down.output - top).min(ROWS as u32), (left + job.tile_side).min(job.across.output));
-    let [start, end] = job.across.reach(left, right - 1).map(|x| x * channels);
+    let rows = (job.down.output - top).min(ROWS as u32);
+    let last = (left + job.tile_side).min(job.across.output) - 1;
+    let [start, end] = job.across.reach(left, last).map(|x| x * channels);
     let (start, span) = (start & !3, end - (start & !3));
     let (strip, rank) = (usize::from(me.rank >= strip_size), me.rank & (strip_size - 1));
     // A strip below the output repeats the first.
@@ -116,10 +114,13 @@ pub unsafe fn down_first<T: Sample, const ALIGNED: bool, const ALPHA: bool>(
     // span. Every thread reaches both barriers, which part the writes to shared memory from the reads.
     unsafe {
         let first = job.input_row(input, me.slice, job.down.first(strip_top));
+        let is_spare = !quads[0].has(0);
         let strip_columns = Columns::<T, ALIGNED, ALPHA> {
-            first: first.wrapping_add(start as usize + quads[0].column(0)),
+            first: first
+                .wrapping_add(start as usize + if is_spare { 0 } else { quads[0].column(0) }),
             row_bytes: input_bytes,
-            taps: if quads[0].has(0) { down.taps } else { 0 },
+            // With two quads, spare threads repeat the first: a count that differs takes a register.
+            taps: if is_spare && count == 1 { 0 } else { down.taps },
             quads,
         };
         // These loads need not wait for the weights.
@@ -159,12 +160,17 @@ pub unsafe fn down_first<T: Sample, const ALIGNED: bool, const ALPHA: bool>(
             false => (0, me.rank),
         };
         let mut sample = left * channels + place;
-        let mut column = Column::load(across, &job, sample.min(right * channels - 1));
+        let end = (left + job.tile_side.min(job.across.output - left)) * channels;
+        let mut next = Column::load(across, &job, sample.min(end - 1));
         thread::sync_threads();
 
-        while sample < right * channels {
+        while sample < end {
+            let column = next;
+            if sample + teams.size() < end {
+                next = Column::load(across, &job, sample + teams.size());
+            }
             let from = filtered.add(pair as usize * SPAN + (column.first - start) as usize);
-            let sums = column.filter::<ALPHA>(from, across.taps, channels);
+            let sums = column.filter::<T, ALPHA>(from, across.taps, channels);
             let column_top =
                 job.output_row(output, me.slice, top + 2 * pair).wrapping_add(sample as usize);
             for row in 0..if ALPHA { 2 } else { ROWS } {
@@ -178,9 +184,6 @@ pub unsafe fn down_first<T: Sample, const ALIGNED: bool, const ALPHA: bool>(
                 }
             }
             sample += teams.size();
-            if sample < right * channels {
-                column = Column::load(across, &job, sample);
-            }
         }
     }
 }
@@ -197,12 +200,13 @@ struct Columns<T, const ALIGNED: bool, const ALPHA: bool> {
 /// What is read of some rows.
 type Loaded = [[[u32; 4]; MAX_QUADS]; MAX_LOADS];
 
+/// Each quad in each row of a strip.
+type Sums = [[[f32; 4]; STRIP_ROWS]; MAX_QUADS];
+
 impl<T: Sample, const ALIGNED: bool, const ALPHA: bool> Columns<T, ALIGNED, ALPHA> {
     const QUADS: usize = quads(size_of::<T>(), ALIGNED);
-    /// Whether rows are loaded while those before are filtered. Only bytes leave registers for that.
-    const READS_AHEAD: bool = ALIGNED && size_of::<T>() == 1;
     /// The rows that are loaded together.
-    const LOADS: usize = if ALIGNED && !ALPHA && !Self::READS_AHEAD { MAX_LOADS } else { BATCH };
+    const LOADS: usize = if ALIGNED && (!ALPHA || Self::QUADS > 1) { MAX_LOADS } else { BATCH };
 
     /// Whether the [`BATCH`] of the row that is `tap` rows past `first` has any taps.
     #[inline(always)]
@@ -238,41 +242,51 @@ impl<T: Sample, const ALIGNED: bool, const ALPHA: bool> Columns<T, ALIGNED, ALPH
     /// # Safety
     /// As for [`read`](Self::read), and `weights` has zeros for the rest of the last batch.
     #[inline(always)]
-    unsafe fn filter(
-        &self,
-        weights: *const Weights,
-        mut loaded: Loaded,
-    ) -> [[[f32; 4]; STRIP_ROWS]; MAX_QUADS] {
+    unsafe fn filter(&self, weights: *const Weights, mut loaded: Loaded) -> Sums {
         let (mut sums, mut first) = ([[[EMPTY_SUM; 4]; STRIP_ROWS]; MAX_QUADS], 0);
         // SAFETY: the caller vouches for the rows and their weights.
         unsafe {
-            while first < self.taps {
-                let (rows, next) = (loaded, opaque(first + Self::LOADS as u32));
-                if Self::READS_AHEAD && next < self.taps {
-                    loaded = self.read(next);
-                }
+            // With two quads every thread has taps, and a test before the first would cost time.
+            while Self::QUADS > 1 || first < self.taps {
+                let next = opaque(first + Self::LOADS as u32);
                 for tap in 0..Self::LOADS {
                     if tap >= BATCH && !self.has_batch(first, tap) {
                         break;
                     }
-                    let weights = load_wide(weights.add(first as usize + tap));
-                    for quad in 0..Self::QUADS {
-                        let values = Quad::<ALIGNED>::unpack::<T>(rows[tap][quad]);
-                        let values = if ALPHA { premultiply_raw::<T>(values) } else { values };
-                        for row in 0..STRIP_ROWS {
-                            sums[quad][row] = from_fn(|i| {
-                                add_tap::<T>(sums[quad][row][i], weights[row], values[i])
-                            });
-                        }
-                    }
+                    Self::add_row(
+                        &mut sums,
+                        load_wide(weights.add(first as usize + tap)),
+                        loaded[tap],
+                    );
                 }
-                if !Self::READS_AHEAD {
-                    loaded = self.read(next);
+                (loaded, first) = (self.read(next), next);
+                if Self::QUADS > 1 && first >= self.taps {
+                    break;
                 }
-                first = next;
             }
         }
         sums
+    }
+
+    /// Adds an input row to the `sums`.
+    #[inline(always)]
+    fn add_row(sums: &mut Sums, weights: Weights, words: [[u32; 4]; MAX_QUADS]) {
+        let mut values = [[0.0; 4]; MAX_QUADS];
+        for quad in 0..Self::QUADS {
+            let raw = Quad::<ALIGNED>::unpack::<T>(words[quad]);
+            values[quad] = if ALPHA { premultiply_raw::<T>(raw) } else { raw };
+        }
+        for upper in (0..STRIP_ROWS / 2).map(|half| 2 * half) {
+            // Most input rows reach only half of a strip. The test pays where it spares two quads.
+            if Self::QUADS > 1 && weights[upper].to_bits() | weights[upper + 1].to_bits() == 0 {
+                continue;
+            }
+            for index in 0..2 * Self::QUADS {
+                let (row, quad) = (upper + index % 2, index / 2);
+                sums[quad][row] =
+                    from_fn(|i| add_tap::<T>(sums[quad][row][i], weights[row], values[quad][i]));
+            }
+        }
     }
 }
 
@@ -309,13 +323,15 @@ impl Column {
     /// # Safety
     /// The taps are in shared memory.
     #[inline(always)]
-    unsafe fn filter<const ALPHA: bool>(
+    unsafe fn filter<T: Sample, const ALPHA: bool>(
         mut self,
         mut from: *const Pair,
         taps: u32,
         channels: u32,
     ) -> [f32; ROWS] {
-        let (mut sums, mut done) = ([EMPTY_SUM; ROWS], 0);
+        // A tap of weight zero cannot spoil a sum of integers, so two share a test and load together.
+        let (together, mut sums, mut done) =
+            (if T::IS_INTEGER { 2 } else { 1 }, [EMPTY_SUM; ROWS], 0);
         while done < taps {
             let weights = self.batch;
             done = opaque(done + BATCH as u32);
@@ -324,15 +340,23 @@ impl Column {
                 if done < taps {
                     self.batch = load_wide(self.weights.add(done as usize).cast());
                 }
-                for tap in 0..BATCH {
-                    if weights[tap] != 0.0 {
-                        let pairs: [Pair; ROWS / 2] = match ALPHA {
-                            true => load_wide(from.cast()),
-                            false => from_fn(|pair| load_wide(from.add(pair * SPAN))),
-                        };
-                        sums = from_fn(|row| fma(weights[tap], pairs[row / 2][row % 2], sums[row]));
+                for first in (0..BATCH / together).map(|run| run * together) {
+                    if weights[first] != 0.0 || weights[first + together - 1] != 0.0 {
+                        for more in 0..together {
+                            let weight = weights[first + more];
+                            let from = if more > 0 && weight != 0.0 {
+                                from.add(channels as usize)
+                            } else {
+                                from
+                            };
+                            let pairs: [Pair; ROWS / 2] = match ALPHA {
+                                true => load_wide(from.cast()),
+                                false => from_fn(|pair| load_wide(from.add(pair * SPAN))),
+                            };
+                            sums = from_fn(|row| fma(weight, pairs[row / 2][row % 2], sums[row]));
+                        }
                     }
-                    from = from.wrapping_add(channels as usize);
+                    from = from.wrapping_add(together * channels as usize);
                 }
             }
         }

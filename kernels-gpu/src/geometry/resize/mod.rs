@@ -1,10 +1,12 @@
 //! Separable resizing from tables of weights.
 //!
 //! Three kernels do both axes of a slice in one pass over memory: [`across_first`] enlarges,
-//! [`down_first`] shrinks, and [`sparse`] skips most of its input. [`axis`] does one axis of anything.
+//! [`down_first`] shrinks, and [`sparse`] skips most of its input. [`boxes`] does z as well, and
+//! [`axis`] one axis of anything.
 
 pub mod across_first;
 pub mod axis;
+pub mod boxes;
 pub mod down_first;
 pub mod sparse;
 
@@ -13,6 +15,9 @@ use cuda_std::bits::mul_wide;
 
 /// The most taps whose sum in `f32` is accurate enough, and so the most that a fused pass takes.
 pub const MAX_FUSED_TAPS: usize = 128;
+
+/// The output rows of a strip. They share their first input in the table of taps along y.
+pub const STRIP_ROWS: usize = 4;
 
 /// The size of a table of taps along one axis.
 ///
@@ -94,6 +99,12 @@ impl Table {
     #[inline(always)]
     fn weights(&self, output: u32) -> *const f32 {
         stepped(self.weights, output, 4 * self.stride)
+    }
+
+    /// Those weights, and the number of taps.
+    #[inline(always)]
+    fn of(&self, output: u32) -> (*const f32, u32) {
+        (self.weights(output), self.taps)
     }
 }
 

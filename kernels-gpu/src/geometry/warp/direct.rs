@@ -27,15 +27,15 @@ pub const fn tile(axes: usize) -> [u32; 3] {
     if axes == 2 { [1, STEPS * SHEET[0], SHEET[1]] } else { [STEPS, SHEET[0], SHEET[1]] }
 }
 
-/// Warps images (`D = 2`) or volumes (`D = 3`). The long filters take an image as one slice.
+/// Warps images (`D = 2`) or volumes (`D = 3`). The less usual filters take an image as one slice.
 ///
 /// # Safety
 /// The arrays match `job`, and there is a block for each lane of each [`tile`] of each output plane.
 #[kernel(
     threads = THREADS,
     blocks = if S::TAPS <= 2 { 3 } else { 2 },
-    each(T = [u8, u16, f32], S = [Nearest, Linear, Distance], D = [2, 3]),
-    each(T = [u8, u16, f32], S = [Cubic, Lanczos], D = [3])
+    each(T = [u8, u16, f32], S = [Nearest, Linear], D = [2, 3]),
+    each(T = [u8, u16, f32], S = [Cubic, Lanczos, Distance], D = [3])
 )]
 pub unsafe fn direct<T: Sample, S: Sampler, const D: usize>(
     input: *const T,

@@ -3,7 +3,7 @@
 use super::Position;
 use crate::geometry::{
     alpha::unpremultiply,
-    filter::{Kernel, MAX_TAPS, weights},
+    filter::{Kernel, MAX_TAPS},
     sample::{EMPTY_SUM, Sample, add_tap},
 };
 use core::{array::from_fn, ops::Range};
@@ -18,8 +18,8 @@ pub trait Sampler: 'static {
     const TAPS: usize;
     /// The term of an axis that an image lacks.
     const NEUTRAL: f32 = 1.0;
-    /// Whether the weights need no dividing by their total.
-    const SUMS_TO_ONE: bool = true;
+    /// Whether a weight is the product of its terms. Other weights need dividing by their total.
+    const IS_SEPARABLE: bool = true;
 
     /// The term of each tap along an axis, for a position with this `fraction`.
     fn terms(fraction: f32) -> [f32; MAX_TAPS];
@@ -33,7 +33,7 @@ pub trait Sampler: 'static {
     /// What a weighted sum is multiplied by, given the `total` of its weights.
     #[inline(always)]
     fn scale(total: f32) -> f32 {
-        if Self::SUMS_TO_ONE { 1.0 } else { approx_recip(total) }
+        if Self::IS_SEPARABLE { 1.0 } else { approx_recip(total) }
     }
 }
 
@@ -115,7 +115,7 @@ impl<K: Kernel> Sampler for K {
 
     #[inline(always)]
     fn terms(fraction: f32) -> [f32; MAX_TAPS] {
-        weights::<K>(fraction)
+        K::weights(fraction)
     }
 }
 
@@ -137,7 +137,7 @@ pub struct Distance;
 impl Sampler for Distance {
     const TAPS: usize = 2;
     const NEUTRAL: f32 = 0.0;
-    const SUMS_TO_ONE: bool = false;
+    const IS_SEPARABLE: bool = false;
 
     #[inline(always)]
     fn terms(fraction: f32) -> [f32; MAX_TAPS] {
@@ -146,11 +146,9 @@ impl Sampler for Distance {
 
     #[inline(always)]
     fn weight([z, y, x]: [f32; 3]) -> f32 {
-        match z + y + x {
-            // An exact hit is the only tap within one pixel, so any weight would do.
-            0.0 => 1.0,
-            1.0.. => 0.0,
-            squared => approx_rsqrt(squared) - 1.0,
-        }
+        // An exact hit is the only tap within one pixel, and gets the weight 1.
+        let squared = z + y + x;
+        let weight = approx_rsqrt(if squared == 0.0 { 0.25 } else { squared }) - 1.0;
+        if squared < 1.0 { weight } else { 0.0 }
     }
 }

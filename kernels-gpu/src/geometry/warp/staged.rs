@@ -5,7 +5,7 @@
 
 use super::{
     Frame, Job, Place, Position, Window,
-    sampler::{Nearest, Sampler},
+    sampler::{Distance, Nearest, Sampler},
     taps::Taps,
     walk::{Stop, Walk},
     window::View,
@@ -33,11 +33,11 @@ pub const MAX_PIXEL_BYTES: usize = 64;
 /// # Safety
 /// The arrays match `job`, whose maps are near and whose strides fit. There is a block for each
 /// tile of each output plane, with shared memory for any of the windows and a chunk. A job with
-/// alpha has a `C` of 0 or 4.
+/// alpha has a `C` of 0 or 4, and a filter that is not separable has `C = 0` and `D = 2`.
 #[kernel(
     threads = MAX_THREADS,
     blocks = if D == 3 || S::TAPS == 6 { 3 } else { 4 },
-    each(T = [u8, u16, f32], S = [Nearest, Lanczos], C = [0], D = [2]),
+    each(T = [u8, u16, f32], S = [Nearest, Lanczos, Distance], C = [0], D = [2]),
     each(T = [u8, u16], S = [Cubic], C = [0], D = [2]),
     each(T = [u8], S = [Cubic], C = [3, 4], D = [2]),
     each(T = [u8], S = [Lanczos], C = [3], D = [2]),
@@ -167,9 +167,10 @@ unsafe fn warp_tile<T: Sample, S: Sampler, const C: usize, const D: usize>(
                     frame.hides(first[axis] + stop.positions[axis].pixel(), axis, S::TAPS)
                 };
                 let is_whole = |axis: usize| stop.positions[axis].fraction() == 0.0;
+                let is_redone = has_alpha || !S::IS_SEPARABLE;
                 if !T::IS_INTEGER && (3 - D..3).fold(false, |any, axis| any | hides(axis)) {
                     *stop.to = shown(stop.channel);
-                } else if (3 - D..3).fold(has_alpha, |any, axis| any | is_whole(axis)) {
+                } else if (3 - D..3).fold(is_redone, |any, axis| any | is_whole(axis)) {
                     let to_alpha =
                         if has_alpha { job.channels.value - 1 - stop.channel } else { 0 };
                     *stop.to = taps(&stop).blend::<T, S, D>(to_alpha);

@@ -67,6 +67,10 @@ impl Taps {
         &self,
     ) -> [f32; RGBA] {
         let [through, down, across] = terms::<S, D>(self.positions);
+        if !S::IS_SEPARABLE {
+            // SAFETY: the conditions are the caller's.
+            return [unsafe { self.sum_by_taps::<T, S>(down, across) }, 0.0, 0.0, 0.0];
+        }
         let (across, channels) = (across.map(|weight| weight * T::FIRST_GAIN), C.max(1));
         let (mut sums, rows) = ([EMPTY_SUM; RGBA], S::TAPS.pow(D as u32 - 1) as u32);
         // Unrolled, the longest filters would be large.
@@ -90,6 +94,29 @@ impl Taps {
             first = if together < rows { opaque(first + together) } else { rows };
         }
         sums
+    }
+
+    /// [`sums`](Self::sums) for one channel of an image, where each tap has a weight of its own.
+    ///
+    /// # Safety
+    /// The copy holds every tap.
+    #[inline(always)]
+    unsafe fn sum_by_taps<T: Sample, S: Sampler>(
+        &self,
+        down: [f32; MAX_TAPS],
+        across: [f32; MAX_TAPS],
+    ) -> f32 {
+        let (mut sum, mut total) = (EMPTY_SUM, EMPTY_SUM);
+        for y in 0..S::TAPS {
+            // SAFETY: the caller vouches for the row.
+            let run = unsafe { self.read_run::<T, 0, false>(self.row([0, y as u32]), S::TAPS) };
+            for x in 0..S::TAPS {
+                // These weights may be large, so the gain goes to the sample.
+                let weight = S::weight([S::NEUTRAL, down[y], across[x]]);
+                (sum, total) = (fma(weight, run[x] * T::FIRST_GAIN, sum), total + weight);
+            }
+        }
+        sum * S::scale(total)
     }
 
     /// One channel by the definition. A colour's alpha is `to_alpha` channels on.

@@ -196,7 +196,11 @@ impl<'a, T: Sample, const D: usize> View<'a, T, D> {
                 past = opaque((past as u32).wrapping_add(BATCH as u32 * step)) as i32;
             }
             let (mut other, is_constant) = (first + skip, self.frame.border == Border::Constant);
-            if is_aligned & is_constant & (other + count < end) {
+            // Unless rows are aligned, a chunk may hold both image and fill, or start at any channel.
+            let is_outside =
+                (most_byte + CHUNK as i32 <= bytes[0]) | (least_byte >= bytes[1]) | !has_row;
+            let is_plain = is_aligned | (self.channels.value == 1) & (is_within_sides | is_outside);
+            if is_plain & is_constant & (other + count < end) {
                 let fill = self.fill(least_byte);
                 while other + count < end {
                     let place = if other < start { other } else { other + count };

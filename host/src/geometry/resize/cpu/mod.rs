@@ -1,30 +1,28 @@
+mod across;
 mod bands;
-mod lines;
+mod blend;
 mod nearest;
 
-use super::{
-    ResizeFilter::Nearest,
-    pass::{AxisPass, Method, Pass, Work},
-};
+use super::pass::{AxisPass, Pass, Work};
 use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
+use blend::{LANES, load};
 use kernels_gpu::geometry::{
     alpha::RGBA,
     resize::axis::long_sums,
     sample::{EMPTY_SUM, add_tap},
 };
-use lines::{LANES, load};
 
-/// The multiply-adds in a task of a pass along one axis.
-const TAPS_A_TASK: usize = 1 << 17;
+/// The multiply-adds in a task of a pass along one axis, where a vector's count as one.
+const TAPS_A_TASK: usize = 1 << 13;
+/// The columns that are summed together, which take at least a cache line.
+const RUN: usize = 4 * LANES;
 
 pub fn resize<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], pass: &Pass) -> Result<()> {
     match pass.work {
-        Work::Slices { down, across, .. } if [down.filter, across.filter] == [Nearest; 2] => {
-            nearest::resize(cpu, image, out, pass, [down.grouped(1), across.grouped(1)])
-        }
-        Work::Slices { down, across, method } => {
-            bands::resize(cpu, image, out, pass, [down, across], method == Method::AcrossFirst)
-        }
+        Work::Slices { through, down, across, .. } => match pass.work.only_picks() {
+            true => nearest::resize(cpu, image, out, pass, [through, down, across]),
+            false => bands::resize(cpu, image, out, pass, [through, down, across]),
+        },
         Work::Axis(axis, scaling) => {
             resize_axis(cpu, image, out, &AxisPass::new(&pass.input, axis, scaling))
         }
@@ -37,8 +35,10 @@ pub fn resize_axis<I: Sample, O: Sample>(
     out: &mut [O],
     pass: &AxisPass,
 ) -> Result<()> {
-    let (AxisPass { scaling, inner, .. }, taps) = (*pass, pass.scaling.table()?);
-    let len = TAPS_A_TASK.div_ceil(taps.count).next_multiple_of(LANES);
+    let (AxisPass { scaling, inner, .. }, taps) = (*pass, pass.scaling.table(cpu)?);
+    let len = (TAPS_A_TASK * inner.min(RUN))
+        .div_ceil(taps.count)
+        .next_multiple_of(if inner < RUN { RGBA } else { RUN });
     cpu.for_each(out.chunks_mut(len).enumerate(), |(task, out)| {
         let (mut line, mut start, mut rest) = (task * len / inner, task * len % inner, out);
         vectorised!(|_| while !rest.is_empty() {
@@ -47,30 +47,26 @@ pub fn resize_axis<I: Sample, O: Sample>(
             let count = (inner - start).min(rest.len());
             let out;
             (out, rest) = std::mem::take(&mut rest).split_at_mut(count);
-            let (vectors, out) = out.as_chunks_mut::<LANES>();
-            let (pixels, samples) = out.as_chunks_mut::<RGBA>();
-            sum_columns(from, pass, weights, vectors);
-            sum_columns(&from[vectors.len() * LANES..], pass, weights, pixels);
-            sum_columns(
-                &from[count - samples.len()..],
-                pass,
-                weights,
-                samples.as_chunks_mut::<1>().0,
-            );
+            let (from, out) = sum_columns::<I, O, RUN>(from, pass, weights, out);
+            let (from, out) = sum_columns::<I, O, LANES>(from, pass, weights, out);
+            let (from, out) = sum_columns::<I, O, RGBA>(from, pass, weights, out);
+            sum_columns::<I, O, 1>(from, pass, weights, out);
             (line, start) = (line + 1, 0);
         });
     })
 }
 
-/// Fills `out` with the weighted sums of the lines that start at `from`.
+/// Fills `out`, `N` samples at a time, with the weighted sums of the lines that start at `from`.
+/// Returns what is left of both.
 #[inline(always)]
-fn sum_columns<I: Sample, O: Sample, const N: usize>(
-    from: &[I],
+fn sum_columns<'a, 'b, I: Sample, O: Sample, const N: usize>(
+    from: &'a [I],
     pass: &AxisPass,
     weights: &[f32],
-    out: &mut [[O; N]],
-) {
-    for (index, out) in out.iter_mut().enumerate() {
+    out: &'b mut [O],
+) -> (&'a [I], &'b mut [O]) {
+    let (runs, rest) = out.as_chunks_mut::<N>();
+    for (index, out) in runs.iter_mut().enumerate() {
         let sums = long_sums::<N>(
             weights.len() as u32,
             #[inline(always)]
@@ -87,4 +83,5 @@ fn sum_columns<I: Sample, O: Sample, const N: usize>(
         );
         out.iter_mut().zip(sums).for_each(|(out, sum)| *out = O::from_f32(sum));
     }
+    (&from[runs.len() * N..], rest)
 }

@@ -1,4 +1,4 @@
-//! Resizes y and x where each output is one input.
+//! Resizes z, y and x where each output is one input.
 
 use crate::{
     Result,
@@ -17,15 +17,20 @@ pub fn resize<T: Sample>(
     image: &[T],
     out: &mut [T],
     pass: &Pass,
-    [down, across]: [Scaling; 2],
+    scalings: [Scaling; 3],
 ) -> Result<()> {
-    let (rows, columns) = (down.table()?.first, across.table()?.first);
+    // The table of an enlargement may have been padded to two taps.
+    let [through, down, across] = scalings.map(|axis| axis.grouped(1));
+    let (slices, rows, columns) = (through.firsts()?, down.firsts()?, across.firsts()?);
     let (input_row, output_row) = (pass.input.row_len(), pass.output.row_len());
     let rows_a_task = SAMPLES_A_TASK.div_ceil(output_row);
     cpu.for_each(out.chunks_mut(rows_a_task * output_row).enumerate(), |(task, out)| {
         let mut above = None;
         for (row, start) in (task * rows_a_task..).zip((0..out.len()).step_by(output_row)) {
-            let source = row / down.output * down.input + rows[row % down.output] as usize;
+            let (volume, z) =
+                (row / down.output / through.output, row / down.output % through.output);
+            let slice = volume * through.input + slices[z] as usize;
+            let source = slice * down.input + rows[row % down.output] as usize;
             if above.replace(source) == Some(source) {
                 out.copy_within(start - output_row..start, start);
                 continue;

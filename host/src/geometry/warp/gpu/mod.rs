@@ -48,7 +48,8 @@ pub fn warp<T: Sample>(gpu: &Gpu, image: &Buffer<T>, out: &mut Buffer<T>, run: &
         // SAFETY: the launch was made for this run.
         return unsafe { launch.queue(gpu, image, out, run) };
     }
-    let axes = if run.taps > 2 { 3 } else { run.axes };
+    let is_usual = matches!(run.filter, WarpFilter::Nearest | WarpFilter::Linear);
+    let axes = if is_usual { run.axes } else { 3 };
     let kernel = with_sampler!(run.filter, S => match axes {
         2 => direct::<T, S, 2>(),
         _ => direct::<T, S, 3>(),

@@ -16,7 +16,7 @@ use kernels_gpu::geometry::{
     filter::{Cubic, Lanczos, Linear},
     warp::{
         Map, Strides, Window,
-        sampler::Nearest,
+        sampler::{Distance, Nearest},
         staged::{MAX_PIXEL_BYTES, staged, staged_async},
     },
 };
@@ -28,8 +28,8 @@ const TILES: [(&[[u32; 3]], usize); 2] = [
     (&[[1, 64, 64], [1, 32, 64], [1, 32, 32], [1, 16, 32], [1, 16, 16]], 44 << 10),
     (&[[16, 16, 16], [8, 16, 16], [8, 8, 16]], 110 << 10),
 ];
-/// The threads of a block, for each kind. Fewer share the cost of setting up among more pixels.
-const THREADS: [u32; 2] = [128, 256];
+/// The threads of a block. Fewer share the cost of setting up among more pixels.
+const THREADS: u32 = 128;
 /// The most threads that take neighbouring columns, for each kind.
 const LANES: [usize; 2] = [32, 16];
 /// From this step on, in pixels, most of a window would go unread.
@@ -59,7 +59,8 @@ impl Staging<'_> {
         // close together. Twice the lanes write a tile's whole row at once.
         let is_ragged = !run.frame.output.row_len().is_multiple_of(SECTOR_FLOATS);
         let wider = if run.axes == 2 && T::DTYPE == DType::F32 && is_ragged { 2 } else { 1 };
-        kernel.threads = THREADS[run.axes - 2] * wider;
+        // Windows of floats in a volume are so large that few blocks fit.
+        kernel.threads = THREADS * if run.axes == 3 && T::DTYPE == DType::F32 { 2 } else { wider };
         let (threads, most_lanes) = (kernel.threads, LANES[run.axes - 2] * wider as usize);
         let staging = Staging { run, sample_bytes: size_of::<T>(), threads, most_lanes, columns };
         let fit = |layout| Strides::new(layout, size_of::<T>()).fit(run.axes);
@@ -267,6 +268,7 @@ fn kernel<T: Sample>(run: &Run) -> Option<(WarpKernel<T, Window>, usize)> {
         (WarpFilter::Cubic, 2) if T::DTYPE == DType::F32 => staged_async::<T, Cubic, 0, 2>(),
         (WarpFilter::Cubic, 2) => staged::<T, Cubic, 0, 2>(),
         (WarpFilter::Lanczos, 2) => staged::<T, Lanczos, 0, 2>(),
+        (WarpFilter::Distance, 2) => staged::<T, Distance, 0, 2>(),
         (WarpFilter::Linear, _) => staged_async::<T, Linear, 0, 3>(),
         (WarpFilter::Cubic, _) => staged::<T, Cubic, 0, 3>(),
         _ => return None,
