@@ -14,6 +14,7 @@ PIXELS = ["uint8", "uint16", "float32"]
 KEYS = ["uint8", "int16", "uint32", "float32", "int64", "float64"]
 COLOUR = Case((1728, 1728), "uint8", channels=3)
 WITH_ALPHA = Case((1504, 1504), "uint8", channels=4)
+ALPHA_FIRST = replace(WITH_ALPHA, channels_first=True).but(alpha=True)
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,7 @@ def resize() -> Iterator[Operation]:
     shrink, enlarge = Case(dtype="uint8").but(scale=0.37), Case(dtype="uint8").but(scale=1.3)
     cases = [shrink, *shrink.neighbours(PIXELS), replace(WITH_ALPHA, options=shrink.options)]
     cases += [cases[-1].but(alpha=True), *each(shrink, filter=filters, antialias=[False])]
+    cases += [ALPHA_FIRST.but(**shrink.options)]
     cases += each(shrink, scale=[0.003, 0.03, 0.11, 0.5, 0.9])
     cases += each(replace(shrink, dtype="float32"), filter=filters, antialias=[False], scale=[0.03])
     yield Operation("resize", cases, keywords, 1e-4)
@@ -199,7 +201,7 @@ def resize() -> Iterator[Operation]:
 
 def downsample() -> Iterator[Operation]:
     base = Case(dtype="uint8")
-    cases = [base, *base.neighbours(PIXELS), WITH_ALPHA.but(alpha=True)]
+    cases = [base, *base.neighbours(PIXELS), WITH_ALPHA.but(alpha=True), ALPHA_FIRST]
     factors = [3, 4, 8, 50, (1, 2)]
     cases += each(base, factor=factors) + each(Case(), factor=factors) + each(COLOUR, factor=[3, 4])
     yield Operation("downsample", cases, as_given, 1e-5)
@@ -225,13 +227,15 @@ def warp() -> Operation:
     filters = ["nearest", "cubic", "lanczos", "distance"]
     cases = [base, *base.neighbours(PIXELS), replace(WITH_ALPHA, options=base.options)]
     cases += [cases[-1].but(alpha=True), *each(base, degrees=[0, 45, 90], zoom=[0.2, 0.6, 4])]
+    cases += [ALPHA_FIRST.but(**base.options)]
     cases += each(base, filter=filters, border=["edge", "reflect", "mirror", "wrap"])
     cases += each(replace(base, dtype="float32"), filter=filters, zoom=[0.2, 4])
     cases += each(replace(base, sides=VOLUME, dtype="float32"), filter=["nearest", "cubic"])
 
     def taps(case: Case) -> float:
         width = {"nearest": 1, "cubic": 4, "lanczos": 6}.get(case.options.get("filter"), 2)
-        return 2 * width ** len(case.sides)
+        # A distance also takes a root, which is as slow as about 8 multiply-adds.
+        return (10 if case.options.get("filter") == "distance" else 2) * width ** len(case.sides)
 
     return Operation("warp_affine", cases, keywords, 1e-3, taps)
 
