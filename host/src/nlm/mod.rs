@@ -189,21 +189,18 @@ impl Nlm {
         out: Target,
     ) -> Result<NlmInfo> {
         let (job, planar) = (Job::new(self, layout), image.planar(layout));
-        let unchanged = |dense: &Source, out: Target| {
-            self.require_finite(image).and_then(|()| out.assign(dense))
-        };
         match backend {
             Backend::Cpu(on) => {
+                self.require_finite(image)?;
                 let samples = planar.on_cpu::<f32>(&on.unwatched())?;
                 let dense = ndarray::ArrayView::from_shape(planar.shape(), &samples[..])
                     .expect("a dense copy has its array's length");
                 let used = self.strength(&on.clone().into(), dense.view().into(), layout)?;
                 match job.weighting(used) {
                     Some(weighting) => out.fill_on_cpu(&on.unwatched(), |out| {
-                        self.require_finite(image)?;
                         cpu::denoise(&on, &samples, out, &job, weighting)
                     }),
-                    None => unchanged(&dense.into(), out),
+                    None => out.assign(&dense.into()),
                 }
                 .map(|()| used)
             }
@@ -216,9 +213,10 @@ impl Nlm {
                     Some(weighting) => out.fill_on_gpu(&on, |out| {
                         let are_finite =
                             gpu::denoise(&on, (&samples, out), &job, weighting, checks)?;
+                        // Only the host can say how many are not, and where.
                         if are_finite { Ok(()) } else { self.require_finite(image) }
                     }),
-                    None => unchanged(&dense, out),
+                    None => self.require_finite(image).and_then(|()| out.assign(&dense)),
                 }
                 .map(|()| used)
             }

@@ -165,7 +165,8 @@ impl<const P: usize> Leads<P> {
         &mut self,
         stop: &Stop,
         censuses: &[Census; P],
-        (halves, tips, centres): (&[[T::BallSum; P]; 2], &[[i32; P]; 2], &[i32; P]),
+        halves: &[[T::BallSum; P]; 2],
+        (tips, centres): (&[[i32; P]; 2], &[i32; P]),
     ) {
         for p in 0..P {
             for side in 0..2 {
@@ -234,12 +235,11 @@ pub fn search<T: Summable, const WORDS: usize, const P: usize>(
                 halves[side][p] = unturned.plus(turning[1 - side][p]);
             }
         }
-        let sums = (&strict, &tips, &centres);
         if are_alike {
             // The compiler works out the scorings once.
-            leads.offer_both::<T>(&stop, &[censuses[0]; P], sums);
+            leads.offer_both::<T>(&stop, &[censuses[0]; P], &strict, (&tips, &centres));
         } else {
-            leads.offer_both::<T>(&stop, &censuses, sums);
+            leads.offer_both::<T>(&stop, &censuses, &strict, (&tips, &centres));
         }
     }
     leads

@@ -152,11 +152,13 @@ fn treats_frames_apart(device: &Device) -> Result<()> {
             ensure!(nlm(2, 1).axes(axes).run(device, frame)? == result, "{shape:?}");
         }
     }
-    let frames = random::<f32>(&[5, 33, 20], 1);
-    let results = nlm(2, 6).axes(Axes::GREY.batched()).run(device, &frames)?;
-    for (frame, result) in frames.outer_iter().zip(results.outer_iter()) {
-        // How a large patch's sum rounds depends on where it lies in a tile.
-        require_close(&nlm(2, 6).run(device, frame)?, &result.to_owned(), 1e-6)?;
+    // How a large patch's sum rounds depends on where it lies in a tile.
+    let frames = random::<f32>(&[3, 33, 9], 1);
+    for nlm in [nlm(2, 6), nlm(11, 6)] {
+        let results = nlm.clone().axes(Axes::GREY.batched()).run(device, &frames)?;
+        for (frame, result) in frames.outer_iter().zip(results.outer_iter()) {
+            require_close(&nlm.run(device, frame)?, &result.to_owned(), 1e-6)?;
+        }
     }
     Ok(())
 }

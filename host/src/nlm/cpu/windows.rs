@@ -62,8 +62,8 @@ impl Windows {
 #[inline(always)]
 fn add_up<const PARTS: usize>(parts: [Terms; PARTS], out: &mut [f32]) {
     let Some(last) = out.len().checked_sub(RUN) else {
-        for first in 0..out.len() {
-            [out[first]] = run_of_sums(&parts, first);
+        for (first, out) in out.iter_mut().enumerate() {
+            [*out] = run_of_sums(&parts, first);
         }
         return;
     };
@@ -80,8 +80,7 @@ fn run_of_sums<const N: usize, const PARTS: usize>(
     first: usize,
 ) -> [f32; N] {
     let mut sums = [0.0; N];
-    for part in 0..PARTS {
-        let Terms { values, stride, taps } = parts[part];
+    for &Terms { values, stride, taps } in parts {
         for tap in 0..taps.len() {
             let terms = &values[first + tap * stride..][..N];
             for index in 0..N {

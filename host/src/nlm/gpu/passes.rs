@@ -35,7 +35,7 @@ pub fn overrun(brick: &Brick, dimensions: usize) -> usize {
 
 /// About how long a sample takes on an H100.
 pub fn seconds_a_sample(job: &Job) -> f64 {
-    // Even patches of radius 4 or more share their sums.
+    // Even windows share their middles, so only very wide ones cost more.
     let taps = if job.is_even() { job.patch[2].saturating_sub(6) } else { 2 * job.patch[2] };
     let a_pair = if job.dimensions == 3 { 4.8e-12 } else { 2.9e-12 };
     job.offset_count() as f64 * a_pair * (1.0 + taps as f64 / 24.0)

@@ -1,5 +1,7 @@
 //! One band on the CPU: the GPU's tiles and formulas, with loops that run along x.
 
+#![allow(clippy::needless_range_loop, reason = "plain loops over lanes vectorise most surely")]
+
 mod blocks;
 mod integral;
 mod magnitude;

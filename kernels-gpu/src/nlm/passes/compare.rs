@@ -43,9 +43,9 @@ pub fn widths(brick: &Brick, radius: usize) -> [usize; 2] {
 /// Writes each pair's squared differences, summed over channels and over the patch in its plane.
 ///
 /// # Safety
-/// Along x, the grid's blocks start a patch in each column of each band, by [`widths`]. Its rows share out the
-/// offsets. `padded` can be read a patch's rows and a step past the last band, in each channel, and
-/// for each offset `steps` has a step and `layers` a sheet.
+/// Along x, the grid's blocks start a patch in each column of each band, by [`widths`]. Its rows
+/// share out the offsets. `padded` can be read a patch's rows and a step past the last band, in each
+/// channel, and for each offset `steps` has a step and `layers` a sheet.
 #[kernel(threads = THREADS, blocks = 3, shared = Tile::shared_bytes(0))]
 pub unsafe fn nlm_compare(
     padded: *const f32,
@@ -55,7 +55,7 @@ pub unsafe fn nlm_compare(
     round: Round,
     taps: Taps,
 ) {
-    let (tile, [_, own]) = (Tile::new(), Tile::own_run());
+    let (tile, [_, own]) = (Tile::in_shared_memory(), Tile::own_run());
     let [width, started] = widths(&brick, taps.radius as usize).map(|width| (width as u32).max(1));
     // The bands lie side by side, so that a narrow image fills a tile too.
     let (column, columns) = (thread::block_idx_x() * started + own as u32, round.bands * width);

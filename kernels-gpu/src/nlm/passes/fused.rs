@@ -70,7 +70,7 @@ pub unsafe fn nlm_fused(
     taps: Taps,
     weighting: Weighting,
 ) {
-    let (tile, [top, own]) = (Tile::new(), Tile::own_run().map(|at| at as u32));
+    let (tile, [top, own]) = (Tile::in_shared_memory(), Tile::own_run().map(|at| at as u32));
     let (column, width) =
         (thread::block_idx_x() * strips.owned[1] + own, (brick.padded[2] as u32).max(1));
     let (held, count) = (column.min(strips.columns - 1), strips.count.max(1));

@@ -51,7 +51,7 @@ impl<const BANDS: usize> Plane<BANDS> {
 
     /// The tile at the start of shared memory.
     #[inline(always)]
-    pub fn new() -> Self {
+    pub fn in_shared_memory() -> Self {
         let column_sums = dynamic_shared_mem::<f32>();
         Self { column_sums, patch_sums: column_sums.wrapping_add(Self::PATCH_SUMS_START) }
     }

@@ -19,20 +19,37 @@ use cuda_std::{
     warp::lane_id,
 };
 
-/// The rows of runs in a block. Runs go down an image's columns, or through a volume's planes, where
-/// several rows let the L1 cache serve both ends of a pair.
-#[inline(always)]
-fn block_rows(dimensions: usize) -> u32 {
-    if dimensions == 3 { 8 } else { 1 }
+/// The rows of a volume's runs in a block. Several let the L1 cache serve both ends of a pair.
+const BLOCK_ROWS: u32 = 8;
+
+/// The grid of [`nlm_pull`]. Runs go down an image's columns, or through a volume's planes.
+///
+/// Channels and a volume's runs count along x, so that blocks which read the same distances follow
+/// one another and find them in the L2 cache.
+pub fn pull_grid(brick: &Brick, dimensions: usize) -> [usize; 2] {
+    let [planes, rows, columns] = brick.size;
+    let (depth, rows) = match dimensions {
+        3 => (planes.div_ceil(RUN), rows.next_multiple_of(BLOCK_ROWS as usize)),
+        _ => (1, planes * rows.div_ceil(RUN)),
+    };
+    [depth * brick.image.channels, (rows * columns).div_ceil(PIXEL_THREADS as usize)]
 }
 
-/// The grid of [`nlm_pull`]. Along x it has each channel of each plane of runs, so that blocks which
-/// read the same distances follow one another and find them in the L2 cache.
-pub fn pull_grid(brick: &Brick, dimensions: usize) -> [usize; 2] {
-    let (mut runs, rows) = (brick.size, block_rows(dimensions) as usize);
-    runs[3 - dimensions] = runs[3 - dimensions].div_ceil(RUN);
-    let threads = runs[1].next_multiple_of(rows) * runs[2];
-    [runs[0] * brick.image.channels, threads.div_ceil(PIXEL_THREADS as usize)]
+/// The channel and the first pixel of this thread's run in that grid, if it has one.
+#[inline(always)]
+fn own_run<const D: usize>(brick: &Brick) -> Option<(usize, [usize; 3])> {
+    let (block, channels) = (thread::block_idx_x(), (brick.image.channels as u32).max(1));
+    let [planes, rows, columns] = brick.size.map(|side| (side as u32).max(1));
+    let across = if D == 3 { PIXEL_THREADS / BLOCK_ROWS } else { PIXEL_THREADS };
+    let own = thread::block_idx_y() * across + thread::thread_idx_x() % across;
+    let (row, run) = (own / columns, RUN as u32);
+    let [z, y] = if D == 3 {
+        [block / channels * run, row * BLOCK_ROWS + thread::thread_idx_x() / across]
+    } else {
+        [row / rows.div_ceil(run), row % rows.div_ceil(run) * run]
+    };
+    let pixel = [z, y, own % columns].map(|at| at as usize);
+    (z < planes && y < rows).then_some(((block % channels) as usize, pixel))
 }
 
 /// Adds to each pixel's totals the pulls of the pixels each step after it and before it, in `D`
@@ -56,24 +73,15 @@ pub unsafe fn nlm_pull<const D: usize>(
     taps: Taps,
     weighting: Weighting,
 ) {
-    let (block, channels) = (thread::block_idx_x(), (brick.image.channels as u32).max(1));
-    let (across, columns) = (PIXEL_THREADS / block_rows(D), (brick.size[2] as u32).max(1));
-    let own = thread::block_idx_y() * across + thread::thread_idx_x() % across;
-    let row = own / columns * block_rows(D) + thread::thread_idx_x() / across;
-    let (axis, channel) = (3 - D, (block % channels) as usize);
-    let mut pixel = [block / channels, row, own % columns].map(|at| at as usize);
-    pixel[axis] *= RUN;
-    if pixel[1] >= brick.size[1] {
-        return;
-    }
-    let (sheet, radius) = (Sheet::of(&brick), taps.radius as i32);
-    let (place, depth) = (pixel.map(|at| at as i32), if D == 3 { radius } else { 0 });
-    let corner = sheet.place([place[0] - depth, place[1] - radius, place[2] - radius]);
-    let (place, stride) = (sheet.place(place), if D == 3 { sheet.plane_stride() } else { ROW });
-    let (threads, block) =
-        (PIXEL_THREADS as usize, thread::block_idx_y() * thread::grid_dim_x() + block);
-    let totals =
-        totals.wrapping_add(block as usize * RUN * threads + thread::thread_idx_x() as usize);
+    let Some((channel, pixel)) = own_run::<D>(&brick) else { return };
+    let (sheet, radius, [z, y, x]) =
+        (Sheet::of(&brick), taps.radius as i32, pixel.map(|at| at as i32));
+    let (depth, stride) = if D == 3 { (radius, sheet.plane_stride()) } else { (0, ROW) };
+    let (place, corner) =
+        (sheet.place([z, y, x]), sheet.place([z - depth, y - radius, x - radius]));
+    let block = (thread::block_idx_y() * thread::grid_dim_x() + thread::block_idx_x()) as usize;
+    let threads = PIXEL_THREADS as usize;
+    let totals = totals.wrapping_add(block * RUN * threads + thread::thread_idx_x() as usize);
     // SAFETY: the caller vouches for the buffers, the margin holds both neighbours, and only the
     // pixels that lie in the brick are written.
     unsafe {
@@ -109,6 +117,7 @@ pub unsafe fn nlm_pull<const D: usize>(
             }
         }
         if round.is_last {
+            let axis = 3 - D;
             let run = (brick.image_index(pixel, channel), axis, brick.size[axis] - pixel[axis]);
             return sums.finish((image, result), (&brick, &weighting), run);
         }

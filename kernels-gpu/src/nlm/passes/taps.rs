@@ -87,8 +87,8 @@ impl Taps {
         opening: [f32; RUN],
         terms: impl Fn(usize, &mut [f32]),
     ) -> [f32; RUN] {
-        // SAFETY: there are 2 `radius` + 1 taps, taken as one and then two or four at a time.
         let tap = |index: usize| {
+            // SAFETY: there are 2 `radius` + 1 taps, taken as one and then four or two at a time.
             f32::from_bits(unsafe { load_global_32(self.weights.add(index).cast()) })
         };
         let (mut live, mut sums, outermost) = ([0.0; RUN + 4], [0.0; RUN], tap(0));
