@@ -29,7 +29,12 @@ impl Room {
         if let Some(room) = Self::in_memory(spec) {
             return Ok(room);
         }
-        let scratch = Cpu::default().scratch(spec.checked_len()? * spec.dtype.size())?;
+        Self::scratch(&Cpu::default(), spec)
+    }
+
+    /// In row-major order, and in a scratch file unless `cpu` may take so much memory.
+    pub(crate) fn scratch(cpu: &Cpu, spec: &Spec) -> Result<Self> {
+        let scratch = cpu.scratch(spec.checked_len()? * spec.dtype.size())?;
         Ok(Self::new(Memory::Mapped(Box::new(scratch)), spec.dtype, &spec.shape))
     }
 
