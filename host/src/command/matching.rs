@@ -11,9 +11,10 @@ use super::names::one_of;
 use super::plan::{Destination, Job, may_be_many};
 use super::session::{Session, Turns};
 use super::{found, picture};
+use crate::device::Cost;
 use crate::io::{self, Channels, Format, Image, Picture, Room};
 use crate::matching::{Combine, FindMatches, MatchTemplate, Mode};
-use crate::{Operation, array::Source};
+use crate::{Device, Operation, array::Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -134,9 +135,8 @@ impl Match {
         let matches = turns.take(|device| finder.run(device, &image.samples))?;
 
         if let Some(output) = map {
-            let mut scores = Room::zeroed(&finder.matching.output(&image.samples.source())?)?;
-            turns
-                .take(|device| finder.matching.run_into(device, &image.samples, scores.target()))?;
+            let scores =
+                turns.take(|device| scores(device, &finder.matching, image.samples.source()))?;
             let pixel_size = image.pixel_size.clone();
             writing.write(
                 &output,
@@ -166,6 +166,14 @@ impl Match {
             min_distance: self.min_distance.clone(),
         }
     }
+}
+
+/// All scores, in a scratch file if they would take much of the memory that `device` may use.
+fn scores(device: &Device, matching: &MatchTemplate, image: Source) -> Result<Room> {
+    let host = device.backend(&image, None, Cost { cpu_seconds: 0.0, gpu_seconds: 0.0 })?.host();
+    let mut scores = Room::scratch(&host.with_share(8), &matching.output(&image)?)?;
+    matching.run_into(device, image, scores.target())?;
+    Ok(scores)
 }
 
 fn read_mask(path: &Path, template: &[usize]) -> Result<ArrayD<f64>> {
