@@ -139,6 +139,16 @@ def matching() -> Operation:
             given["mask"] = np.float32(np.indices(sides(case)).sum(0) % 5 > 0)
         return given
 
+    def arithmetic(case: Case) -> float:
+        # Tensor cores are 19 times as quick on bytes. A band holds 16 shifts of a template's row.
+        band = math.prod(sides(case)) * (1 + 15 / max(sides(case))) / 19
+        digits, is_masked = {"uint8": 1, "uint16": 2}.get(case.dtype, 3), "mask" in case.options
+        # Under a mask, the pixels and their squares meet the weights too.
+        products = digits * min(digits, 2) + 3 * digits * is_masked
+        # Two transforms and the windows' moments take 100 operations in f64, at half the rate of
+        # f32. A mask needs five transforms.
+        return min(band * products, 440 if is_masked else 200)
+
     base = Case(dtype="uint8", options={"template": 21})
     floats = replace(base, dtype="float32")
     templates = [3, 8, 48, 100, 160, 400, (5, 200), (200, 5)]
@@ -146,10 +156,7 @@ def matching() -> Operation:
     cases += each(base, template=templates) + each(floats, template=templates, mask=[True])
     cases += each(replace(COLOUR, options=base.options), combine=["mean", "product"])
     cases += each(replace(base, sides=VOLUME), template=[5, 9])
-    # Byte products on tensor cores are 19 times as quick, and an FFT caps the cost.
-    return Operation(
-        "match_template", cases, keywords, 1e-4, lambda case: min(math.prod(sides(case)) / 19, 100)
-    )
+    return Operation("match_template", cases, keywords, 1e-4, arithmetic)
 
 
 def sorting() -> Iterator[Operation]:
