@@ -17,7 +17,7 @@ pub struct Job<'a> {
     parameters: &'a MatchTemplate<'a>,
     /// The image as the caller holds it, which errors refer to.
     given: &'a Source<'a>,
-    /// The image with its channels last.
+    /// The image with its channels last, or first where they come before all other axes.
     pub image: Source<'a>,
     /// The template with its channels last.
     pub template: Source<'a>,
@@ -53,9 +53,11 @@ impl<'a> Job<'a> {
             ));
         }
 
+        let (channels, is_planar) = (image_layout.channels, image_layout.channel_axis == Some(0));
         let mut search = Search {
             frames: image_layout.frames,
-            channels: image_layout.channels,
+            channels,
+            steps: if is_planar { [1, image.len() / channels] } else { [channels, 1] },
             image: in_3d(sides, 1),
             template: in_3d(&template_sides, 1),
             lead,
@@ -69,7 +71,7 @@ impl<'a> Job<'a> {
         Ok(Self {
             parameters,
             given: image,
-            image: image.interleaved(&image_layout),
+            image: if is_planar { image.clone() } else { image.interleaved(&image_layout) },
             template: parameters.template.interleaved(&template_layout),
             image_layout,
             template_sides,
@@ -84,8 +86,29 @@ impl<'a> Job<'a> {
     }
 
     pub fn cost(&self) -> Cost {
+        let (taps, is_masked) =
+            (volume(self.search.template) as f64, self.parameters.mask.is_some());
+        let is_volume = self.search.template[0] > 1;
+        // The fitted seconds for a sample. Transforms slow down as their tiles outgrow the caches.
+        let cpu = match is_volume {
+            true => 1.7e-8 * (1.0 + taps.cbrt() / 16.0).min(3.5),
+            false => 1.1e-8 * (1.0 + taps.sqrt() / 340.0).min(3.5),
+        } * if is_masked { 2.05 } else { 1.0 };
+        let transforms = if is_masked { 9e-11 } else { 4.8e-11 };
+        let [base, tap] = match (self.image.dtype().pixel(), is_masked) {
+            (DType::U8, false) if is_volume => [1.1e-11, 1.8e-14],
+            (DType::U8, false) => [5e-12, 3e-15],
+            (DType::U8, true) if is_volume => [1.8e-11, 1e-13],
+            (DType::U8, true) => [1.2e-11, 1.2e-14],
+            (DType::U16, false) if !is_volume => [1.4e-11, 1e-14],
+            (_, false) if !is_volume => [2e-11, 2e-14],
+            _ => [transforms, 0.0],
+        };
         let samples = (self.image.len() + self.template.len()) as f64;
-        Cost { cpu_seconds: samples * 1.2e-8, gpu_seconds: samples * 1e-10 }
+        Cost {
+            cpu_seconds: samples * cpu,
+            gpu_seconds: samples * (base + tap * taps).min(transforms),
+        }
     }
 
     pub fn rule(&self) -> Rule {

@@ -5,37 +5,41 @@ use kernels_gpu::matching::{
     search::{Search, volume},
 };
 
-/// The cheapest of the tilings that cut the score map ever finer, always where the template's
-/// overhang wastes least.
-///
-/// `length` gives the points for a tile of some pixels, and `cost` the time of that many points.
-pub fn cheapest(
+/// The even tiling with at most `windows` a tile. `length` gives the points for a tile of some pixels.
+pub fn even(search: &Search, windows: [usize; 3], length: impl Fn([usize; 3]) -> usize) -> Tiling {
+    let counts: [usize; 3] =
+        std::array::from_fn(|axis| search.scores[axis].div_ceil(windows[axis]));
+    let windows: [usize; 3] =
+        std::array::from_fn(|axis| search.scores[axis].div_ceil(counts[axis]));
+    let pixels = std::array::from_fn(|axis| windows[axis] + search.template[axis] - 1);
+    Tiling { counts, windows, pixels, length: length(pixels) }
+}
+
+/// The tilings that cut the score map ever finer, always where the template's overhang wastes least.
+pub fn ever_finer(
     search: &Search,
-    length: impl Fn([usize; 3]) -> usize,
-    cost: impl Fn(usize) -> f64,
-) -> Tiling {
-    let tiling = |windows: [usize; 3]| {
-        let counts: [usize; 3] =
-            std::array::from_fn(|axis| search.scores[axis].div_ceil(windows[axis]));
-        let windows: [usize; 3] =
-            std::array::from_fn(|axis| search.scores[axis].div_ceil(counts[axis]));
-        let pixels = std::array::from_fn(|axis| windows[axis] + search.template[axis] - 1);
-        Tiling { counts, windows, pixels, length: length(pixels) }
-    };
-    let finer = |coarse: &Tiling| {
+    length: impl Fn([usize; 3]) -> usize + Copy,
+) -> impl Iterator<Item = Tiling> {
+    let finer = move |coarse: &Tiling| {
         let room = |axis: usize| coarse.windows[axis] as f64 / search.template[axis] as f64;
         let cuttable = (0..3).rev().filter(|&axis| coarse.windows[axis] > 1 && room(axis) > 0.5);
         let axis = cuttable.max_by(|&a, &b| room(a).total_cmp(&room(b)))?;
         let mut windows = coarse.windows;
         windows[axis] -= windows[axis].div_ceil(8);
-        Some(tiling(windows))
+        Some(even(search, windows, length))
     };
-    // The template takes a transform of its own, where a tile takes two.
-    let time = |tiling: &Tiling| {
-        ((search.frames * volume(tiling.counts)) as f64 + 0.5) * cost(tiling.length)
-    };
-    let whole = tiling(search.scores);
-    std::iter::successors(Some(whole), finer)
-        .min_by(|a, b| time(a).total_cmp(&time(b)))
-        .unwrap_or(whole)
+    std::iter::successors(Some(even(search, search.scores, length)), finer)
+}
+
+/// The number of tiles in all frames.
+pub fn count(search: &Search, tiling: &Tiling) -> usize {
+    search.frames * volume(tiling.counts)
+}
+
+/// The one of `tilings` that takes the least `time`, and that time.
+pub fn quickest(
+    tilings: impl Iterator<Item = Tiling>,
+    time: impl Fn(&Tiling) -> f64,
+) -> Option<(Tiling, f64)> {
+    tilings.map(|tiling| (tiling, time(&tiling))).min_by(|a, b| a.1.total_cmp(&b.1))
 }

@@ -87,10 +87,8 @@ pub unsafe fn combine_channels(
 ) {
     // SAFETY: the terms are in global memory.
     unsafe { assume_global(terms.scores) };
-    let window = thread::index_x();
-    if window >= windows {
-        return;
-    }
+    // Going backwards starts with the terms that are still in the L2 cache.
+    let Some(window) = (windows - 1).checked_sub(thread::index_x()) else { return };
     // SAFETY: the caller vouches for the sizes.
     unsafe {
         let terms = terms.after(window);

@@ -11,10 +11,13 @@ pub mod fourier;
 pub mod moments;
 pub mod peaks;
 pub mod range;
+pub mod report;
 pub mod resolve;
+pub mod samples;
 pub mod search;
 pub mod standard;
 pub mod term;
+pub mod variance;
 pub mod weighing;
 
 /// The block size of the kernels that give each thread one element.

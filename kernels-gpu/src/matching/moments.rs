@@ -4,6 +4,8 @@
 //! shared item and a run that starts after it, both measured from that item's mean. So nothing
 //! outside a window enters its sums, and a constant window has a variance of exactly 0.
 
+use super::variance::Variance;
+
 /// The standard deviation, as a share of the mean, up to which inexact data counts as flat.
 pub const FLAT: f64 = 1.0 / (1u64 << 20) as f64;
 
@@ -20,7 +22,8 @@ pub struct Moments {
 impl From<f32> for Moments {
     #[inline(always)]
     fn from(pixel: f32) -> Self {
-        Self { mean: pixel.into(), variance: 0.0 }
+        // Only the negative zero adds nothing to any number, so that compilers drop the addition.
+        Self { mean: pixel.into(), variance: -0.0 }
     }
 }
 
@@ -41,6 +44,13 @@ impl Moments {
     #[inline(always)]
     pub fn is_flat(self, flatness: f64) -> bool {
         self.variance <= self.flat_variance(flatness)
+    }
+
+    /// The variance, or 0 if these pixels count as constant.
+    #[inline(always)]
+    pub fn variance_unless_flat(self, flatness: f64) -> Variance {
+        let variance = Variance::new(self.variance);
+        if self.is_flat(flatness) { Variance::FLAT } else { variance }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The least and greatest of some pixels, which bound rounding errors and reveal NaN.
 
+use cuda_std::math::fma;
+
 /// The ends of a set of values, as keys that grow as the set does. The default is the empty set.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
@@ -46,6 +48,13 @@ impl Range {
         value(self.keys[1]).into()
     }
 
+    /// The same `pixel` if it is in the range, and else the range's value nearest to 0.
+    #[inline(always)]
+    pub fn narrow(self, pixel: f32) -> f32 {
+        let (low, high) = (value(!self.keys[0]), value(self.keys[1]));
+        if (low <= pixel) & (pixel <= high) { pixel } else { 0.0_f32.max(low).min(high) }
+    }
+
     /// The value halfway between the ends.
     #[inline(always)]
     pub fn centre(self) -> f64 {
@@ -56,5 +65,36 @@ impl Range {
     #[inline(always)]
     pub fn radius(self) -> f64 {
         (self.high() - self.centre()).abs() + 0.0 * self.low()
+    }
+}
+
+/// A [`Range`] in the making, which takes fewer instructions a value.
+#[derive(Clone, Copy)]
+pub(super) struct Ends {
+    low: f32,
+    high: f32,
+    /// NaN unless all values are finite. The other two keep no trace of NaN.
+    spoilt: f32,
+}
+
+impl Ends {
+    /// Those of no values.
+    pub const NONE: Self = Self { low: f32::INFINITY, high: f32::NEG_INFINITY, spoilt: 0.0 };
+
+    /// These values and one more.
+    #[inline(always)]
+    pub fn with(self, value: f32) -> Self {
+        Self {
+            low: self.low.min(value),
+            high: self.high.max(value),
+            spoilt: fma(value, 0.0, self.spoilt),
+        }
+    }
+
+    /// Their range.
+    #[inline(always)]
+    pub fn range(self) -> Range {
+        let range = Range::of(self.low + self.spoilt).join(Range::of(self.high));
+        if self.low > self.high && self.spoilt == 0.0 { Range::default() } else { range }
     }
 }

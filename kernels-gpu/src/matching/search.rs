@@ -1,6 +1,6 @@
 //! Where the windows of a search lie.
 
-/// The shapes of a search, each as (z, y, x). Images and templates hold their channels last.
+/// The shapes of a search, each as (z, y, x).
 ///
 /// Windows are cut from the *padded* image, which repeats the edge pixels outward.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +10,8 @@ pub struct Search {
     pub frames: usize,
     /// The number of channels.
     pub channels: usize,
+    /// The samples from one pixel of the image to the next, and from one channel to the next.
+    pub steps: [usize; 2],
     /// The sides of one image.
     pub image: [usize; 3],
     /// The sides of the template.
@@ -27,17 +29,23 @@ impl Search {
         padded.saturating_sub(self.lead[axis]).min(self.image[axis] - 1)
     }
 
-    /// The index of the first sample of the image row that fills the padded row (`z`, `y`).
+    /// The index of a channel's sample at a place of the padded image.
     #[inline(always)]
-    pub fn row(&self, frame: usize, z: usize, y: usize) -> usize {
-        let at = [self.source(0, z), self.source(1, y), 0];
-        (frame * volume(self.image) + flatten(self.image, at)) * self.channels
+    pub fn sample(&self, channel: usize, frame: usize, at: [usize; 3]) -> usize {
+        self.pixel(frame, at) * self.steps[0] + channel * self.steps[1]
     }
 
-    /// The offset from [`row`](Self::row) of the pixel that fills the padded column `x`.
+    /// The index of the pixel that fills a place of the padded image.
     #[inline(always)]
-    pub fn column(&self, x: usize) -> usize {
-        self.source(2, x) * self.channels
+    pub fn pixel(&self, frame: usize, at: [usize; 3]) -> usize {
+        let at = core::array::from_fn(|axis| self.source(axis, at[axis]));
+        frame * volume(self.image) + flatten(self.image, at)
+    }
+
+    /// The frame and the place of a window. It undoes [`window`](Self::window).
+    #[inline(always)]
+    pub fn locate(&self, window: usize) -> (usize, [usize; 3]) {
+        (window / volume(self.scores), unflatten(self.scores, window % volume(self.scores)))
     }
 
     /// The number of scores of one channel, over all frames.

@@ -2,7 +2,7 @@
 //!
 //! Its moments are measured twice: from its heaviest pixel, and then from the mean that this gave.
 
-use super::{THREADS, moments::Moments};
+use super::{THREADS, moments::Moments, report::Report, samples::Samples};
 use crate::block::reduce;
 use core::ops::Add;
 use cuda_std::{kernel, math::sqrt_f64, shared::dynamic_shared_mem, thread, warp::WARP_SIZE};
@@ -103,15 +103,14 @@ unsafe fn total(sums: [f64; 2], scratch: *mut f64, turn: usize) -> [f64; 2] {
     }
 }
 
-/// Makes measurement `round`, 0 or 1, of every `stride`-th sample, into that round's `parts`.
+/// Makes measurement `round`, 0 or 1, of one channel, into that round's `parts`.
 ///
 /// # Safety
 /// `template` and `mask` have the size of `weights`. The grid has [`Weights::parts`] blocks, and `parts`
 /// room for two rounds, of which those before this one are done.
 #[kernel(threads = THREADS, shared = 4 * WARPS * size_of::<f64>())]
 pub unsafe fn measure_template(
-    template: *const f32,
-    stride: usize,
+    template: Samples,
     mask: *const f64,
     weights: Weights,
     round: usize,
@@ -120,16 +119,21 @@ pub unsafe fn measure_template(
     let (scratch, thread) = (dynamic_shared_mem(), thread::thread_idx_x() as usize);
     // SAFETY: the caller vouches for the sizes, and all threads take the same branch.
     unsafe {
-        let mut pivot = f64::from(*template.add(weights.heaviest * stride));
+        let mut pivot = f64::from(template.pixel(weights.heaviest));
         if round > 0 {
             pivot = Standard::pivot(pivot, total(weights.part(parts, 0), scratch, 0)[0]);
         }
         let mut sums = [0.0; 2];
         for batch in 0..weights.count.div_ceil(BATCH * PARTS * THREADS) {
+            let wanted = |item: usize| {
+                (batch * BATCH + item) * weights.parts() * THREADS + thread::index_x()
+            };
+            let index = |item: usize| wanted(item).min(weights.count - 1);
+            let pixels =
+                template.read::<BATCH>(core::array::from_fn(|item| template.address(index(item))));
             for item in 0..BATCH {
-                let wanted = (batch * BATCH + item) * weights.parts() * THREADS + thread::index_x();
-                let index = wanted.min(weights.count - 1);
-                let distance = f64::from(*template.add(index * stride)) - pivot;
+                let (wanted, index, distance) =
+                    (wanted(item), index(item), f64::from(pixels[item]) - pivot);
                 let weighted =
                     if index == wanted { weights.share(mask, index) * distance } else { 0.0 };
                 sums = [sums[0] + weighted, sums[1] + weighted * distance];
@@ -142,34 +146,35 @@ pub unsafe fn measure_template(
     }
 }
 
-/// Writes the taps of every `stride`-th sample, and their standard deviation.
+/// Writes the taps of one channel, and their standard deviation. It starts a `report`.
 ///
 /// # Safety
 /// `template`, `mask` and `taps` have the size of `weights`, and `parts` holds both measurements.
 #[kernel(threads = THREADS, shared = 4 * WARPS * size_of::<f64>())]
 #[allow(clippy::too_many_arguments)]
 pub unsafe fn standardise(
-    template: *const f32,
-    stride: usize,
+    template: Samples,
     mask: *const f64,
     weights: Weights,
     parts: *const [f64; 2],
     flatness: f64,
     taps: *mut f64,
     deviation: *mut f64,
+    report: *mut Report,
 ) {
     let (scratch, index) = (dynamic_shared_mem(), thread::index_x());
     // SAFETY: the caller vouches for the sizes.
     unsafe {
-        let first = f64::from(*template.add(weights.heaviest * stride));
+        let first = f64::from(template.pixel(weights.heaviest));
         let pivot = Standard::pivot(first, total(weights.part(parts, 0), scratch, 0)[0]);
         let standard = Standard::new(pivot, total(weights.part(parts, 1), scratch, 1), flatness);
         if index < weights.count {
             *taps.add(index) =
-                standard.tap((*template.add(index * stride)).into(), weights.share(mask, index));
+                standard.tap(template.pixel(index).into(), weights.share(mask, index));
         }
         if index == 0 {
             *deviation = standard.deviation;
+            *report = Report { unsettled: 0, not_finite: standard.deviation.is_nan().into() };
         }
     }
 }

@@ -1,7 +1,7 @@
 //! One channel's score of one window.
 
-use super::moments::Moments;
-use cuda_std::math::sqrt_f64;
+use super::variance::Variance;
+use cuda_std::memory::load_global_32;
 
 /// One channel's result for one window.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable)]
@@ -25,14 +25,12 @@ impl Term {
         self.score.is_nan()
     }
 
-    /// The result for a window's accurate moments and its covariance with the standardised template.
+    /// The result for a window's covariance with the standardised template, and its variance.
     #[inline(always)]
-    pub fn new(covariance: f64, window: Moments, flatness: f64) -> Self {
-        if window.is_flat(flatness) {
-            return Self::FLAT;
-        }
-        let deviation = sqrt_f64(window.variance);
-        Self { score: clamp((covariance / deviation) as f32), deviation: deviation as f32 }
+    pub fn new(covariance: f64, variance: Variance) -> Self {
+        let score = clamp(variance.divide_by_root(covariance));
+        let deviation = variance.divide_by_root(variance.size());
+        if variance.is_flat() { Self::FLAT } else { Self { score, deviation } }
     }
 }
 
@@ -73,6 +71,16 @@ impl Terms {
                 deviation: *self.scores.add(index + self.to_deviations),
             }
         }
+    }
+
+    /// Whether a term [is unsettled](Term::is_unsettled).
+    ///
+    /// # Safety
+    /// The array is in global memory, and reaches `index`.
+    #[inline(always)]
+    pub unsafe fn is_unsettled(self, index: usize) -> bool {
+        // SAFETY: the caller's conditions.
+        f32::from_bits(unsafe { load_global_32(self.scores.add(index).cast()) }).is_nan()
     }
 
     /// Stores a term.

@@ -1,10 +1,14 @@
 //! When a window is flat, and when a score from transforms can be trusted.
+//!
+//! A window's variance is given as 0 if it is flat. If it is not known well enough, it is given as a
+//! negative number, whose size bounds it. A *radius* bounds the values that were transformed.
 
-use super::{doubt::Doubt, moments::Moments, range::Range, term::Term};
+use super::{doubt::Doubt, moments::Moments, range::Range, term::Term, variance::Variance};
+use cuda_std::math::sqrt_f64;
 
 /// Bounds the error of a correlation by transforms, as a share of the largest value times the sum
-/// of the taps' magnitudes: 32 roundings.
-const NOISE: f64 = 1.0 / (1u64 << 48) as f64;
+/// of the taps' magnitudes: 64 roundings.
+const NOISE: f64 = 1.0 / (1u64 << 47) as f64;
 
 /// The error that [`NOISE`] may leave in a score whose variance is accurate.
 const PLAIN_BUDGET: f64 = 4e-6;
@@ -27,52 +31,63 @@ pub struct Weighing {
 }
 
 impl Weighing {
-    /// Whether no window of values in `range` can come out of [`plain`](Self::plain) unsettled.
-    pub fn is_certain(&self, range: Range) -> bool {
-        self.least_variance >= Self::least_plain_variance(range)
+    /// Whether no window of values from 0 to `white` can come out unsettled.
+    pub fn is_certain(&self, white: f64, is_masked: bool) -> bool {
+        let error = Self::variance_error(white);
+        let flat = Moments { mean: white, variance: 0.0 }.flat_variance(self.flatness);
+        let masked = flat + 2.0 * error + error / VARIANCE_BUDGET;
+        self.least_variance > if is_masked { masked } else { Self::least_plain_variance(white) }
+    }
+
+    /// The error of a variance from transforms.
+    #[inline(always)]
+    fn variance_error(radius: f64) -> f64 {
+        3.0 * NOISE * radius * radius
     }
 
     #[inline(always)]
-    fn least_plain_variance(range: Range) -> f64 {
-        let deviation = NOISE / PLAIN_BUDGET * range.radius();
+    fn least_plain_variance(radius: f64) -> f64 {
+        let deviation = NOISE / PLAIN_BUDGET * radius;
         deviation * deviation
     }
 
-    /// The error of a variance from transforms of values in `range`.
+    /// The variance of a window whose `weighted` moments come from transforms.
     #[inline(always)]
-    fn variance_error(range: Range) -> f64 {
-        3.0 * NOISE * range.radius() * range.radius()
+    pub fn masked_variance(&self, weighted: Moments, radius: f64) -> Variance {
+        let (error, flat) = (Self::variance_error(radius), weighted.flat_variance(self.flatness));
+        let (variance, most) = (weighted.variance, weighted.variance + error);
+        let is_flat = (most <= flat) | (most < self.least_variance);
+        let is_faint = (variance - error <= flat) | (variance < error / VARIANCE_BUDGET);
+        let found = Variance::new(if is_faint { most } else { variance });
+        let varying = if is_faint { found.negative() } else { found };
+        if is_flat { Variance::FLAT } else { varying }
     }
 
-    /// The term for a window's accurate moments, and a covariance from transforms of values in `range`.
+    /// The least variance whose term is accurate. If the radius is NaN, nothing would be gained by
+    /// calling any unsettled.
     #[inline(always)]
-    pub fn plain(&self, covariance: f64, window: Moments, range: Range) -> Term {
-        if !window.is_flat(self.flatness) && window.variance < Self::least_plain_variance(range) {
-            return Term::UNSETTLED;
-        }
-        Term::new(covariance, window, self.flatness)
-    }
-
-    /// The term under a mask, where the `weighted` moments come from transforms too. `whole`
-    /// describes the window without the mask.
-    #[inline(always)]
-    pub fn masked(&self, covariance: f64, weighted: Moments, whole: Moments, range: Range) -> Term {
-        let (error, flat_variance) =
-            (Self::variance_error(range), weighted.flat_variance(self.flatness));
-        if whole.variance <= 0.0
-            || weighted.variance + error < flat_variance.max(self.least_variance)
-        {
-            Term::FLAT
-        } else if weighted.variance < (flat_variance + error).max(error / VARIANCE_BUDGET) {
-            Term::UNSETTLED
+    pub fn least_accurate(radius: f64) -> Variance {
+        if radius.is_nan() {
+            Variance::LEAST
         } else {
-            Term::new(covariance, weighted, self.flatness)
+            Variance::new(Self::least_plain_variance(radius))
         }
     }
 
-    /// The doubt of an unsettled window, given its moments under the mask if it `is_masked`.
+    /// The term for a window's variance and a covariance from transforms, given the
+    /// [`least_accurate`](Self::least_accurate) variance.
     #[inline(always)]
-    pub fn doubt(&self, window: Moments, is_masked: bool, range: Range) -> Doubt {
-        Doubt::of(window, if is_masked { Self::variance_error(range) } else { 0.0 }, self.lightest)
+    pub fn term(covariance: f64, variance: Variance, least: Variance) -> Term {
+        let term = Term::new(covariance, variance);
+        if !variance.is_flat() & (variance.0 < least.0) { Term::UNSETTLED } else { term }
+    }
+
+    /// The doubt of an unsettled window, given its heaviest pixel.
+    #[inline(always)]
+    pub fn doubt(&self, heaviest: f32, variance: Variance) -> Doubt {
+        // No pixel that counts lies further than half of this from the mean.
+        let reach = 2.02 * sqrt_f64(variance.size() / self.lightest);
+        let end = |offset: f64| Range::of((f64::from(heaviest) + offset) as f32);
+        Doubt { count: 1, values: end(-reach).join(end(reach)) }
     }
 }

@@ -119,7 +119,7 @@ fn around_the_limit_of_flatness(device: &Device) -> Result<()> {
 }
 
 fn values_of_any_size(device: &Device) -> Result<()> {
-    for size in [f32::MAX, 1e-36] {
+    for size in [f32::MAX, 1e-36, 1e-42] {
         let image = scene(|_, noise| size * (2.0 * noise - 1.0));
         check_all_ways(device, image.clone())?;
         Case::new(image.clone(), image.slice(s![3..9, 4..12]).to_owned()).check(device)?;

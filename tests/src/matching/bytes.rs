@@ -32,6 +32,7 @@ fn small_searches_of_each_kind(device: &Device) -> Result<()> {
     Case { axes: Axes::CHANNELS_LAST.batched(), ..colours }.check(device)?;
     noise_case(&[40, 140], &[5, 4]).check(device)?;
     noise_case(&[20, 70], &[3, 60]).check(device)?;
+    noise_case(&[6, 30, 20], &[5, 3, 4]).check(device)?;
     Case { mask: Some(random(&[2, 3, 4], 3)), ..noise_case(&[3, 30, 20], &[2, 3, 4]) }
         .check(device)
         .map(drop)
@@ -110,6 +111,9 @@ fn faint_under_a_light_weight(device: &Device) -> Result<()> {
 
 fn volumes(device: &Device) -> Result<()> {
     noise_case(&[6, 29, 135], &[3, 4, 5]).check(device)?;
+    for depth in [2, 4, 7, 8] {
+        white_case(&[depth + 1, 27, 20], &[depth, 2, 3]).check(device)?;
+    }
     white_case(&[9, 12, 30], &[9, 7, 18]).check(device)?;
     let colours = noise_case(&[2, 4, 7, 9, 2], &[4, 2, 3, 2]);
     let mask = Some(random::<u8>(&[4, 2, 3], 3).mapv(f64::from));

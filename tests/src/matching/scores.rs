@@ -12,7 +12,8 @@ use oxel::{
 use rand::{Rng, seq::IndexedRandom};
 
 tests!(on Cpu, Gpu: golden_files, bytes_around_tile_edges, both_sides_of_each_limit, every_pair_of_types, random_searches,
-    several_tiles_of_transforms, every_depth_of_window_sums, long_thin_images, any_layout_gives_the_same_scores);
+    small_transforms_of_each_kind, several_tiles_of_transforms, every_length_of_transform, every_depth_of_window_sums,
+    long_thin_images, narrow_maps_side_by_side, any_layout_gives_the_same_scores, planar_channels);
 tests!(on Gpu: device_arrays_stay_on_the_device);
 tests!(on RealGpu: large_searches_equal_the_cpu, a_large_template_needs_little_memory, past_two_billion_pixels);
 
@@ -143,6 +144,24 @@ fn random_searches(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Small enough for a race detector: tiles that share a block, and one that takes three passes.
+fn small_transforms_of_each_kind(device: &Device) -> Result<()> {
+    let frames =
+        Case { axes: Axes::GREY.batched(), ..noise_case(DType::F32, &[3, 12, 30], &[3, 17]) };
+    Case { mask: Some(random(&[3, 17], 3)), ..frames }.check(device)?;
+    noise_case(DType::U16, &[3, 52, 54], &[2, 50, 51]).check(device).map(drop)
+}
+
+/// A template nearly as large as its image makes one tile, here of 2^4 to 2^17 points.
+fn every_length_of_transform(device: &Device) -> Result<()> {
+    for bits in 4..=17 {
+        let (height, width) = (1 << (bits / 2 - 1), 2 << (bits - bits / 2));
+        let case = noise_case(DType::U16, &[2, height, width - 1], &[2, height - 1, width - 3]);
+        case.check(device)?;
+    }
+    Ok(())
+}
+
 fn several_tiles_of_transforms(device: &Device) -> Result<()> {
     let mask = Some(random::<f64>(&[5, 6], 3));
     Case { mask, mode: Mode::Same, ..noise_case(DType::U16, &[150, 211], &[5, 6]) }
@@ -154,12 +173,17 @@ fn several_tiles_of_transforms(device: &Device) -> Result<()> {
 
 /// A GPU sums windows in chunks of 8 pixels, then of 64, and so on.
 fn every_depth_of_window_sums(device: &Device) -> Result<()> {
-    for side in [7, 8, 9, 15, 16, 23, 24, 71, 72, 135, 136, 203, 1100] {
+    for side in [7, 8, 9, 15, 16, 23, 24, 39, 40, 79, 80, 135, 327, 328, 1100] {
         for axis in 0..3 {
             let (mut image, mut template) = ([3, 3, 4], [2, 2, 2]);
             (image[axis], template[axis]) = (side + 18, side);
             noise_case(DType::U16, &image, &template).check(device)?;
         }
+    }
+    // A block holds eight rows of the first width, one of the second and none of the third.
+    for width in [200, 1500, 6000] {
+        Case { mode: Mode::Same, ..noise_case(DType::F32, &[10, 21], &[9, width]) }
+            .check(device)?;
     }
     Ok(())
 }
@@ -170,6 +194,35 @@ fn long_thin_images(device: &Device) -> Result<()> {
         noise_case(DType::U8, &shape, &[3, 3]).check(device)?;
         Case { mask: Some(random(&[3, 3], 3)), ..noise_case(DType::F32, &shape, &[3, 3]) }
             .check(device)?;
+    }
+    Ok(())
+}
+
+/// A tile of the tensor cores then holds windows from several frames, and from several heights in each.
+fn narrow_maps_side_by_side(device: &Device) -> Result<()> {
+    for (index, width) in [1, 9, 14, 15, 30, 44, 129, 150].into_iter().enumerate() {
+        let (dtype, mode) = (TYPES[index % 3], [Mode::Valid, Mode::Same][index % 2]);
+        for (dtype, template) in [(dtype, [4, 3]), (DType::U8, [3, 19])] {
+            let case = noise_case(dtype, &[3, 70, width + template[1] - 1], &template);
+            Case { axes: Axes::GREY.batched(), mode, ..case }.check(device)?;
+        }
+    }
+    Ok(())
+}
+
+/// Channels that come first are read where they lie.
+fn planar_channels(device: &Device) -> Result<()> {
+    for (sides, is_masked) in [([4, 5], false), ([3, 20], false), ([4, 5], true), ([2, 400], false)]
+    {
+        let (image, template) =
+            (random::<u8>(&[3, 30, 404], 1), random::<u8>(&[3, sides[0], sides[1]], 2));
+        let last = |array: &ArrayD<u8>| array.clone().permuted_axes(vec![1, 2, 0]);
+        let mask = is_masked.then(|| random(&sides, 3));
+        let case =
+            Case { axes: Axes::CHANNELS_LAST, mask, ..Case::new(last(&image), last(&template)) };
+        let mut planar = MatchTemplate::new(&template).axes(Axes::channels_at(0));
+        planar.mask = case.mask.clone();
+        require_close(&planar.run(device, &image)?, &case.check(device)?, 0.0)?;
     }
     Ok(())
 }
@@ -207,14 +260,20 @@ fn device_arrays_stay_on_the_device(device: &Device) -> Result<()> {
     require_close(&scores.download()?, &Case::new(image, template).check(device)?, 0.0)
 }
 
-/// These need two strided passes of the transform, several groups of tiles, or more frames than a group has.
+/// These need each kind of strided pass, several groups of tiles, or windows measured in several parts.
 fn large_searches_equal_the_cpu(device: &Device) -> Result<()> {
-    let frames = Case {
+    let frames = |dtype| Case {
         axes: Axes::GREY.batched(),
-        ..noise_case(DType::U8, &[70_000, 3, 3, 3], &[2, 2, 2])
+        ..noise_case(dtype, &[700_000, 3, 3, 3], &[2; 3])
     };
-    let volume = Case { mode: Mode::Same, ..noise_case(DType::U8, &[270, 260, 250], &[5, 4, 3]) };
-    for case in [noise_case(DType::U16, &[1400, 1400], &[600, 700]), frames, volume] {
+    let volume =
+        |dtype| Case { mode: Mode::Same, ..noise_case(dtype, &[270, 260, 250], &[5, 4, 3]) };
+    let slabs = Case { mode: Mode::Same, ..noise_case(DType::U8, &[4300, 4100], &[150, 170]) };
+    let whole =
+        [1400, 2040, 2890, 2900].map(|side| noise_case(DType::U8, &[side; 2], &[side - 50; 2]));
+    let small =
+        [DType::U8, DType::U16].into_iter().flat_map(|dtype| [frames(dtype), volume(dtype)]);
+    for case in small.chain(whole).chain([slabs]) {
         let scores = case.run(device)?;
         require_close(&scores, &case.run(&Device::cpu())?, 1e-5)?;
         ensure!(scores == case.run(device)?, "a second run gave other bits");

@@ -10,7 +10,7 @@ use crate::{
 };
 use kernels_gpu::matching::search::{contains, flatten, volume};
 use rustfft::{Fft, FftPlanner, num_complex::Complex64};
-use std::{f64::consts::FRAC_PI_2, sync::Arc};
+use std::{cell::RefCell, f64::consts::FRAC_PI_2, sync::Arc};
 
 /// The columns that are transformed together: a few cache lines of each row.
 const STRIP: usize = 16;
@@ -69,10 +69,16 @@ impl Correlator {
     }
 
     pub fn new(pixels: [usize; 3]) -> Self {
-        let (sides, mut planner) = (Self::sides(pixels), FftPlanner::new());
-        let transforms = sides.map(|side| Transform {
-            forward: planner.plan_fft_forward(side),
-            inverse: planner.plan_fft_inverse(side),
+        thread_local! {
+            /// It keeps its plans, which take as long as a small search.
+            static PLANNER: RefCell<FftPlanner<f64>> = RefCell::new(FftPlanner::new());
+        }
+        let sides = Self::sides(pixels);
+        let transforms = PLANNER.with_borrow_mut(|planner| {
+            sides.map(|side| Transform {
+                forward: planner.plan_fft_forward(side),
+                inverse: planner.plan_fft_inverse(side),
+            })
         });
         let twists = (0..sides[2])
             .map(|index| Complex64::cis(FRAC_PI_2 * index as f64 / sides[2] as f64))

@@ -3,6 +3,7 @@
 mod correlator;
 mod moments;
 mod pattern;
+mod row;
 mod strips;
 mod tile;
 
@@ -13,9 +14,6 @@ use ndarray::{ArrayViewMut4, Axis};
 use std::sync::OnceLock;
 use strips::cut;
 use tile::Plan;
-
-/// The largest tile that a thread takes alone. Threads share larger ones, which bounds memory.
-const MOST_OWN_POINTS: usize = 1 << 18;
 
 const SCORES_A_TASK: usize = 1 << 16;
 
@@ -28,7 +26,7 @@ pub fn score(cpu: &Cpu, job: &Job, out: &mut [f32]) -> Result<()> {
     }
     let is_finite = with_pixel!(job.image.dtype(), T => {
         let image = job.image.on_cpu::<T>(&cpu.unwatched())?;
-        score_tiles(cpu, &plan, &|first, values| read(&image[first..], job.search.channels, values), out)?
+        score_tiles(cpu, &plan, &|first, values| read(&image[first..], job.search.steps[0], values), out)?
     });
     if is_finite { Ok(()) } else { job.found_not_finite() }
 }
@@ -55,7 +53,7 @@ fn score_tiles(cpu: &Cpu, plan: &Plan, image: tile::Reader, out: &mut [f32]) -> 
         .flat_map(|band| cut(band, 3, windows[2]))
         .collect();
 
-    let has_own_tiles = tiles.len() >= cpu.threads() && plan.tiling.length <= MOST_OWN_POINTS;
+    let has_own_tiles = plan.has_own_tiles(cpu);
     let (between, within) =
         if has_own_tiles { (cpu.clone(), cpu.alone()) } else { (cpu.alone(), cpu.clone()) };
     let (within, failure, not_finite) = (within.unwatched(), OnceLock::new(), OnceLock::new());

@@ -4,6 +4,7 @@ use super::{
     correlator::{Correlator, Point},
     moments::Columns,
     pattern::{self, Pattern},
+    row::{Channel, Row},
 };
 use crate::{
     Result,
@@ -13,12 +14,11 @@ use crate::{
 };
 use kernels_gpu::matching::{
     combine::{Rule, combine},
-    doubt::{Doubt, MOST_TRIES},
+    doubt::{Doubt, MOST_TRIES, is_worth_a_try},
     fourier::Tiling,
-    moments::Moments,
     range::Range,
     resolve::exact_term,
-    search::{Search, volume},
+    search::{Search, flatten, volume},
     term::Term,
     weighing::Weighing,
 };
@@ -26,6 +26,15 @@ use ndarray::ArrayViewMut3;
 
 /// The rows of a tile in one task.
 const ROWS: usize = 16;
+
+/// The largest tile that a thread takes alone. Threads share larger ones, which bounds memory.
+const MOST_OWN_POINTS: usize = 1 << 18;
+
+/// The largest tile whose steps are over before other threads could wake up to share them.
+const QUICK_POINTS: usize = 1 << 15;
+
+/// The threads that tiles are chosen for. It is fixed, so that the scores do not depend on the machine.
+const USUAL_THREADS: f64 = 8.0;
 
 /// Fills a slice with one channel of the pixels from a given sample on.
 pub type Reader<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
@@ -46,15 +55,6 @@ pub struct Plan {
     weights: Option<Vec<Point>>,
 }
 
-/// What is known of one channel of a tile.
-struct Channel {
-    pixels: Vec<f32>,
-    range: Range,
-    columns: Columns,
-    /// The pixels with the taps. With a mask, also the pixels and their squares with the weights.
-    correlations: Vec<Vec<Point>>,
-}
-
 /// The memory that a tile needs.
 pub struct Scratch {
     channel: Channel,
@@ -65,9 +65,16 @@ pub struct Scratch {
 impl Plan {
     pub fn new(cpu: &Cpu, job: &Job, mask: Option<&Mask>) -> Result<Self> {
         let search = job.search;
-        let tiling =
-            tiling::cheapest(&search, |pixels| volume(Correlator::sides(pixels)), Correlator::cost);
+        let tilings = tiling::ever_finer(&search, |pixels| volume(Correlator::sides(pixels)));
+        // The template takes one transform where a tile takes two, but the other threads wait for it.
+        let time = |tiling: &Tiling| {
+            let waiting = (USUAL_THREADS - 1.0) * Correlator::cost(tiling.length.min(QUICK_POINTS));
+            (tiling::count(&search, tiling) as f64 + 0.5) * Correlator::cost(tiling.length)
+                + 0.5 * waiting
+        };
+        let (tiling, _) = tiling::quickest(tilings, time).expect("one tile can cover the map");
         let correlator = Correlator::new(tiling.pixels);
+        let cpu = &if tiling.length <= QUICK_POINTS { cpu.alone() } else { cpu.clone() };
         let filter = |taps: &[f64]| correlator.filter(cpu, search.template, taps);
         let shares = pattern::shares(job, mask);
         let patterns = pattern::standardise(cpu, job, mask, &shares)?;
@@ -86,6 +93,12 @@ impl Plan {
             filters,
             weights,
         })
+    }
+
+    /// Whether each thread takes whole tiles, or all share each.
+    pub fn has_own_tiles(&self, cpu: &Cpu) -> bool {
+        let has_enough = tiling::count(&self.search, &self.tiling) >= cpu.threads();
+        self.tiling.length <= if has_enough { MOST_OWN_POINTS } else { QUICK_POINTS }
     }
 
     pub fn scratch(&self) -> Result<Scratch> {
@@ -157,8 +170,8 @@ impl Plan {
             |(task, (rows, range))| {
                 for (row, values) in (task * ROWS..).zip(rows.chunks_mut(width)) {
                     let first =
-                        search.row(frame, z + row / height, y + row % height) + search.column(x);
-                    image(first + channel, &mut values[start..end]);
+                        search.sample(channel, frame, [z + row / height, y + row % height, x]);
+                    image(first, &mut values[start..end]);
                     let (left, right) = (values[start], values[end - 1]);
                     values[..start].fill(left);
                     values[end..].fill(right);
@@ -203,12 +216,11 @@ impl Plan {
             let doubt = self.settle(cpu, known, sides, before.is_some(), terms)?;
             if doubt.count == 0 {
                 return Ok(());
-            } else if !doubt.is_worth_a_try(before.as_ref(), known.pixels.len(), self.shares.len())
-            {
+            } else if !is_worth_a_try(doubt.count, before, known.pixels.len(), self.shares.len()) {
                 break;
             }
-            known.pixels.iter_mut().for_each(|pixel| *pixel = doubt.narrow(*pixel));
-            (known.range, before) = (range_of(&known.pixels), Some(doubt));
+            known.pixels.iter_mut().for_each(|pixel| *pixel = doubt.values.narrow(*pixel));
+            (known.range, before) = (range_of(&known.pixels), Some(doubt.count));
         }
         // The tile is a small image of its own, with no padding.
         let within = Search {
@@ -243,63 +255,26 @@ impl Plan {
         is_retry: bool,
         terms: &mut [Term],
     ) -> Result<Doubt> {
-        let ([_, height, width], weighing, range, is_masked) =
-            (sides, &self.weighing, known.range, self.weights.is_some());
-        let room = || {
-            let (workspace, length) = self.correlator.row_workspace();
-            (
-                workspace,
-                [(); 3].map(|()| vec![0.0; length]),
-                vec![Moments::default(); width],
-                vec![Term::FLAT; width],
-            )
-        };
+        let [_, height, width] = sides;
+        let heaviest = &known.pixels[flatten(self.tiling.pixels, self.weighing.heaviest)..];
         let mut doubts = vec![Doubt::default(); terms.len().div_ceil(ROWS * width)];
         let tasks = terms.chunks_mut(ROWS * width).zip(&mut doubts).enumerate();
-        cpu.for_each_with(
-            tasks,
-            room,
-            |(workspace, rows, wholes, found), (task, (terms, doubt))| {
-                for (row, terms) in (task * ROWS..).zip(terms.chunks_mut(width)) {
-                    for (points, out) in known.correlations.iter().zip(&mut *rows) {
-                        self.correlator.finish_row(
-                            workspace,
-                            points,
-                            row / height,
-                            row % height,
-                            out,
-                        );
+        let room = || Row::new(&self.correlator, width);
+        cpu.for_each_with(tasks, room, |found, (task, (terms, doubt))| {
+            for (row, terms) in (task * ROWS..).zip(terms.chunks_mut(width)) {
+                let (z, y) = (row / height, row % height);
+                found.score(known, self.weighing, z, y);
+                for (x, term) in terms.iter_mut().enumerate() {
+                    if !is_retry || term.is_unsettled() {
+                        *term = found.terms[x];
                     }
-                    known.columns.row(row / height, row % height, wholes);
-                    let [covariances, means, squares] = &*rows;
-                    let weighted = |x: usize| Moments::around(range.centre(), means[x], squares[x]);
-                    let results = found.iter_mut().zip(covariances.iter().zip(&*wholes));
-                    vectorised!(|_| match is_masked {
-                        false => results.for_each(|(term, (&covariance, &whole))| *term =
-                            weighing.plain(covariance, whole, range)),
-                        true =>
-                            results.enumerate().for_each(|(x, (term, (&covariance, &whole)))| {
-                                *term = weighing.masked(covariance, weighted(x), whole, range);
-                            }),
-                    });
-                    for (x, (term, &found)) in terms
-                        .iter_mut()
-                        .zip(&*found)
-                        .enumerate()
-                        .filter(|(_, (term, _))| !is_retry || term.is_unsettled())
-                    {
-                        *term = found;
-                        if found.is_unsettled() {
-                            *doubt = doubt.join(weighing.doubt(
-                                if is_masked { weighted(x) } else { wholes[x] },
-                                is_masked,
-                                range,
-                            ));
-                        }
+                    if term.is_unsettled() {
+                        let pixel = heaviest[flatten(self.tiling.pixels, [z, y, x])];
+                        *doubt = doubt.join(self.weighing.doubt(pixel, found.variances[x]));
                     }
                 }
-            },
-        )?;
+            }
+        })?;
         Ok(doubts.into_iter().fold(Doubt::default(), Doubt::join))
     }
 }

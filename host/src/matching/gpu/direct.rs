@@ -5,13 +5,14 @@ use super::{
     plan::{Kernel, Plan},
 };
 use crate::{
-    Element, Result,
+    Result,
     device::{Buffer, Grid},
 };
 use kernels_gpu::matching::direct::{
-    BYTE_ROWS, Fragment, Levels, Report, SHORT_ROWS, Summary, WIDE_ROWS, match_colours,
-    match_directly, match_narrow, match_weighted, prepare_template,
+    BYTE_ROWS, Fragment, Levels, SHORT_ROWS, Summary, WIDE_ROWS, match_colours, match_directly,
+    match_narrow, match_weighted, prepare_template,
 };
+use kernels_gpu::matching::report::Report;
 
 /// What the engine leaves besides the terms.
 pub struct Outcome {
@@ -24,13 +25,13 @@ pub struct Outcome {
 /// Fills the terms by the job's `plan`, unless too many come out unsettled.
 ///
 /// With an image of floats, or a template of floats that is to be checked, it waits for the GPU.
-pub fn score<T: Element + Levels>(work: &Work<T>, plan: &Plan) -> Result<Option<Outcome>> {
+pub fn score(work: &Work, plan: &Plan) -> Result<Option<Outcome>> {
     let (&Work { gpu, job, terms, .. }, layout) = (work, plan.layout);
-    let mut template = with_pixel!(job.template.dtype(), L => Prepared::new::<L, T>(work, plan)?);
+    let mut template = with_pixel!(job.template.dtype(), L => Prepared::new::<L>(work, plan)?);
     let grid = Grid::from(layout.blocks as usize).shared(layout.shared as usize);
-    let (image, search, report) = (work.image.as_ptr(), job.search, template.report.as_mut_ptr());
+    let (image, search, report) = (work.image.address(0), job.search, template.report.as_mut_ptr());
     let (fragments, summaries) = (template.fragments.as_ptr(), template.summaries.as_ptr());
-    let bytes = (image.cast::<u8>(), search, layout, fragments, summaries, terms);
+    let bytes = (image, search, layout, fragments, summaries, terms);
     let general = (bytes.0, search, layout, fragments, summaries, terms, report);
     // SAFETY: the plan was made for this job's types and sizes, and the template is prepared.
     unsafe {
@@ -39,10 +40,10 @@ pub fn score<T: Element + Levels>(work: &Work<T>, plan: &Plan) -> Result<Option<
             Kernel::Weighted => gpu.launch(match_weighted(), grid, bytes),
             Kernel::Tall => gpu.launch(match_directly::<u8, u32, BYTE_ROWS, 2>(), grid, general),
             Kernel::Short => gpu.launch(match_directly::<u8, u32, SHORT_ROWS, 4>(), grid, general),
-            Kernel::Wide => {
-                let arguments = (image, search, layout, fragments, summaries, terms, report);
+            Kernel::Wide => with_pixel!(job.image.dtype(), T => {
+                let arguments = (image.cast(), search, layout, fragments, summaries, terms, report);
                 gpu.launch(match_directly::<T, u64, WIDE_ROWS, 5>(), grid, arguments)
-            }
+            }),
             Kernel::Colours => {
                 let (deviations, rule) = (template.deviations.as_ptr(), job.rule());
                 let arguments =
@@ -52,7 +53,7 @@ pub fn score<T: Element + Levels>(work: &Work<T>, plan: &Plan) -> Result<Option<
         }?;
     }
 
-    let report = if !T::IS_INTEGER || job.checks(&job.template) {
+    let report = if job.image.dtype().pixel().is_float() || job.checks(&job.template) {
         template.report.download()?[0]
     } else {
         Report::default()
@@ -74,9 +75,9 @@ struct Prepared {
 
 impl Prepared {
     /// Prepares the job's template, of `L`.
-    fn new<L: Element + Levels, T>(work: &Work<T>, plan: &Plan) -> Result<Self> {
+    fn new<L: Levels>(work: &Work, plan: &Plan) -> Result<Self> {
         let (gpu, channels, layout) = (work.gpu, work.job.search.channels, plan.layout);
-        let (kernel, template) = (prepare_template::<L>(), work.job.template.on_gpu::<L>(gpu)?);
+        let kernel = prepare_template::<L>();
         let weights = plan.weights.as_ref().map(|weights| gpu.upload(weights)).transpose()?;
         let mut prepared = Self {
             fragments: gpu.allocate(channels * layout.fragments())?,
@@ -85,7 +86,7 @@ impl Prepared {
             report: gpu.allocate(1)?,
         };
         let arguments = (
-            template.as_ptr(),
+            work.template.address(0).cast(),
             weights.as_ref().map_or(std::ptr::null(), Buffer::as_ptr),
             channels,
             layout,

@@ -1,233 +1,157 @@
 //! Launches the engine of transforms, on a group of tiles at a time.
 
-use super::{
-    Work, blocks, moments,
-    taps::Taps,
-    transforms::{Rows, Transforms},
-};
+use super::{Work, blocks, moments, taps::Taps, too_large, transforms};
 use crate::{
     Result,
-    array::Pixel,
     device::{Buffer, Pacer},
     matching::tiling,
 };
 use kernels_gpu::matching::{
-    doubt::{Doubt, MOST_TRIES},
+    doubt::{MOST_TRIES, is_worth_a_try},
     fourier::{
-        Findings, GATHER_ITEMS, LastPass, Lines, Pass, Places, Tiling, finish_tiles, gather,
+        Arrays, BLOCK_POINTS, Complex, Group, Inlet, Origin, Outlet, Tiling, correlate, find_doubts,
     },
     range::Range,
+    report::Report,
     search::volume,
     weighing::Weighing,
 };
+use std::ptr::{null, null_mut};
 
-/// The points in a group of tiles: enough to fill the GPU, and a bound on memory.
-const GROUP_POINTS: usize = 1 << 23;
+type Points = Buffer<'static, Complex>;
 
-/// The most tiles in a group, which is a grid's y.
-const GROUP_TILES: usize = u16::MAX as usize;
-
-/// About how long a point takes, all steps together.
-const SECONDS_A_POINT: f64 = 1.5e-10;
-
-/// The time of a tile of `length` points, in passes over one point.
-fn cost(length: usize) -> f64 {
-    const OTHER_PASSES: usize = 7;
-    let passes = OTHER_PASSES + 2 * Pass::outer(length.ilog2()).count().max(1);
-    // A tile larger than a group has to earn its memory.
-    (length * passes) as f64 * (length as f64 / GROUP_POINTS as f64).max(1.0).powf(0.25)
-}
-
-/// Fills the terms. Unless the image holds integers and there is no mask, it waits for the GPU.
-pub fn score<T: Pixel>(work: &Work<T>, taps: &mut Taps) -> Result<()> {
-    let (gpu, search) = (work.gpu, work.job.search);
-    let tiling =
-        tiling::cheapest(&search, |pixels| volume(pixels).div_ceil(2).next_power_of_two(), cost);
-    let transforms = Transforms::new(gpu, tiling);
-    let weights =
-        taps.mask.as_ref().map(|mask| transforms.filter(mask, search.template)).transpose()?;
-    let is_certain =
-        weights.is_none() && taps.weighing.is_certain(Range::of(0.0).join(Range::of(T::WHITE)));
-    let mut pacer = gpu.pacer();
+/// Fills the terms. It waits for the GPU unless the types show that no window can be unsettled.
+pub fn score(work: &Work, taps: &mut Taps) -> Result<()> {
+    let (gpu, job, search) = (work.gpu, work.job, work.job.search);
+    let (tiling, _) = transforms::plan(&search).ok_or_else(|| too_large(job))?;
+    let white = with_pixel!(job.image.dtype(), T => <T as crate::array::Pixel>::WHITE);
+    let is_certain = taps.weighing.is_certain(white.into(), taps.mask.is_some());
+    let mut variances = gpu.allocate(search.windows())?;
+    let (mut weights, mut pacer) = (None, gpu.pacer());
 
     for channel in 0..search.channels {
         taps.select(channel)?;
-        let filter = transforms.filter(&taps.taps, search.template)?;
-        let attempt = Attempt {
-            work,
-            tiling,
-            transforms: &transforms,
-            channel,
-            taps: &filter,
-            weights: weights.as_ref(),
-            weighing: taps.weighing,
+        let (image, terms) = work.channel(channel);
+        let mut origins = gpu.zeroed::<Origin>(tiling::count(&search, &tiling))?;
+        let arrays = Arrays {
+            image,
+            taps: taps.taps.as_ptr(),
+            origins: origins.as_mut_ptr(),
+            variances: variances.as_mut_ptr(),
+            terms,
+            report: taps.report.as_mut_ptr(),
         };
-        let mut findings = attempt.run(None, &mut pacer)?;
-        if is_certain {
+        let mut engine = Engine { work, tiling, arrays, weighing: taps.weighing };
+        let filter = engine.filter(&taps.taps)?;
+        if let Some(mask) = taps.mask.as_ref().filter(|_| channel == 0) {
+            weights = Some(engine.filter(mask)?);
+        }
+        // Under a mask, this only finds the constant windows.
+        let flatness = if weights.is_some() { 0.0 } else { taps.weighing.flatness };
+        // SAFETY: both arrays have the sizes of the search.
+        unsafe { moments::measure(work, image, flatness, arrays.variances)? };
+        engine.attempt(&filter, weights.as_ref(), null(), channel, &mut pacer)?;
+        if is_certain && !job.checks(&job.template) {
             continue;
         }
-        let found = findings.download()?;
-        if found.iter().any(|tile| tile.range.radius().is_nan()) {
-            work.job.found_not_finite()?;
+
+        let Report { mut unsettled, not_finite } = taps.report.download()?[0];
+        if not_finite > 0 {
+            job.found_not_finite()?;
         }
-        let total = |found: Vec<Findings>| {
-            found.iter().fold(Doubt::default(), |all, tile| all.join(tile.doubt))
-        };
-        let (mut doubt, mut before) = (total(found), None);
+        let mut before = None;
         for _ in 1..MOST_TRIES {
-            if !doubt.is_worth_a_try(before.as_ref(), search.windows(), volume(search.template)) {
+            if !is_worth_a_try(unsettled, before, search.windows(), volume(search.template)) {
                 break;
             }
-            findings = attempt.run(Some(&findings), &mut pacer)?;
-            (before, doubt) = (Some(doubt), total(findings.download()?));
+            let (doubts, mut report) = (engine.doubts()?, gpu.zeroed::<Report>(1)?);
+            origins = gpu.zeroed(origins.len())?;
+            (engine.arrays.origins, engine.arrays.report) =
+                (origins.as_mut_ptr(), report.as_mut_ptr());
+            engine.attempt(&filter, weights.as_ref(), doubts.as_ptr(), channel, &mut pacer)?;
+            (before, unsettled) = (Some(unsettled), report.download()?[0].unsettled);
         }
-        if doubt.count > 0 {
+        if unsettled > 0 {
             taps.resolve(work, channel)?;
         }
     }
     Ok(())
 }
 
-/// A try at all windows of one channel.
-struct Attempt<'a, T> {
-    work: &'a Work<'a, T>,
+/// What the launches for one channel share. Its pointers are those of live buffers for the search.
+struct Engine<'a> {
+    work: &'a Work<'a>,
     tiling: Tiling,
-    transforms: &'a Transforms<'a>,
-    channel: usize,
-    /// The filter of the channel's taps.
-    taps: &'a Rows,
-    /// The filter of the mask's weights.
-    weights: Option<&'a Rows>,
+    arrays: Arrays,
     weighing: Weighing,
 }
 
-/// `count` tiles from `first` on.
-#[derive(Clone, Copy)]
-struct Group {
-    first: usize,
-    count: usize,
-    /// Their findings in the try before, or null.
-    before: *const Findings,
-    findings: *mut Findings,
-}
+impl Engine<'_> {
+    /// The spectrum of a template's taps or weights.
+    fn filter(&self, taps: &Buffer<f64>) -> Result<Points> {
+        let (gpu, length) = (self.work.gpu, self.tiling.length);
+        let mut filter: Points = gpu.allocate(transforms::points(1, length))?;
+        let group = Group::new(self.work.job.search, self.tiling, 0, 1);
+        let (arrays, points) = (Arrays { taps: taps.as_ptr(), ..self.arrays }, filter.as_mut_ptr());
+        for step in transforms::steps(length, Inlet::Taps, Outlet::Filter) {
+            let arguments =
+                (step, group, arrays, self.weighing, points, null(), null_mut(), null());
+            // SAFETY: these steps use only the taps and the points, which the grid covers.
+            unsafe { gpu.launch(correlate(), filter.len() / BLOCK_POINTS, arguments)? };
+        }
+        Ok(filter)
+    }
 
-impl<T: Pixel> Attempt<'_, T> {
-    /// Fills the terms, or those that the try `before` left unsettled, and gives each tile's findings.
-    fn run(
+    /// Fills the terms or, given the tiles' `doubts`, those that the try before left unsettled.
+    fn attempt(
         &self,
-        before: Option<&Buffer<Findings>>,
+        taps: &Points,
+        weights: Option<&Points>,
+        doubts: *const Range,
+        channel: usize,
         pacer: &mut Pacer,
-    ) -> Result<Buffer<'static, Findings>> {
-        let (search, length) = (self.work.job.search, self.tiling.length);
-        let tiles = search.frames * volume(self.tiling.counts);
-        let size = tiles.div_ceil(tiles.div_ceil((GROUP_POINTS / length).clamp(1, GROUP_TILES)));
-        let mut findings = self.work.gpu.zeroed::<Findings>(tiles)?;
+    ) -> Result<()> {
+        let (gpu, search, length) = (self.work.gpu, self.work.job.search, self.tiling.length);
+        let under_mask = [(Inlet::Pixels, Outlet::Means), (Inlet::Squares, Outlet::Variances)];
+        let correlations: Vec<_> = (weights.into_iter())
+            .flat_map(|weights| under_mask.map(|ends| (ends, weights)))
+            .chain([((Inlet::Pixels, Outlet::Terms), taps)])
+            .map(|((inlet, outlet), filter)| (transforms::steps(length, inlet, outlet), filter))
+            .collect();
+        let tiles = tiling::count(&search, &self.tiling);
+        let size = transforms::group_size(tiles, length);
+        let room =
+            |is_used| gpu.allocate(if is_used { transforms::points(size, length) } else { 0 });
+        let (mut points, mut means) = (room(length > BLOCK_POINTS)?, room(weights.is_some())?);
+        let (points, means) = (points.as_mut_ptr(), means.as_mut_ptr());
+
         for first in (0..tiles).step_by(size) {
-            let group = Group {
-                first,
-                count: size.min(tiles - first),
-                before: before
-                    .map_or(std::ptr::null(), |before| before.as_ptr().wrapping_add(first)),
-                findings: findings.as_mut_ptr().wrapping_add(first),
-            };
-            let pixels = self.gather(group)?;
-            let correlations = self.correlate(group, &pixels)?;
-            self.finish(group, pixels, &correlations)?;
-            let done =
-                self.channel * tiles + if before.is_some() { tiles } else { first + group.count };
+            let group = Group::new(search, self.tiling, first, size.min(tiles - first));
+            let blocks = transforms::points(group.count, length) / BLOCK_POINTS;
+            let Self { arrays, weighing, .. } = *self;
+            for (steps, filter) in &correlations {
+                for &step in steps {
+                    let arguments =
+                        (step, group, arrays, weighing, points, filter.as_ptr(), means, doubts);
+                    // SAFETY: the steps are in order, and the arrays that they use cover the grid.
+                    unsafe { gpu.launch(correlate(), blocks, arguments)? };
+                }
+            }
+            let done = channel * tiles + if doubts.is_null() { first + group.count } else { tiles };
             pacer.queued(
-                (group.count * length) as f64 * SECONDS_A_POINT,
+                (correlations.len() * group.count) as f64 * transforms::seconds(length),
                 done as f64 / (search.channels * tiles) as f64,
             )?;
         }
-        Ok(findings)
+        Ok(())
     }
 
-    /// The pixels of the tiles.
-    fn gather(&self, group: Group) -> Result<Buffer<'static, f32>> {
-        let (gpu, kernel, size) = (self.work.gpu, gather::<T>(), volume(self.tiling.pixels));
-        let (image, mut pixels) =
-            (self.work.channel(self.channel).0, gpu.allocate(group.count * size)?);
-        let places = Places::new(self.tiling.pixels);
-        let arguments = (
-            image,
-            self.work.job.search,
-            self.tiling,
-            places,
-            group.first,
-            pixels.as_mut_ptr(),
-            group.before,
-            group.findings,
-        );
-        // SAFETY: there is room for the tiles and their findings.
-        unsafe {
-            gpu.launch(
-                kernel,
-                [blocks(kernel, size.div_ceil(GATHER_ITEMS)), group.count],
-                arguments,
-            )?
-        };
-        Ok(pixels)
-    }
-
-    /// The pixels with the taps and, with a mask, then the pixels and their squares with the weights.
-    fn correlate(&self, group: Group, pixels: &Buffer<f32>) -> Result<Buffer<'static, f64>> {
-        let Self { transforms, taps, weights, .. } = *self;
-        // SAFETY: the findings are those of the pixels.
-        let begin = |squared| unsafe { transforms.begin(pixels, group.findings, squared) };
-        let (mut values, parts) = (begin(false)?, if weights.is_some() { 3 } else { 1 });
-        let mut out = self.work.gpu.allocate(parts * 2 * values.len())?;
-        transforms.finish(&mut values, weights.is_some(), taps, &mut out, 0)?;
-        if let Some(weights) = weights {
-            transforms.finish(&mut values, false, weights, &mut out, 1)?;
-            drop(values);
-            transforms.finish(&mut begin(true)?, false, weights, &mut out, 2)?;
-        }
-        Ok(out)
-    }
-
-    /// Measures the windows along x, y and z, and writes the terms with the last of those passes.
-    fn finish(&self, group: Group, pixels: Buffer<f32>, correlations: &Buffer<f64>) -> Result<()> {
-        let (gpu, search, sides) = (self.work.gpu, self.work.job.search, self.tiling.pixels);
-        let along = |axis: usize, inner| {
-            let outer = group.count * sides[..axis].iter().product::<usize>();
-            Lines { outer, length: sides[axis], inner, width: search.template[axis] }
-        };
-        let mut items = moments::windows(gpu, &pixels, along(2, 1))?;
-        drop(pixels);
-        let (pitch, mut lines) = (items.count, along(1, items.count));
-        if search.template[0] > 1 {
-            items = moments::windows(gpu, &items.moments, lines)?;
-            lines = along(0, items.count * pitch);
-        }
-        let cores = moments::cores(gpu, &items.moments, lines)?;
-
-        let (kernel, to_weighted) = if self.weights.is_some() {
-            (finish_tiles::<true>(), correlations.len() / 3)
-        } else {
-            (finish_tiles::<false>(), 0)
-        };
-        let pass = LastPass {
-            lines,
-            pitch,
-            core_count: cores.count,
-            first: group.first,
-            to_weighted,
-            is_retry: !group.before.is_null(),
-        };
-        let (items, terms) = (items.moments.as_ptr(), self.work.channel(self.channel).1);
-        let arguments = (
-            items,
-            cores.moments.as_ptr(),
-            pass,
-            correlations.as_ptr(),
-            group.findings,
-            search,
-            self.tiling,
-            self.weighing,
-            terms,
-        );
-        // SAFETY: the moments, correlations and findings are all this group's.
-        unsafe { gpu.launch(kernel, blocks(kernel, lines.threads()), arguments) }
+    /// The values in the unsettled windows of each tile.
+    fn doubts(&self) -> Result<Buffer<'static, Range>> {
+        let (gpu, search, kernel) = (self.work.gpu, self.work.job.search, find_doubts());
+        let mut doubts = gpu.zeroed(tiling::count(&search, &self.tiling))?;
+        let arguments = (search, self.tiling, self.arrays, self.weighing, doubts.as_mut_ptr());
+        // SAFETY: a try has filled the arrays.
+        unsafe { gpu.launch(kernel, blocks(kernel, search.windows()), arguments) }.map(|()| doubts)
     }
 }

@@ -9,14 +9,15 @@ mod transforms;
 
 use super::{job::Job, mask::Mask};
 use crate::{
-    Element, Result,
+    Error, Result,
+    array::Source,
     device::{Buffer, Gpu},
 };
 use cuda_std::launch::Kernel;
 use kernels_gpu::matching::{
     combine::{Rule, combine_channels},
-    direct::Levels,
     peaks::{Contest, PEAK_ITEMS, Peak, find_peaks},
+    samples::Samples,
     term::Terms,
 };
 use plan::Plan;
@@ -34,10 +35,13 @@ fn blocks<A>(kernel: Kernel<A>, items: usize) -> usize {
 }
 
 /// What an engine reads and fills.
-struct Work<'a, T> {
+struct Work<'a> {
     gpu: &'a Gpu,
     job: &'a Job<'a>,
-    image: Buffer<'a, T>,
+    /// The first channel of the image.
+    image: Samples,
+    /// That of the template.
+    template: Samples,
     mask: Option<&'a Mask>,
     /// How the tensor cores would do the job, if they suit it.
     plan: Option<Plan>,
@@ -45,11 +49,11 @@ struct Work<'a, T> {
     terms: Terms,
 }
 
-impl<T> Work<'_, T> {
-    /// The first sample and the terms of one channel.
-    fn channel(&self, channel: usize) -> (*const T, Terms) {
+impl Work<'_> {
+    /// The pixels and the terms of one channel.
+    fn channel(&self, channel: usize) -> (Samples, Terms) {
         (
-            self.image.as_ptr().wrapping_add(channel),
+            self.image.beside(channel * self.job.search.steps[1]),
             self.terms.after(channel * self.job.search.windows()),
         )
     }
@@ -61,14 +65,34 @@ pub fn score(gpu: &Gpu, job: &Job, out: &mut Buffer<f32>) -> Result<()> {
     let (mask, plan) = (mask.as_ref(), Plan::new(gpu.properties(), job, mask.as_ref()));
     let is_combined = job.search.channels == 1
         || plan.as_ref().is_some_and(|plan| plan.kernel == plan::Kernel::Colours);
-    with_pixel!(job.image.dtype(), T => {
-        let work = Work { gpu, job, image: job.image.on_gpu::<T>(gpu)?, mask, plan, terms };
-        if is_combined { score_channels(&work).map(drop) } else { score_apart(work, out) }
+    let ((image, _image), (template, _template)) = (
+        place(gpu, &job.image, job.search.steps[0])?,
+        place(gpu, &job.template, job.search.channels)?,
+    );
+    let work = Work { gpu, job, image, template, mask, plan, terms };
+    if is_combined { score_channels(&work).map(drop) } else { score_apart(work, out) }
+}
+
+/// Keeps a buffer of any type alive.
+trait Kept {}
+impl<T> Kept for Buffer<'_, T> {}
+
+/// The first channel of an array whose pixels lie `step` apart, on the GPU, and the buffer that holds it.
+fn place<'a>(gpu: &Gpu, array: &Source<'a>, step: usize) -> Result<(Samples, Box<dyn Kept + 'a>)> {
+    with_pixel!(array.dtype(), T => {
+        let buffer = array.on_gpu::<T>(gpu)?;
+        Ok((Samples::new(buffer.as_ptr(), step), Box::new(buffer) as _))
     })
 }
 
+/// The error for a search that the kernels of transforms cannot count.
+fn too_large(job: &Job) -> Error {
+    let limit = "smaller on a GPU, where it and the image's rows, or slices in 3D, are limited to 2^29 samples";
+    Error::shape("template", &job.template_sides, limit)
+}
+
 /// Scores each channel into terms of its own, and combines those into `out`.
-fn score_apart<T: Element + Levels>(work: Work<T>, out: &mut Buffer<f32>) -> Result<()> {
+fn score_apart(work: Work, out: &mut Buffer<f32>) -> Result<()> {
     let Work { gpu, job, .. } = work;
     let (channels, windows, rule) = (job.search.channels, job.search.windows(), job.rule());
     let to_deviations = if rule == Rule::Joint { channels * windows } else { 0 };
@@ -84,7 +108,7 @@ fn score_apart<T: Element + Levels>(work: Work<T>, out: &mut Buffer<f32>) -> Res
 }
 
 /// Fills the terms, and returns the standard deviation of each channel of the template.
-fn score_channels<T: Element + Levels>(work: &Work<T>) -> Result<Buffer<'static, f64>> {
+fn score_channels(work: &Work) -> Result<Buffer<'static, f64>> {
     let job = work.job;
     if let Some(plan) = &work.plan
         && let Some(outcome) = direct::score(work, plan)?
@@ -100,11 +124,6 @@ fn score_channels<T: Element + Levels>(work: &Work<T>) -> Result<Buffer<'static,
     }
     let mut taps = Taps::new(work)?;
     fourier::score(work, &mut taps)?;
-    if job.checks(&job.template)
-        && taps.deviations.download()?.iter().any(|deviation| deviation.is_nan())
-    {
-        job.found_not_finite()?;
-    }
     Ok(taps.deviations)
 }
 

@@ -1,5 +1,6 @@
 //! Picks a kernel of the tensor-core engine and the size of its tiles, unless transforms are faster.
 
+use super::transforms;
 use crate::{
     DType,
     device::Properties,
@@ -12,20 +13,24 @@ use kernels_gpu::matching::{
     },
     search::{Search, volume},
 };
+use std::cell::OnceCell;
 
 // Costs are in the least time of a tensor-core product for a row of windows, measured on an H100.
 
-/// What transforms cost.
-const TRANSFORMS: f64 = 1200.0;
+/// That time, for one window.
+const SECONDS_A_PRODUCT: f64 = 6.3e-14;
 
-/// What they cost with a mask.
-const MASKED_TRANSFORMS: f64 = 1900.0;
-
-/// What loading and scoring cost, for each digit of a pixel and each slice of the template.
+/// What loading and scoring cost, for each digit of a pixel.
 const OVERHEAD: f64 = 65.0;
 
-/// The pixels that transforms could do in the time that their launches take.
-const LAUNCH_PIXELS: usize = 1 << 20;
+/// What each further slice of the template adds to that.
+const SLICE_OVERHEAD: f64 = 25.0;
+
+/// The most that products may cost. Past that, even a lone block is slower than transforms.
+const MOST_PRODUCTS: f64 = 1900.0;
+
+/// The least that transforms cost for a window.
+const LEAST_TRANSFORMS: f64 = 350.0;
 
 /// The blocks for each multiprocessor from which taller tiles pay.
 const BUSY: usize = 6;
@@ -52,7 +57,7 @@ impl Kernel {
     fn product_cost(self, template: DType) -> f64 {
         match self {
             // A template of floats seldom needs the lowest of its three digits.
-            Self::Wide if template.is_float() => 0.9,
+            Self::Wide if template.is_float() => 0.8,
             Self::Wide => 1.3,
             Self::Weighted => 1.5,
             Self::Colours | Self::Narrow | Self::Tall | Self::Short => 1.0,
@@ -77,7 +82,8 @@ impl Plan {
             search: &job.search,
             digits: with_pixel!(image, T => <T as Levels>::DIGITS),
             template,
-            transforms: if mask.is_some() { MASKED_TRANSFORMS } else { TRANSFORMS },
+            is_masked: mask.is_some(),
+            transforms: OnceCell::new(),
         };
         match mask {
             Some(mask) if has_bytes => judge.weighted(Some(mask.whole_weights()?)),
@@ -101,23 +107,24 @@ struct Judge<'a> {
     /// The digits of a pixel.
     digits: usize,
     template: DType,
-    /// What transforms would cost.
-    transforms: f64,
+    is_masked: bool,
+    /// What transforms would cost, which takes a while to work out.
+    transforms: OnceCell<f64>,
 }
 
 impl Judge<'_> {
-    /// The plan for bytes in 2D, without a mask.
+    /// The plan for bytes without a mask.
     fn bytes(&self) -> Option<Plan> {
         let search = self.search;
         let is_shared = |layout: &Layout| self.fits(layout, 3);
         let fills_card = |layout: &Layout| layout.blocks as usize >= self.card.multiprocessors;
         let colours = colour_layout(search).filter(|_| search.channels > 1).filter(fills_card);
-        let narrow = self.tallest(2, 4, |turns| narrow_layout(search, turns));
+        let general = |rows| general_layout::<u8, u8>(search, rows);
+        let narrow = || self.tallest(2, 4, |turns| narrow_layout(search, turns));
         self.plan(Kernel::Colours, colours.filter(is_shared))
-            .or(self.plan(Kernel::Narrow, narrow.filter(is_shared)))
-            .or(self
-                .plan(Kernel::Tall, general_layout::<u8, u8>(search, BYTE_ROWS).filter(fills_card)))
-            .or(self.plan(Kernel::Short, general_layout::<u8, u8>(search, SHORT_ROWS)))
+            .or_else(|| self.plan(Kernel::Narrow, narrow().filter(is_shared)))
+            .or_else(|| self.plan(Kernel::Tall, general(BYTE_ROWS).filter(fills_card)))
+            .or_else(|| self.plan(Kernel::Short, general(SHORT_ROWS)))
     }
 
     fn weighted(&self, weights: Option<Vec<u32>>) -> Option<Plan> {
@@ -134,14 +141,28 @@ impl Judge<'_> {
     fn plan(&self, kernel: Kernel, layout: Option<Layout>) -> Option<Plan> {
         let (search, layout) = (self.search, layout?);
         let products = layout.products(self.digits) as f64 * kernel.product_cost(self.template);
-        // Thin maps leave most of each tile empty.
-        let room = search.frames * search.scores[0] * layout.room().iter().product::<usize>();
-        let own = room as f64 * (products + OVERHEAD * (self.digits * search.template[0]) as f64);
-        let pixels = search.frames * volume(search.image) + LAUNCH_PIXELS;
+        let overhead =
+            OVERHEAD * self.digits as f64 + SLICE_OVERHEAD * (search.template[0] - 1) as f64;
+        // A volume's slices may leave room for too few blocks to hide their loads.
+        let resident = (self.card.shared_per_block / layout.shared as usize).clamp(1, 3);
+        let crowding = if search.template[0] > 1 { 3.0 / resident as f64 } else { 1.0 };
+        let own = layout.room() as f64 * (products + overhead) * crowding;
+        let least = LEAST_TRANSFORMS * search.windows() as f64
+            + transforms::FIXED_SECONDS / SECONDS_A_PRODUCT;
         let is_quick = layout.shared as usize <= self.card.shared_per_block
-            && products <= self.transforms
-            && own <= pixels as f64 * self.transforms;
+            && products <= MOST_PRODUCTS
+            && (own <= least || own <= self.transforms());
         is_quick.then_some(Plan { kernel, layout, weights: None })
+    }
+
+    /// What transforms would cost.
+    fn transforms(&self) -> f64 {
+        // Only the cards for data centres are as quick in `f64`, beside their tensor cores.
+        let handicap = if matches!(self.card.capability, 80 | 90 | 100) { 1.0 } else { 2.0 };
+        let cost = || {
+            transforms::total_seconds(self.search, self.is_masked) * handicap / SECONDS_A_PRODUCT
+        };
+        *self.transforms.get_or_init(cost)
     }
 
     /// Whether a multiprocessor has the shared memory for so many `blocks`. A small one needs room for two.
@@ -160,7 +181,7 @@ impl Judge<'_> {
         let least = layout(1)?;
         let pays = |tall: &Layout| {
             tall.blocks as usize >= BUSY * self.card.multiprocessors
-                && tall.room()[0] <= least.room()[0] + least.room()[0] / 16
+                && tall.room() <= least.room() + least.room() / 16
                 && self.fits(tall, blocks)
         };
         (2..=most).rev().filter_map(layout).find(pays).or(Some(least))

@@ -3,11 +3,12 @@
 use super::{Work, blocks};
 use crate::{
     Result,
-    array::Pixel,
     device::{Buffer, Gpu},
 };
 use kernels_gpu::matching::{
+    report::Report,
     resolve::resolve,
+    samples::Samples,
     search::volume,
     standard::{PARTS, Weights, measure_template, standardise},
     weighing::Weighing,
@@ -15,13 +16,15 @@ use kernels_gpu::matching::{
 
 pub struct Taps<'a> {
     gpu: &'a Gpu,
-    template: Buffer<'a, f32>,
+    template: Samples,
     weights: Weights,
     flatness: f64,
     /// The taps of the selected channel.
     pub taps: Buffer<'static, f64>,
     /// The standard deviation of each channel that has been selected.
     pub deviations: Buffer<'static, f64>,
+    /// The report on the selected channel.
+    pub report: Buffer<'static, Report>,
     /// The mask's weights.
     pub mask: Option<Buffer<'static, f64>>,
     /// How the image's windows are weighed.
@@ -29,12 +32,12 @@ pub struct Taps<'a> {
 }
 
 impl<'a> Taps<'a> {
-    pub fn new<T>(work: &Work<'a, T>) -> Result<Self> {
+    pub fn new(work: &Work<'a>) -> Result<Self> {
         let Work { gpu, job, mask, .. } = *work;
         let (count, heaviest) = (volume(job.search.template), mask.map_or(0, |mask| mask.heaviest));
         Ok(Self {
             gpu,
-            template: job.template.on_gpu(gpu)?,
+            template: work.template,
             weights: Weights {
                 count,
                 heaviest,
@@ -43,6 +46,7 @@ impl<'a> Taps<'a> {
             flatness: job.weighing(job.template.dtype(), mask).flatness,
             taps: gpu.allocate(count)?,
             deviations: gpu.allocate(job.search.channels)?,
+            report: gpu.allocate(1)?,
             mask: mask.map(|mask| gpu.upload(&mask.weights)).transpose()?,
             weighing: job.weighing(job.image.dtype(), mask),
         })
@@ -54,8 +58,7 @@ impl<'a> Taps<'a> {
 
     /// Makes the taps those of `channel`.
     pub fn select(&mut self, channel: usize) -> Result<()> {
-        let (samples, stride) =
-            (self.template.as_ptr().wrapping_add(channel), self.deviations.len());
+        let samples = self.template.beside(channel);
         let (mask, weights, mut parts) =
             (self.mask_or_null(), self.weights, self.gpu.allocate(2 * PARTS)?);
         for round in 0..2 {
@@ -64,7 +67,7 @@ impl<'a> Taps<'a> {
                 self.gpu.launch(
                     measure_template(),
                     weights.parts(),
-                    (samples, stride, mask, weights, round, parts.as_mut_ptr()),
+                    (samples, mask, weights, round, parts.as_mut_ptr()),
                 )?
             };
         }
@@ -72,22 +75,21 @@ impl<'a> Taps<'a> {
             (standardise(), self.deviations.as_mut_ptr().wrapping_add(channel));
         let arguments = (
             samples,
-            stride,
             mask,
             weights,
             parts.as_ptr(),
             self.flatness,
             self.taps.as_mut_ptr(),
             deviation,
+            self.report.as_mut_ptr(),
         );
         // SAFETY: so do the taps, and both measurements are done.
         unsafe { self.gpu.launch(kernel, blocks(kernel, weights.count), arguments) }
     }
 
     /// Works out the unsettled terms of `channel`, the selected one.
-    pub fn resolve<T: Pixel>(&self, work: &Work<T>, channel: usize) -> Result<()> {
-        let (kernel, search, (image, terms)) =
-            (resolve::<T>(), work.job.search, work.channel(channel));
+    pub fn resolve(&self, work: &Work, channel: usize) -> Result<()> {
+        let (kernel, search, (image, terms)) = (resolve(), work.job.search, work.channel(channel));
         let arguments = (
             image,
             search,

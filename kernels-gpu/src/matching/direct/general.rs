@@ -24,7 +24,7 @@ use cuda_std::{
 /// The rows of windows that a warp multiplies at once where the image and the template are bytes.
 pub const BYTE_ROWS: usize = 14;
 
-/// The rows that it multiplies where that would leave multiprocessors idle.
+/// The rows that it multiplies where that would leave multiprocessors idle, and in a volume.
 pub const SHORT_ROWS: usize = 6;
 
 /// The rows that it multiplies otherwise, when sums need twice the registers.
@@ -38,10 +38,12 @@ pub fn general_layout<T: Levels, L: Levels>(search: &Search, warp_rows: usize) -
         ..Needs::plain(search, L::DIGITS, warp_rows)
     };
     let [depth, height, width] = search.template;
-    let fits = depth == 1 && height <= sums::MAX_SIDES[0] && width <= sums::MAX_SIDES[1];
+    let fits = (depth == 1 || warp_rows == SHORT_ROWS)
+        && height <= sums::MAX_SIDES[0]
+        && width <= sums::MAX_SIDES[1];
     // So many products of digits can have one place value, and share a sum of 32 bits.
     let products = T::DIGITS.min(L::DIGITS) * height * width;
-    Layout::new(search, needs).filter(|_| fits && products <= u32::MAX as usize / (255 * 255))
+    (fits && products <= u32::MAX as usize / (255 * 255)).then(|| Layout::new(search, needs))?
 }
 
 /// Scores a tile of windows in one channel. `P` holds a window's product with the template.
@@ -69,7 +71,8 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize, const BANDS: 
     terms: Terms,
     report: *mut Report,
 ) {
-    let (tile, place) = (Tile::<T>::new(layout), layout.place());
+    let layout = if ROWS == SHORT_ROWS { layout } else { layout.flat() };
+    let (tile, channel) = (Tile::<T>::new(layout), layout.channel());
 
     // SAFETY: the caller vouches for the sizes. Only whole warps leave or take branches round the
     // collectives, and only whole blocks leave before the last barrier, in `load_levels`.
@@ -83,14 +86,15 @@ pub unsafe fn match_directly<T: Levels, P: Sum, const ROWS: usize, const BANDS: 
             }
         }
         let (fragments, summary) =
-            (fragments.add(place.channel * layout.fragments()), summaries.add(place.channel));
+            (fragments.add(channel * layout.fragments()), summaries.add(channel));
         product::warm(&tile, fragments);
-        let scale = load::load_levels(&Source::new(image, &search, place), &tile, report);
+        let scale =
+            load::load_levels(&Source::new(image, &search, &layout, channel), &tile, report);
         if size_of::<P>() > 4 && !(*summary).is_finite && thread::thread_idx_x() == 0 {
             atomic_fetch_add_relaxed_u64_device(&raw mut (*report).not_finite, 1);
         }
 
-        let mut outlet = Outlet::new(terms, &search, &tile, place);
+        let mut outlet = Outlet::new(terms, &search, &tile, channel);
         let (mut row, judge) = (tile.first_row, scale.judge((*summary).least_deviation));
         if outlet.has_rows() {
             WindowSums::start(&tile).park();

@@ -1,5 +1,6 @@
 //! The shape of a block's tile, and the places in its shared memory.
 
+use super::strips::{Place, Strips};
 use crate::{
     block::warp::shuffle,
     matching::{
@@ -27,8 +28,11 @@ pub(super) const CHUNK: u32 = 16;
 /// The widest template. A block loads a row of its tile at once, four pixels a thread.
 const MAX_WIDTH: usize = 4 * THREADS - TILE_WIDTH + 1;
 
-/// The most pixels in a slice of a template. Sums of squares and products of one digit then fit 31 bits.
+/// The most pixels in a template. Sums of squares and products of one digit then fit 31 bits.
 const MAX_PIXELS: usize = 1 << 15;
+
+/// No card has the shared memory for more slices.
+const MAX_DEPTH: usize = 64;
 
 /// The planes of a tile of bytes with their squares: the bytes, and the squares' two digits.
 pub(super) const SQUARED_PLANES: usize = 3;
@@ -88,14 +92,15 @@ pub struct Layout {
     pub(super) rows: u32,
     /// The bytes in a row of a plane.
     pub(super) pitch: u32,
-    /// The bytes from a row of a plane to the next. The same row of the other planes lies between.
+    /// The bytes from a row of a plane to the next. The same row of the other planes, for all
+    /// slices of the template, lies between.
     pub(super) stride: u32,
     /// The bytes of shared memory before the planes.
     pub(super) scratch: u32,
     /// The channels that have blocks of their own.
-    channels: u32,
-    /// The tiles down and across a slice of the map.
-    tiles: [u32; 2],
+    pub(super) channels: u32,
+    /// Where the tiles lie.
+    strips: Strips,
     /// The sum of the template's weights, which are 1 without a mask.
     pub(super) weight: u64,
     /// One over that sum.
@@ -108,36 +113,22 @@ pub struct Layout {
     pub shared: u32,
 }
 
-/// Where a block's tile lies.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    pub channel: usize,
-    /// The slice of the map, counted on through the frames.
-    pub slice: usize,
-    /// The row of the first window.
-    pub top: usize,
-    /// The column of the first window.
-    pub left: usize,
-}
-
 impl Layout {
     /// The layout that meets `needs`, unless the search is beyond this engine.
     pub(super) fn new(search: &Search, needs: Needs) -> Option<Self> {
         let ([depth, height, width], pixels) = (search.template, volume(search.template));
         u32::try_from(search.image[2] * search.channels).ok()?;
-        i32::try_from(pixels).ok()?;
-        if width > MAX_WIDTH || height * width > MAX_PIXELS {
+        if width > MAX_WIDTH || pixels > MAX_PIXELS || depth > MAX_DEPTH {
             return None;
         }
         let tile_height = WARPS * needs.warp_rows;
-        let tiles = [search.scores[1].div_ceil(tile_height), search.scores[2].div_ceil(TILE_WIDTH)];
-        let slices = search.frames * search.scores[0];
-        let blocks = i32::try_from(slices * needs.channels * tiles[0] * tiles[1]).ok()? as u32;
+        let strips = Strips::new(search, tile_height)?;
+        let blocks = i32::try_from(strips.tiles() * needs.channels).ok()? as u32;
         let (chunks, steps) =
             ((width as u32 + CHUNK - 1).div_ceil(CHUNK).max(2), (height as u32).div_ceil(2));
         let (rows, pitch) =
             (tile_height as u32 + 2 * steps - 1, TILE_WIDTH as u32 + CHUNK * (chunks - 1));
-        let stride = needs.planes as u32 * pitch;
+        let stride = (depth * needs.planes) as u32 * pitch;
         Some(Self {
             template: [height as u32, width as u32],
             depth: depth as u32,
@@ -151,7 +142,7 @@ impl Layout {
             stride,
             scratch: needs.scratch as u32,
             channels: needs.channels as u32,
-            tiles: tiles.map(|count| count as u32),
+            strips,
             weight: needs.weight,
             share: 1.0 / needs.weight as f32,
             most_unsettled: (RESOLVED_TAPS * search.channels * search.windows() / pixels) as u64,
@@ -160,19 +151,35 @@ impl Layout {
         })
     }
 
-    /// The place of this block. Blocks count channels, then tiles, then slices.
+    /// The same layout for a template of one slice, which the compiler then knows.
     #[inline(always)]
-    pub(super) fn place(&self) -> Place {
-        let block = thread::block_idx_x();
-        let (channel, tile) = (block % self.channels, block / self.channels);
-        let (band, across) = (tile / self.tiles[1], tile % self.tiles[1]);
-        let (slice, down) = (band / self.tiles[0], band % self.tiles[0]);
-        Place {
-            channel: channel as usize,
-            slice: slice as usize,
-            top: down as usize * WARPS * self.warp_rows as usize,
-            left: across as usize * TILE_WIDTH,
+    pub(super) fn flat(self) -> Self {
+        Self { depth: 1, ..self }
+    }
+
+    /// Calls `work` for each slice of the template.
+    #[inline(always)]
+    pub(super) fn each_slice(&self, mut work: impl FnMut(usize)) {
+        let mut slice = 0;
+        loop {
+            work(slice as usize);
+            slice += 1;
+            if slice >= self.depth {
+                break;
+            }
         }
+    }
+
+    /// The channel of this block. Blocks count channels, and then tiles.
+    #[inline(always)]
+    pub(super) fn channel(&self) -> usize {
+        (thread::block_idx_x() % self.channels) as usize
+    }
+
+    /// The place of a `column` of this block's tile.
+    #[inline(always)]
+    pub(super) fn place(&self, column: u32) -> Place {
+        self.strips.place(thread::block_idx_x() / self.channels, column)
     }
 
     /// The pixels in the template.
@@ -181,12 +188,9 @@ impl Layout {
         self.depth * self.template[0] * self.template[1]
     }
 
-    /// The windows of a slice of the map that the tiles have room for.
-    pub fn room(&self) -> [usize; 2] {
-        [
-            self.tiles[0] as usize * WARPS * self.warp_rows as usize,
-            self.tiles[1] as usize * TILE_WIDTH,
-        ]
+    /// The windows of a channel that the tiles have room for.
+    pub fn room(&self) -> usize {
+        self.strips.tiles() * WARPS * self.warp_rows as usize * TILE_WIDTH
     }
 
     /// The tensor-core products that a row of windows takes, if pixels have `digits` digits.
@@ -196,22 +200,18 @@ impl Layout {
         pairs * self.depth as usize * (self.chunks * self.steps) as usize
     }
 
-    /// The fragments of one digit of a slice of the template: one a lane for each product.
+    /// The first fragment of a slice's `digit`. The digits of its weights follow its own, and each has a
+    /// fragment a lane for each product.
     #[inline(always)]
-    pub(super) fn digit_fragments(&self) -> usize {
-        (self.chunks * self.steps * WARP_SIZE) as usize
-    }
-
-    /// The fragments of a slice: its digits, and then those of its weights.
-    #[inline(always)]
-    pub(super) fn slice_fragments(&self) -> usize {
-        (self.template_digits + self.weight_digits) as usize * self.digit_fragments()
+    pub(super) fn first_fragment(&self, slice: usize, digit: u32) -> usize {
+        let digits = slice as u32 * (self.template_digits + self.weight_digits) + digit;
+        (digits * self.chunks * self.steps * WARP_SIZE) as usize
     }
 
     /// The fragments of one channel, with spare sets to read ahead into.
     #[inline(always)]
     pub fn fragments(&self) -> usize {
-        self.depth as usize * self.slice_fragments() + MOST_BANDS * WARP_SIZE as usize
+        self.first_fragment(self.depth as usize, 0) + MOST_BANDS * WARP_SIZE as usize
     }
 }
 

@@ -2,14 +2,17 @@
 
 use super::{
     Layout, Levels, Report,
-    layout::{Place, SQUARED_PLANES, THREADS, Tile, WARPS},
+    layout::{SQUARED_PLANES, THREADS, Tile, WARPS},
     levels::{Scale, transpose},
 };
 use crate::{
     block::reduce,
-    matching::{range::Range, search::Search},
+    matching::{
+        range::{Ends, Range},
+        search::Search,
+    },
 };
-use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, math::fma, memory::load_wide, thread};
+use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, memory::load_wide, thread};
 
 /// The rows that a thread has in flight, where it has registers for `most`. Old cards get less code.
 pub const fn in_flight(most: usize) -> usize {
@@ -19,37 +22,43 @@ pub const fn in_flight(most: usize) -> usize {
 /// The rows in flight for a tile of levels.
 const LEVEL_ROWS: usize = in_flight(11);
 
-/// Where a tile comes from.
+/// Where this thread's four columns of a tile come from.
 #[derive(Clone, Copy)]
 pub struct Source<'a, T> {
     /// The channel's first sample.
     samples: *const T,
     search: &'a Search,
     frame: usize,
-    /// The tile's slice of the padded image.
+    /// Their slice of the padded image.
     slice: usize,
-    /// The tile's first row in the padded image.
+    /// Their first row in the padded image.
     top: usize,
-    /// The tile's first column in the padded image.
+    /// Their first column in the padded image.
     left: usize,
 }
 
 impl<'a, T: Levels> Source<'a, T> {
-    /// The pixels under the template's first slice, for the windows at `place`.
+    /// The pixels of `channel` under the template's first slice.
     #[inline(always)]
-    pub fn new(image: *const T, search: &'a Search, place: Place) -> Self {
-        // There are fewer slices than blocks.
-        let (slice, depth) = (place.slice as u32, search.scores[0] as u32);
+    pub fn new(image: *const T, search: &'a Search, layout: &Layout, channel: usize) -> Self {
+        let place = layout.place(Self::column(layout));
+        let (slice, depth) = (place.slice, search.scores[0] as u32);
         let (frame, slice) = if depth > 1 { (slice / depth, slice % depth) } else { (slice, 0) };
-        let Place { channel, top, left, .. } = place;
-        let samples = image.wrapping_add(channel);
-        Self { samples, search, frame: frame as usize, slice: slice as usize, top, left }
+        let [frame, slice, top, left] = [frame, slice, place.top, place.left].map(|at| at as usize);
+        Self {
+            samples: image.wrapping_add(channel * search.steps[1]),
+            search,
+            frame,
+            slice,
+            top,
+            left,
+        }
     }
 
-    /// The pixels `slices` further on.
+    /// This thread's first column of the tile.
     #[inline(always)]
-    pub fn deeper(self, slices: usize) -> Self {
-        Self { slice: self.slice + slices, ..self }
+    fn column(layout: &Layout) -> u32 {
+        thread::thread_idx_x() % (layout.pitch / 4) * 4
     }
 
     /// Gives `visit` this thread's share of the tile, four pixels at a time, with their row and
@@ -64,19 +73,20 @@ impl<'a, T: Levels> Source<'a, T> {
         mut visit: impl FnMut(u32, u32, [T; 4]),
     ) {
         let (thread, words, search) = (thread::thread_idx_x(), layout.pitch / 4, self.search);
-        let (column, sweep) = (thread % words * 4, THREADS as u32 / words);
-        let start = self.samples.wrapping_add(search.row(self.frame, self.slice, self.top));
+        let (column, sweep) = (Self::column(layout), THREADS as u32 / words);
+        let start =
+            self.samples.wrapping_add(search.sample(0, self.frame, [self.slice, self.top, 0]));
         let columns: [_; 4] = core::array::from_fn(|k| {
-            start.wrapping_add(search.column(self.left + column as usize + k))
+            start.wrapping_add(search.source(2, self.left + k) * search.steps[0])
         });
         // Rows are clamped in 32 bits, relative to the first one that the tile takes from the image.
         let (first, stride) =
-            (search.source(1, self.top), (search.image[2] * search.channels) as u32);
+            (search.source(1, self.top), (search.image[2] * search.steps[0]) as u32);
         let above = search.lead[1].saturating_sub(self.top) as u32;
         let last = (search.source(1, self.top + layout.rows as usize - 1) - first) as u32;
 
         let is_packed = columns[3] == columns[0].wrapping_add(3)
-            && search.channels == 1
+            && search.steps[0] == 1
             && ((columns[0].addr() / size_of::<T>()) | stride as usize).is_multiple_of(4);
 
         let mut row = if thread / words < sweep { thread / words } else { layout.rows };
@@ -106,25 +116,18 @@ impl<'a, T: Levels> Source<'a, T> {
     /// As for [`load_levels`].
     #[inline(always)]
     unsafe fn scale(&self, tile: &Tile<T>, report: *mut Report) -> Scale {
-        let (mut low, mut high, mut spoilt, mut smallest) =
-            (f32::INFINITY, f32::NEG_INFINITY, 0.0, u32::MAX);
+        let (mut ends, mut smallest) = (Ends::NONE, u32::MAX);
         // SAFETY: nothing else uses the scratch space before the barrier that ends the load.
         unsafe {
             self.visit::<LEVEL_ROWS>(&tile.layout, |_, _, pixels| {
                 for k in 0..4 {
                     let value = pixels[k].to_f32();
-                    (low, high) = (low.min(value), high.max(value));
-                    // Unlike those two, this keeps a trace of NaN.
-                    spoilt = fma(value, 0.0, spoilt);
+                    ends = ends.with(value);
                     // Zero wraps round to the top, and drops out.
                     smallest = smallest.min(value.abs().to_bits().wrapping_sub(1));
                 }
             });
-            let values = if low > high && spoilt == 0.0 {
-                Range::default()
-            } else {
-                Range::of(low + spoilt).join(Range::of(high))
-            };
+            let values = ends.range();
             let greatest = |slot: usize, key| {
                 reduce(key, THREADS, tile.scratch::<u32>().add(slot * WARPS), u32::max)
             };
@@ -138,7 +141,7 @@ impl<'a, T: Levels> Source<'a, T> {
     }
 }
 
-/// Fills `planes` planes with the `words` of each four pixels, and waits for the block.
+/// Fills `planes` planes for each slice with the `words` of each four pixels, and waits for the block.
 ///
 /// # Safety
 /// All threads make the call, and none is reading the planes. The source's image has the size of its
@@ -150,17 +153,24 @@ unsafe fn fill<T: Levels, const BATCH: usize>(
     planes: usize,
     words: impl Fn([T; 4]) -> [u32; 4],
 ) {
-    // SAFETY: the caller's conditions; each word of a plane has one writer.
-    unsafe {
-        source.visit::<BATCH>(&tile.layout, |row, column, pixels| {
-            let words = words(pixels);
-            for plane in 0..planes {
-                if row < tile.layout.rows {
-                    tile.row(plane, row).add(column as usize).cast::<u32>().write(words[plane]);
-                }
+    tile.layout.each_slice(
+        #[inline(always)]
+        |slice| {
+            let source = Source { slice: source.slice + slice, ..*source };
+            // SAFETY: the caller's conditions; each word of a plane has one writer.
+            unsafe {
+                source.visit::<BATCH>(&tile.layout, |row, column, pixels| {
+                    let words = words(pixels);
+                    for plane in 0..planes {
+                        let start = tile.row(slice * planes + plane, row);
+                        if row < tile.layout.rows {
+                            start.add(column as usize).cast::<u32>().write(words[plane]);
+                        }
+                    }
+                });
             }
-        });
-    }
+        },
+    );
     thread::sync_threads();
 }
 

@@ -8,9 +8,9 @@
 //!
 //! | Kernel | Takes | Window sums |
 //! |---|---|---|
-//! | [`match_directly`] | any types, in 2D | Prefix sums of columns |
+//! | [`match_directly`] | any types in 2D, and bytes in 3D | Prefix sums of columns |
 //! | [`match_narrow`], [`match_colours`] | bytes, in 2D, with a small template | Products with a band of ones |
-//! | [`match_weighted`] | bytes, with a mask, in 3D or with a very wide template | Products with the weights |
+//! | [`match_weighted`] | bytes, with a mask or a very wide template | Products with the weights |
 
 mod bands;
 mod general;
@@ -20,11 +20,13 @@ mod load;
 mod narrow;
 mod outlet;
 mod product;
+mod strips;
 mod summary;
 mod sums;
 mod template;
 mod weighted;
 
+use super::report::Report;
 pub use general::{BYTE_ROWS, SHORT_ROWS, WIDE_ROWS, general_layout, match_directly};
 pub use layout::Layout;
 pub use levels::{Levels, Sum};
@@ -32,13 +34,3 @@ pub use narrow::{colour_layout, match_colours, match_narrow, narrow_layout};
 pub use summary::Summary;
 pub use template::{Fragment, prepare_template};
 pub use weighted::{match_weighted, weighted_layout};
-
-/// What the host must know after a search with floats.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
-#[repr(C)]
-pub struct Report {
-    /// The number of windows left unsettled, or enough of them to give up.
-    pub unsettled: u64,
-    /// The number of blocks that met NaN or an infinity.
-    pub not_finite: u64,
-}

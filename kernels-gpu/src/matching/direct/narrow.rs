@@ -4,7 +4,7 @@
 use super::{
     Fragment, Layout, Summary,
     bands::BandSums,
-    layout::{CHUNK, Needs, Place, SQUARED_PLANES, THREADS, TILE_WIDTH, Tile},
+    layout::{CHUNK, Needs, SQUARED_PLANES, THREADS, TILE_WIDTH, Tile},
     load::{Source, in_flight, load_squares},
     outlet::Outlet,
     product,
@@ -40,7 +40,7 @@ fn layout(search: &Search, channels: usize, warp_rows: usize) -> Option<Layout> 
 fn narrow_tile(mut layout: Layout) -> Tile<u8> {
     (layout.chunks, layout.pitch, layout.scratch) = (2, TILE_WIDTH as u32 + CHUNK, 0);
     layout.stride = SQUARED_PLANES as u32 * layout.pitch;
-    Tile::new(layout)
+    Tile::new(layout.flat())
 }
 
 /// The layout for [`match_narrow`], in which a warp multiplies `turns` times.
@@ -96,14 +96,17 @@ pub unsafe fn match_narrow(
     summaries: *const Summary,
     terms: Terms,
 ) {
-    let (tile, place) = (narrow_tile(layout), layout.place());
+    let (tile, channel) = (narrow_tile(layout), layout.channel());
     // SAFETY: the caller vouches for the sizes, and only whole warps leave, after the barrier.
     unsafe {
         let (fragments, summary) =
-            (fragments.add(place.channel * layout.fragments()), *summaries.add(place.channel));
+            (fragments.add(channel * layout.fragments()), *summaries.add(channel));
         product::warm(&tile, fragments);
-        load_squares::<{ in_flight(14) }>(&Source::new(image, &search, place), &tile);
-        let mut outlet = Outlet::new(terms, &search, &tile, place);
+        load_squares::<{ in_flight(14) }>(
+            &Source::new(image, &search, &tile.layout, channel),
+            &tile,
+        );
+        let mut outlet = Outlet::new(terms, &search, &tile, channel);
         if !outlet.has_rows() {
             return;
         }
@@ -137,7 +140,7 @@ pub unsafe fn match_colours(
     rule: Rule,
     out: *mut f32,
 ) {
-    let (tile, place) = (narrow_tile(layout), layout.place());
+    let tile = narrow_tile(layout);
     let mut blends = [[Blend::<f32>::new(rule); 4]; COLOUR_ROWS];
     // SAFETY: the caller vouches for the sizes. No thread leaves early, and barriers part each
     // channel's tile from the next.
@@ -146,9 +149,16 @@ pub unsafe fn match_colours(
             let (summary, deviation) = (*summaries.add(channel), *deviations.add(channel) as f32);
             // Bytes drop no digit. Not knowing that, the assembler works the tile's addresses out for
             // each channel, where it would spill registers to keep them.
-            let none = summary.dropped as usize;
-            let place = Place { channel, top: place.top + none, left: place.left + none, ..place };
-            load_squares::<{ in_flight(11) }>(&Source::new(image, &search, place), &tile);
+            let mut hidden = tile.layout;
+            hidden.channels += summary.dropped;
+            let search = Search {
+                steps: search.steps.map(|step| step + summary.dropped as usize),
+                ..search
+            };
+            load_squares::<{ in_flight(11) }>(
+                &Source::new(image, &search, &hidden, channel),
+                &tile,
+            );
             score_rows::<COLOUR_ROWS>(
                 &tile,
                 &mut BandSums::start(&tile),
@@ -172,7 +182,7 @@ pub unsafe fn match_colours(
         }
         let (terms, share) =
             (Terms { scores: out, to_deviations: 0 }, 1.0 / search.channels as f32);
-        let mut outlet = Outlet::new(terms, &search, &tile, place);
+        let mut outlet = Outlet::new(terms, &search, &tile, 0);
         for row in 0..COLOUR_ROWS {
             outlet.write(core::array::from_fn(|k| {
                 let score = blends[row][k].score(rule, share, template_variance, approx_rsqrt);

@@ -1,53 +1,65 @@
 //! Writing a warp's terms, a row at a time.
 
-use super::layout::{Place, SPACING, TILE_WIDTH, Tile, lane_column};
+use super::layout::{CHUNK, SPACING, TILE_WIDTH, Tile, lane_column};
 use crate::matching::{
     search::Search,
     term::{Term, Terms},
 };
 use cuda_std::memory::store_global_32;
 
-/// Where a lane's four windows of the next row go.
+/// The highest bit of each byte.
+const PRESENT: u32 = 0x8080_8080;
+
+/// Where a lane's four windows of the next row go. Two are in one chunk of columns, and two in the
+/// next, which may belong to another strip.
 pub struct Outlet {
     terms: Terms,
     pitch: usize,
-    /// The columns of the map from the lane's first window on.
-    columns: u32,
-    /// The warp's rows of the map that are still to come.
+    /// The bytes from the first chunk's first window to the second's.
+    to_second: u32,
+    /// For each window, a byte with 127 more than the rows of the map that are still to come.
+    left: u32,
+    /// No lane of the warp has more rows to come.
     rows: i32,
 }
 
 impl Outlet {
-    /// The outlet of this warp, in the tile at `place`.
+    /// The outlet of this warp, for the terms of `channel`.
     #[inline(always)]
-    pub fn new<T>(terms: Terms, search: &Search, tile: &Tile<T>, place: Place) -> Self {
-        let [_, height, width] = search.scores;
-        let (y, x) = (place.top + tile.first_row as usize, place.left + lane_column() as usize);
-        let first = place.channel * search.windows() + (place.slice * height + y) * width + x;
+    pub fn new<T>(terms: Terms, search: &Search, tile: &Tile<T>, channel: usize) -> Self {
+        let ([_, height, width], layout) = (search.scores, &tile.layout);
+        let rows =
+            |top: u32| (height as u32).saturating_sub(top + tile.first_row).min(layout.warp_rows);
+        let chunks = [0, CHUNK].map(|chunk| layout.place(lane_column() + chunk));
+        let [first, second] = chunks.map(|place| {
+            (place.slice as usize * height + (place.top + tile.first_row) as usize) * width
+                + width.min(place.left as usize)
+        });
+        let left = [0, 1, 2, 3].map(|k| {
+            let place = chunks[(SPACING[k] / CHUNK) as usize];
+            let is_in_map = !place.is_past & (place.left + SPACING[k] % CHUNK < width as u32);
+            127 + if is_in_map { rows(place.top) as u8 } else { 0 }
+        });
+        let (start, end) = (layout.place(0), layout.place(TILE_WIDTH as u32 - 1));
         Self {
-            terms: terms.after(first),
+            terms: terms.after(channel * search.windows() + first),
             pitch: width,
-            columns: width.saturating_sub(x).min(TILE_WIDTH) as u32,
-            rows: height.saturating_sub(y).min(tile.layout.warp_rows as usize) as i32,
+            to_second: (second.wrapping_sub(first) as u32).wrapping_mul(size_of::<f32>() as u32),
+            left: u32::from_le_bytes(left),
+            rows: rows(if start.slice == end.slice { start.top } else { 0 }) as i32,
         }
     }
 
-    /// Whether the next row is in the map. All lanes agree.
+    /// Whether the next row may be in the map. All lanes agree.
     #[inline(always)]
     pub fn has_rows(&self) -> bool {
         self.rows > 0
     }
 
-    /// The columns of the next row, from the lane's first window on, that are in the map.
-    #[inline(always)]
-    fn columns(&self) -> u32 {
-        if self.has_rows() { self.columns } else { 0 }
-    }
-
     /// How many of the next row's `marked` windows are in the map.
     #[inline(always)]
     pub fn count(&self, marked: [bool; 4]) -> u32 {
-        (0..4).map(|k| u32::from(marked[k] & (SPACING[k] < self.columns()))).sum()
+        (0..4).map(|k| u32::from(marked[k] & is_present(self.left, k))).sum()
     }
 
     /// Writes those of the next row's terms that are in the map, and moves down.
@@ -56,27 +68,34 @@ impl Outlet {
     /// The terms given to [`new`](Self::new) are in global memory, and have the size of its search.
     #[inline(always)]
     pub unsafe fn write(&mut self, found: [Term; 4]) {
-        let columns = self.columns();
-        let store = |first: *mut f32, values: [f32; 4], columns: u32| {
+        let store = |first: *mut f32, values: [f32; 4], left: u32| {
+            let chunks = [first, first.wrapping_byte_add(self.to_second as usize)];
             for k in 0..4 {
-                if SPACING[k] < columns {
+                let place = chunks[(SPACING[k] / CHUNK) as usize]
+                    .wrapping_add((SPACING[k] % CHUNK) as usize);
+                if is_present(left, k) {
                     // SAFETY: the window is in the map.
-                    unsafe {
-                        store_global_32(first.add(SPACING[k] as usize).cast(), values[k].to_bits());
-                    }
+                    unsafe { store_global_32(place.cast(), values[k].to_bits()) };
                 }
             }
         };
         let scores = found.map(|term| term.score);
         // The usual case gets one test for all four.
-        if columns > SPACING[3] && self.terms.to_deviations == 0 {
-            store(self.terms.scores, scores, u32::MAX);
+        if self.left & PRESENT == PRESENT && self.terms.to_deviations == 0 {
+            store(self.terms.scores, scores, PRESENT);
         } else {
-            store(self.terms.scores, scores, columns);
+            store(self.terms.scores, scores, self.left);
             let deviations = self.terms.after(self.terms.to_deviations).scores;
-            let columns = if self.terms.to_deviations > 0 { columns } else { 0 };
-            store(deviations, found.map(|term| term.deviation), columns);
+            let left = if self.terms.to_deviations > 0 { self.left } else { 0 };
+            store(deviations, found.map(|term| term.deviation), left);
         }
-        (self.rows, self.terms) = (self.rows - 1, self.terms.after(self.pitch));
+        (self.rows, self.left) = (self.rows - 1, self.left - 0x0101_0101);
+        self.terms = self.terms.after(self.pitch);
     }
+}
+
+/// Whether window `k` is in the map, by the rows that are `left`.
+#[inline(always)]
+fn is_present(left: u32, k: usize) -> bool {
+    left & PRESENT & 0xff << (8 * k) != 0
 }

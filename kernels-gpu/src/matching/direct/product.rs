@@ -66,13 +66,19 @@ pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize, const BANDS: usize
         place -= 1;
         let (mut sums, mut digit) = ([[0; 4]; ROWS], place.saturating_sub(T::DIGITS as u32 - 1));
         loop {
-            let plane = tile.offset((place - digit) as usize, first_row);
-            // SAFETY: the caller's conditions.
-            unsafe {
-                let fragments =
-                    fragments.add((dropped + digit) as usize * layout.digit_fragments());
-                correlate_digits::<T, ROWS, BANDS>(tile, plane, fragments, &mut sums);
-            }
+            layout.each_slice(
+                #[inline(always)]
+                |slice| {
+                    let plane =
+                        tile.offset(slice * T::DIGITS + (place - digit) as usize, first_row);
+                    let fragments =
+                        fragments.wrapping_add(layout.first_fragment(slice, dropped + digit));
+                    // SAFETY: the caller's conditions.
+                    unsafe {
+                        correlate_digits::<T, ROWS, BANDS>(tile, plane, fragments, &mut sums)
+                    };
+                },
+            );
             digit += 1;
             if T::DIGITS == 1 || opaque(digit) >= template_digits.min(place + 1) {
                 break;

@@ -1,7 +1,8 @@
 //! Exact sums of levels and squared levels over a warp's windows, a row at a time.
 //!
 //! Each lane keeps the sums of eight columns over the template's height. Prefix sums across the warp
-//! then give a window as the difference of two entries.
+//! then give a window as the difference of two entries. A row of the tile has a *line* for each slice
+//! of the template, and all lines are evenly spaced.
 
 use super::{
     Levels, Sum,
@@ -55,12 +56,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
             Self { tile, sums: [0; LANE_COLUMNS], squares: Default::default(), row: first };
         // SAFETY: the rows are the tile's, and the entry is this warp's.
         unsafe {
-            sums.set_fours(first, rows / 4);
-            let mut row = rows / 4 * 4;
-            while opaque(row) < rows {
-                sums.apply(first + row, 1);
-                row += 1;
-            }
+            sums.apply_rows(first, rows, 1);
             if warp::lane_id() == 0 {
                 store_wide(sums.entry(0), Default::default());
             }
@@ -98,32 +94,68 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         sums
     }
 
-    /// This lane's columns of a row, for each digit.
+    /// Adds `count` rows from `first` on with a `sign`, 1 or -1.
+    ///
+    /// # Safety
+    /// The tile is loaded, and has those rows.
+    #[inline(always)]
+    unsafe fn apply_rows(&mut self, first: u32, count: u32, sign: i32) {
+        let (first, lines) = (first * self.tile.layout.depth, count * self.tile.layout.depth);
+        // SAFETY: the caller's conditions.
+        unsafe {
+            self.apply_fours(first, lines / 4, sign);
+            let mut line = lines / 4 * 4;
+            while opaque(line) < lines {
+                self.apply(first + line, sign);
+                line += 1;
+            }
+        }
+    }
+
+    /// Adds one row with a `sign`.
     ///
     /// # Safety
     /// The tile is loaded, and has that row.
     #[inline(always)]
-    unsafe fn read(&self, row: u32) -> [[u32; 2]; 3] {
+    unsafe fn slide(&mut self, row: u32, sign: i32) {
+        // SAFETY: the caller's conditions.
+        unsafe {
+            if self.tile.layout.depth == 1 {
+                self.apply(row, sign)
+            } else {
+                self.apply_rows(row, 1, sign)
+            }
+        }
+    }
+
+    /// This lane's columns of a line, for each digit.
+    ///
+    /// # Safety
+    /// The tile is loaded, and has that line.
+    #[inline(always)]
+    unsafe fn read(&self, line: u32) -> [[u32; 2]; 3] {
         // Lanes past the tile repeat its last columns, which no window reaches.
         let offset = (LANE_COLUMNS as u32 * warp::lane_id())
             .min(self.tile.layout.pitch - LANE_COLUMNS as u32) as usize;
+        // Only bytes come in volumes.
+        let (plane, row) = if T::DIGITS == 1 { (line as usize, 0) } else { (0, line) };
         core::array::from_fn(|digit| {
             if digit < T::DIGITS {
                 // SAFETY: the caller vouches for the row, and planes are aligned.
-                unsafe { load_wide(self.tile.row(digit, row).add(offset).cast()) }
+                unsafe { load_wide(self.tile.row(plane + digit, row).add(offset).cast()) }
             } else {
                 [0; 2]
             }
         })
     }
 
-    /// Sets the sums to those of `fours` times four rows from `first` on. A dot product takes four
-    /// rows of a column at once, for one pair of digits.
+    /// Adds `fours` times four lines from `first` on with a `sign`. A dot product takes four
+    /// lines of a column at once, for one pair of digits.
     ///
     /// # Safety
-    /// The tile is loaded, and has those rows.
+    /// The tile is loaded, and has those lines.
     #[inline(always)]
-    unsafe fn set_fours(&mut self, first: u32, fours: u32) {
+    unsafe fn apply_fours(&mut self, first: u32, fours: u32, sign: i32) {
         const PAIRS: [[usize; 2]; 6] = [[0, 0], [0, 1], [1, 1], [0, 2], [1, 2], [2, 2]];
         let pairs = T::DIGITS * (T::DIGITS + 1) / 2;
         let (mut sums, mut products) = ([[0; 3]; LANE_COLUMNS], [[0; PAIRS.len()]; LANE_COLUMNS]);
@@ -155,20 +187,22 @@ impl<'a, T: Levels> WindowSums<'a, T> {
                 let [a, b] = PAIRS[pair];
                 u64::from(products[column][pair]) << (8 * (a + b) + usize::from(a != b))
             });
+            let sum: u32 = (0..T::DIGITS).map(|digit| sums[column][digit] << (8 * digit)).sum();
+            let (squares, before) = (T::Sum::narrow(squares.sum()), self.squares[column]);
             self.sums[column] =
-                (0..T::DIGITS).map(|digit| sums[column][digit] << (8 * digit)).sum();
-            self.squares[column] = T::Sum::narrow(squares.sum());
+                if sign > 0 { self.sums[column] + sum } else { self.sums[column] - sum };
+            self.squares[column] = if sign > 0 { before + squares } else { before - squares };
         }
     }
 
-    /// Adds a row of the tile with a `sign`, 1 or -1.
+    /// Adds a line with a `sign`.
     ///
     /// # Safety
-    /// The tile is loaded, and has that row.
+    /// The tile is loaded, and has that line.
     #[inline(always)]
-    unsafe fn apply(&mut self, row: u32, sign: i32) {
+    unsafe fn apply(&mut self, line: u32, sign: i32) {
         // SAFETY: the caller's conditions.
-        let [low, middle, high] = unsafe { self.read(row) };
+        let [low, middle, high] = unsafe { self.read(line) };
         for column in 0..LANE_COLUMNS {
             let (word, byte) = (column / 4, column as u32 % 4);
             // Two columns share these: their low digits side by side, and their high ones between zeros.
@@ -208,7 +242,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         let [height, width] = self.tile.layout.template;
         // SAFETY: the caller's conditions; a barrier lies between any write and read of the entries.
         unsafe {
-            self.apply(self.row + height - 1, 1);
+            self.slide(self.row + height - 1, 1);
             let mut total = [T::Sum::default(); 2];
             for column in 0..LANE_COLUMNS {
                 total = [total[0] + self.sums[column].into(), total[1] + self.squares[column]];
@@ -221,7 +255,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
             }
             sync();
 
-            self.apply(self.row, -1);
+            self.slide(self.row, -1);
             self.row += 1;
 
             let (starts, ends) = (self.entry(lane_column()), self.entry(lane_column() + width));

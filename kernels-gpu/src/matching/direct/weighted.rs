@@ -1,4 +1,4 @@
-//! The kernel for bytes under a mask of whole weights, in 3D, or with a very wide template.
+//! The kernel for bytes under a mask of whole weights, or with a very wide template.
 //!
 //! It correlates the pixels with the weighted template, and the pixels and their squares with the
 //! weights. A volume is a sum of such correlations, one for each slice of the template.
@@ -11,7 +11,7 @@ use super::{
     product,
 };
 use crate::matching::{search::Search, term::Terms};
-use cuda_std::{bits::opaque, kernel, thread};
+use cuda_std::{bits::opaque, kernel};
 
 /// The rows of windows that a warp multiplies at once. Each window has three sums of 64 bits.
 const ROWS: usize = 6;
@@ -20,15 +20,14 @@ const ROWS: usize = 6;
 const WEIGHT_LIMIT: u64 = 1 << 37;
 
 /// The layout for weights up to `greatest`, below 2^24, that add up to `total`. A warp multiplies
-/// `turns` times, or once in a volume.
+/// `turns` times.
 pub fn weighted_layout(search: &Search, greatest: u32, total: u64, turns: usize) -> Option<Layout> {
     let digits = |most: u32| most.ilog2() as usize / 8 + 1;
-    let warp_rows = if search.template[0] > 1 { ROWS } else { turns * ROWS };
     let needs = Needs {
         planes: SQUARED_PLANES,
         weight_digits: digits(greatest),
         weight: total,
-        ..Needs::plain(search, digits(255 * greatest), warp_rows)
+        ..Needs::plain(search, digits(255 * greatest), turns * ROWS)
     };
     Layout::new(search, needs).filter(|_| total < WEIGHT_LIMIT)
 }
@@ -52,37 +51,39 @@ fn add_digit(totals: &mut [[u64; 4]; ROWS], sums: &[[u32; 4]; ROWS], digit: u32)
 }
 
 impl Totals {
-    /// Adds the tile's windows from `row` down.
+    /// The totals of the tile's windows from `row` down.
     ///
     /// # Safety
-    /// All lanes make the call. The tile is loaded with squares, and `fragments` is its slice's.
+    /// All lanes make the call. The tile is loaded with squares, and `fragments` is its channel's.
     #[inline(always)]
-    unsafe fn add(&mut self, tile: &Tile<u8>, row: u32, fragments: *const Fragment) {
-        let layout = &tile.layout;
+    unsafe fn new(tile: &Tile<u8>, row: u32, fragments: *const Fragment) -> Self {
+        let (layout, mut totals) = (&tile.layout, Self::default());
         for digit in 0..layout.template_digits + layout.weight_digits {
             let weight_digit = digit.checked_sub(layout.template_digits);
             let planes = opaque(if weight_digit.is_some() { SQUARED_PLANES as u32 } else { 1 });
             for plane in 0..planes {
-                let (plane_start, mut sums) = (tile.offset(plane as usize, row), [[0; 4]; ROWS]);
-                // SAFETY: the caller's conditions.
-                unsafe {
-                    let fragments = fragments.add(digit as usize * layout.digit_fragments());
-                    product::correlate_digits::<u8, ROWS, 4>(
-                        tile,
-                        plane_start,
-                        fragments,
-                        &mut sums,
-                    );
-                }
+                let mut sums = [[0; 4]; ROWS];
+                layout.each_slice(
+                    #[inline(always)]
+                    |slice| {
+                        let start = tile.offset(slice * SQUARED_PLANES + plane as usize, row);
+                        let fragments = fragments.wrapping_add(layout.first_fragment(slice, digit));
+                        // SAFETY: the caller's conditions.
+                        unsafe {
+                            product::correlate_digits::<u8, ROWS, 4>(
+                                tile, start, fragments, &mut sums,
+                            )
+                        };
+                    },
+                );
                 match (weight_digit, plane) {
-                    (None, _) => add_digit(&mut self.products, &sums, digit),
-                    (Some(digit), 0) => add_digit(&mut self.levels, &sums, digit),
-                    (Some(digit), _) => {
-                        add_digit(&mut self.squares, &sums, digit + plane - 1);
-                    }
+                    (None, _) => add_digit(&mut totals.products, &sums, digit),
+                    (Some(digit), 0) => add_digit(&mut totals.levels, &sums, digit),
+                    (Some(digit), _) => add_digit(&mut totals.squares, &sums, digit + plane - 1),
                 }
             }
         }
+        totals
     }
 }
 
@@ -101,33 +102,22 @@ pub unsafe fn match_weighted(
     summaries: *const Summary,
     terms: Terms,
 ) {
-    let (tile, place) = (Tile::new(layout), layout.place());
-    let (mut outlet, source) =
-        (Outlet::new(terms, &search, &tile, place), Source::new(image, &search, place));
-    // SAFETY: the caller vouches for the sizes. No thread leaves early, and barriers part each
-    // slice's tile from the next. With more than one turn there is only one slice.
+    let (tile, channel) = (Tile::new(layout), layout.channel());
+    // SAFETY: the caller vouches for the sizes, and only whole warps leave, after the barrier.
     unsafe {
-        let fragments = fragments.add(place.channel * layout.fragments());
+        let fragments = fragments.add(channel * layout.fragments());
         product::warm(&tile, fragments);
-        for turn in 0..layout.warp_rows / ROWS as u32 {
-            let mut totals = Totals::default();
-            for slice in 0..layout.depth as usize {
-                if turn == 0 {
-                    thread::sync_threads();
-                    load_squares::<{ in_flight(11) }>(&source.deeper(slice), &tile);
-                }
-                if outlet.has_rows() {
-                    let row = tile.first_row + turn * ROWS as u32;
-                    totals.add(&tile, row, fragments.add(slice * layout.slice_fragments()));
-                }
-            }
-            let summary = *summaries.add(place.channel);
+        load_squares::<{ in_flight(11) }>(&Source::new(image, &search, &layout, channel), &tile);
+        let (mut outlet, mut first) = (Outlet::new(terms, &search, &tile, channel), tile.first_row);
+        while outlet.has_rows() {
+            let (totals, summary) = (Totals::new(&tile, first, fragments), *summaries.add(channel));
             for row in 0..ROWS {
                 outlet.write(core::array::from_fn(|k| {
                     let window = [totals.levels[row][k], totals.squares[row][k]];
                     summary.term(&layout, totals.products[row][k], window)
                 }));
             }
+            first += ROWS as u32;
         }
     }
 }

@@ -14,8 +14,8 @@ pub struct Complex {
 }
 
 /// The Taylor coefficients of sine and cosine, interleaved: 1 / k! with signs + + - -.
-const TAYLOR: [f64; 18] = {
-    let (mut terms, mut k) = ([1.0; 18], 1);
+const TAYLOR: [f64; 14] = {
+    let (mut terms, mut k) = ([1.0; 14], 1);
     while k < terms.len() {
         terms[k] = terms[k - 1] / k as f64 * if k % 2 == 0 { -1.0 } else { 1.0 };
         k += 1;
@@ -24,22 +24,32 @@ const TAYLOR: [f64; 18] = {
 };
 
 impl Complex {
-    /// `e^(2 pi i numerator / 2^bits)`, for `bits` from 1 to 63.
+    /// `e^(2 pi i share / 2^36)`, which is less than a sixteenth of a turn.
     #[inline(always)]
-    pub fn root(numerator: usize, bits: u32) -> Self {
-        // As a 64-bit fraction of a turn, the angle splits exactly into quarter turns and a rest.
-        let turn = (numerator as u64) << (64 - bits);
-        let quarters = turn.wrapping_add(1 << 61) >> 62;
-        let angle =
-            (turn << 2) as i64 as f64 * (core::f64::consts::FRAC_PI_2 / (1u128 << 64) as f64);
-        let (square, mut cosine, mut sine) = (angle * angle, TAYLOR[16], TAYLOR[17]);
-        for k in (0..8).rev() {
+    pub fn root(share: u32) -> Self {
+        let angle = f64::from(share) * (core::f64::consts::TAU / (1u64 << 36) as f64);
+        let (square, mut cosine, mut sine) = (angle * angle, TAYLOR[12], TAYLOR[13]);
+        for k in (0..6).rev() {
             cosine = fma(cosine, square, TAYLOR[2 * k]);
             sine = fma(sine, square, TAYLOR[2 * k + 1]);
         }
-        let near = Self { re: cosine, im: sine * angle };
-        let near = if quarters & 1 == 1 { near.quarter_turn() } else { near };
-        if quarters & 2 == 2 { Self { re: -near.re, im: -near.im } } else { near }
+        Self { re: cosine, im: sine * angle }
+    }
+
+    /// The square of a root of unity. Near 1 this form does not double the error of its magnitude.
+    #[inline(always)]
+    pub fn squared_root(self) -> Self {
+        let twice = self.im + self.im;
+        Self { re: fma(-twice, self.im, 1.0), im: twice * self.re }
+    }
+
+    /// This number plus and minus `other * root`, in six instructions.
+    #[inline(always)]
+    pub fn butterfly(self, other: Self, root: Self) -> [Self; 2] {
+        // In this order, each result can take the registers of an operand.
+        let re = fma(-other.re, root.re, fma(other.im, root.im, self.re));
+        let im = fma(-other.im, root.re, fma(-other.re, root.im, self.im));
+        [Self { re: fma(2.0, self.re, -re), im: fma(2.0, self.im, -im) }, Self { re, im }]
     }
 
     /// This number times i.

@@ -3,20 +3,27 @@
 //! A tile of the padded image is read as one long row, and the template is laid out in a row with
 //! the same strides. Their one-dimensional correlation holds the tile's windows, whatever the rank.
 //!
-//! A real row of length 2N is folded into N complex numbers, `(x[j] + i x[j + N]) e^(2 pi i j / 4N)`.
-//! A cyclic correlation of folded rows is a correlation of the real ones in which only the terms that
-//! wrap round, and belong to no window, change sign. So half-length transforms need no untangling.
+//! A real row of length 2N is folded into N complex numbers, `x[j] + i x[j + N]`, and their
+//! polynomial is evaluated at the N-th roots of i. Products of such values correlate the real rows,
+//! except that the terms which wrap round, and belong to no window, change sign. So half-length
+//! transforms need no untangling.
+//!
+//! [`measure_windows`] first finds the variance of every window. Then [`correlate`] makes one pass
+//! over each small tile, or a few over each large one, of which the first reads the image and the
+//! last writes the scores.
 
 mod complex;
-mod finish;
+mod correlate;
+mod ends;
+mod lines;
 mod passes;
 mod tiles;
-mod transforms;
 mod windows;
 
 pub use complex::Complex;
-pub use finish::{LastPass, finish_tiles};
-pub use passes::{BLOCK_POINTS, Pass};
-pub use tiles::{Findings, GATHER_ITEMS, Places, Tiling, gather};
-pub use transforms::{Way, fold_taps, fold_tiles, transform, unfold};
-pub use windows::{Lines, merge_chunks, slide};
+pub use correlate::{Inlet, Outlet, Step, correlate};
+pub use ends::{Arrays, Origin};
+pub use lines::{Cores, Lines, Reach};
+pub use passes::{BLOCK_POINTS, LEAST_POINTS, Pass};
+pub use tiles::{Group, Tiling, find_doubts};
+pub use windows::{Span, measure_windows, merge_chunks, slide};

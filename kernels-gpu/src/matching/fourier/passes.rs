@@ -1,221 +1,296 @@
-//! Power-of-two transforms in place, a few index bits in each pass over memory.
+//! Power-of-two transforms in place, some index bits in each pass over memory.
 //!
-//! The forward transform decimates in frequency and the inverse in time, so spectra stay in
-//! bit-reversed order and nothing is ever permuted. The inverse is not scaled.
+//! A level of butterflies splits a remainder modulo `X^2n - c^2` into those modulo `X^n - c` and
+//! `X^n + c`. Spectra therefore stay in bit-reversed order, and nothing is ever permuted. A thread
+//! runs a *stage* of four levels in registers. The inverse is not scaled.
 
 use super::Complex;
+use crate::block::unrolled;
 use core::f64::consts::FRAC_1_SQRT_2;
 use cuda_std::{
+    bits::{mad_wide, opaque},
     memory::{load_wide, store_wide},
     shared::dynamic_shared_mem,
     thread,
 };
 
-/// The index bits that a block holds in shared memory.
-const BLOCK_BITS: u32 = 11;
-/// The index bits that a thread holds in registers.
-const THREAD_BITS: u32 = 3;
-/// The most bits of a pass with strides. The other three keep its accesses to whole cache lines.
-const STRIDED_BITS: u32 = BLOCK_BITS - 3;
+/// The index bits that a block holds.
+const BLOCK_BITS: u32 = 12;
+/// The index bits that a thread holds.
+const THREAD_BITS: u32 = 4;
+/// The most bits of a pass with strides. The others keep its accesses together.
+const STRIDED_BITS: u32 = 10;
 
 /// The points that a block transforms. Arrays are a whole number of blocks long.
 pub const BLOCK_POINTS: usize = 1 << BLOCK_BITS;
-const THREAD_POINTS: usize = 1 << THREAD_BITS;
-pub(super) const THREADS: usize = BLOCK_POINTS / THREAD_POINTS;
-pub(super) const SHARED: usize = slot(BLOCK_POINTS as u32) * size_of::<Complex>();
+/// The points of a thread, and so of the shortest transform.
+pub const LEAST_POINTS: usize = 1 << THREAD_BITS;
+pub(super) const THREADS: usize = BLOCK_POINTS / LEAST_POINTS;
+pub(super) const SHARED: usize = BLOCK_POINTS * size_of::<Complex>();
 
-/// The butterflies on index bits `low..low + bits`.
+/// A thread's points.
+pub(super) type Points = [Complex; LEAST_POINTS];
+
+/// The butterflies on index bits `low..low + bits`, in rows of `2^length_bits` points.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Pass {
+    length_bits: u32,
     low: u32,
     bits: u32,
+    /// The low bits of a block's own index, which count neighbouring transforms.
+    column_bits: u32,
+    /// Whether the blocks take the array from its end.
+    is_backwards: bool,
+}
+
+/// Where a thread's points lie in their array, during one stage. They are all in one row.
+#[derive(Clone, Copy)]
+pub(super) struct Seats {
+    /// The index of the first.
+    pub first: usize,
+    /// They are `2^spacing` apart.
+    pub spacing: u32,
+}
+
+impl Seats {
+    /// Where point `k` lies, given where the array starts.
+    #[inline(always)]
+    pub fn address(self, array: *const Complex, k: usize) -> *mut Complex {
+        let (first, bytes) = (array.wrapping_add(self.first).cast_mut(), k * size_of::<Complex>());
+        first.with_addr(mad_wide(1 << self.spacing, bytes as i32, first.addr() as i64) as usize)
+    }
 }
 
 impl Pass {
-    /// A pass without butterflies, for folding a row that needs no outer pass.
-    pub const NONE: Self = Self { low: 0, bits: 0 };
+    /// Stands for no pass.
+    pub const NONE: Self =
+        Self { length_bits: 0, low: 0, bits: 0, column_bits: 0, is_backwards: false };
 
-    /// The pass over neighbouring points, last of the forward transform of `2^length_bits` points.
-    pub fn inner(length_bits: u32) -> Self {
-        // A pass with strides needs at least a thread's bits.
-        let bits = if length_bits > BLOCK_BITS {
-            BLOCK_BITS.min(length_bits - THREAD_BITS)
-        } else {
-            length_bits
-        };
-        Self { low: 0, bits }
-    }
-
-    /// The passes before [`inner`](Self::inner), in their order.
-    pub fn outer(length_bits: u32) -> impl Iterator<Item = Self> {
-        let inner = Self::inner(length_bits).bits;
-        let bits = length_bits - inner;
-        let count = bits.div_ceil(STRIDED_BITS);
-        (0..count).rev().map(move |pass| {
-            let (low, high) = (bits * pass / count, bits * (pass + 1) / count);
-            Self { low: inner + low, bits: high - low }
+    /// The passes of a forward transform of `length` points, from [`LEAST_POINTS`] to 2^29.
+    pub fn all(length: usize) -> impl Iterator<Item = Self> + Clone {
+        let length_bits = length.ilog2();
+        let mut high = length_bits;
+        core::iter::from_fn(move || {
+            // Whole stages, unless a bit or two more save a pass.
+            let bits = match high.saturating_sub(BLOCK_BITS) {
+                0 => high,
+                rest @ ..=STRIDED_BITS if rest > 2 * THREAD_BITS => rest,
+                ..=THREAD_BITS => THREAD_BITS,
+                _ => 2 * THREAD_BITS,
+            };
+            high -= bits;
+            let column_bits = if high == 0 { 0 } else { BLOCK_BITS - bits };
+            (bits > 0).then_some(Self {
+                length_bits,
+                low: high,
+                bits,
+                column_bits,
+                is_backwards: false,
+            })
         })
     }
 
-    /// The low bits of a block's own index, which count neighbouring transforms.
-    #[inline(always)]
-    fn column_bits(self) -> u32 {
-        if self.low == 0 { 0 } else { BLOCK_BITS - self.bits }
+    /// The same pass, with the blocks in reverse order.
+    pub fn backwards(self) -> Self {
+        Self { is_backwards: true, ..self }
     }
 
-    /// The index in the array of this block's point `local`.
+    /// This block's number in the array.
     #[inline(always)]
-    fn global(self, local: u32) -> usize {
-        let (block, columns) = (thread::block_idx_x() as usize, self.column_bits());
-        let between = self.low - columns;
+    fn block(self) -> usize {
+        let block = thread::block_idx_x();
+        (if self.is_backwards { thread::grid_dim_x() - 1 - block } else { block }) as usize
+    }
+
+    /// Whether this is not [`NONE`](Self::NONE).
+    #[inline(always)]
+    pub(super) fn is_some(self) -> bool {
+        self.bits > 0
+    }
+
+    /// The points in a row.
+    #[inline(always)]
+    pub(super) fn length(self) -> u32 {
+        1 << self.length_bits
+    }
+
+    /// The row of a point, and its index there.
+    #[inline(always)]
+    pub(super) fn split(self, point: usize) -> (usize, u32) {
+        (point >> self.length_bits, point as u32 & (self.length() - 1))
+    }
+
+    #[inline(always)]
+    fn stages(self) -> u32 {
+        self.bits.div_ceil(THREAD_BITS)
+    }
+
+    /// This thread's first point within the block during `stage`, and the bits of their spacing.
+    #[inline(always)]
+    fn local(self, stage: u32) -> (u32, u32) {
+        let shift = self.column_bits + self.bits.saturating_sub(THREAD_BITS * (stage + 1));
+        let thread = thread::thread_idx_x();
+        ((thread >> shift) << (shift + THREAD_BITS) | thread & ((1 << shift) - 1), shift)
+    }
+
+    #[inline(always)]
+    fn seats(self, stage: u32) -> Seats {
+        let (block, columns) = (self.block(), self.column_bits);
+        let ((local, shift), between) = (self.local(stage), self.low - columns);
         let start = (block >> between) << (between + BLOCK_BITS)
             | (block & ((1 << between) - 1)) << columns;
-        start | ((local >> columns) as usize) << self.low | (local & ((1 << columns) - 1)) as usize
+        let (row, column) = (local >> columns, local & ((1 << columns) - 1));
+        Seats { first: start | (row << self.low | column) as usize, spacing: between + shift }
+    }
+
+    /// The seats before a forward pass, and after an inverse one.
+    #[inline(always)]
+    pub(super) fn outer_seats(self) -> Seats {
+        self.seats(0)
+    }
+
+    /// The seats after a forward pass, and before an inverse one.
+    #[inline(always)]
+    pub(super) fn inner_seats(self) -> Seats {
+        self.seats(self.stages() - 1)
+    }
+
+    /// Where this thread's points lie in a filter, which keeps the order in which lanes read it.
+    #[inline(always)]
+    pub(super) fn filter_seats(self) -> Seats {
+        let block = self.split(self.block() * BLOCK_POINTS).1;
+        Seats { first: (block + thread::thread_idx_x()) as usize, spacing: THREADS.ilog2() }
+    }
+
+    /// Runs the pass on this thread's points.
+    ///
+    /// # Safety
+    /// All threads make the call, and nothing else uses their [`SHARED`] bytes.
+    #[inline(always)]
+    pub(super) unsafe fn run<const INVERSE: bool>(self, shared: Exchange, points: &mut Points) {
+        let mut stage = if INVERSE { self.stages() - 1 } else { 0 };
+        loop {
+            let skipped = (THREAD_BITS * (stage + 1)).saturating_sub(self.bits);
+            butterflies::<INVERSE>(points, self.root(stage), skipped);
+            let next = opaque(if INVERSE { stage.wrapping_sub(1) } else { stage + 1 });
+            if next >= self.stages() {
+                break;
+            }
+            // SAFETY: the caller's conditions.
+            unsafe { shared.trade(points, self.local(stage), self.local(next)) };
+            stage = next;
+        }
+    }
+
+    /// The root of this thread's first butterfly in the last level of `stage`.
+    #[inline(always)]
+    fn root(self, stage: u32) -> Complex {
+        let Seats { first, spacing } = self.seats(stage);
+        let node = self.split(first).1 >> (spacing + THREAD_BITS);
+        let depth = self.length_bits - spacing - THREAD_BITS;
+        // The first modulus is `X^N - i`: a quarter turn, which each level above has halved.
+        Complex::root(node.reverse_bits() | 1 << (30 - depth))
     }
 }
 
-/// Where point `local` lies in shared memory. The gaps spread small strides over the banks.
-///
-/// The slots of two numbers with no bit in common add up to that of their sum.
+/// Runs the levels of a stage but the first `skipped`, given the first root of its last.
 #[inline(always)]
-const fn slot(local: u32) -> usize {
-    (local + local / 8) as usize
-}
-
-/// Runs the lowest `stages` of the three radix-2 stages on eight points, given the widest one's root.
-#[inline(always)]
-fn butterflies<const INVERSE: bool>(
-    points: &mut [Complex; THREAD_POINTS],
-    root: Complex,
-    stages: u32,
-) {
-    let (eighth, square) = (root * Complex { re: FRAC_1_SQRT_2, im: FRAC_1_SQRT_2 }, root * root);
-    let roots = [
-        square * square,
-        square,
-        square.quarter_turn(),
-        root,
-        eighth,
-        root.quarter_turn(),
-        eighth.quarter_turn(),
+fn butterflies<const INVERSE: bool>(points: &mut Points, root: Complex, skipped: u32) {
+    const COSINE: f64 = 0.923_879_532_511_286_7;
+    const SINE: f64 = 0.382_683_432_365_089_8;
+    /// An eighth, a sixteenth and three sixteenths of a turn.
+    const TURNS: [Complex; 3] = [
+        Complex { re: FRAC_1_SQRT_2, im: FRAC_1_SQRT_2 },
+        Complex { re: COSINE, im: SINE },
+        Complex { re: SINE, im: COSINE },
     ];
-    for turn in 0..THREAD_BITS {
-        let stage = if INVERSE { turn } else { THREAD_BITS - 1 - turn };
-        if stage >= stages {
-            continue;
-        }
-        let half = 1 << stage;
-        for pair in 0..THREAD_POINTS / 2 {
-            let (first, root) =
-                (pair / half * 2 * half + pair % half, roots[half - 1 + pair % half]);
-            let (a, b) = (points[first], points[first + half]);
-            [points[first], points[first + half]] = match INVERSE {
-                true => [a + b * root, a - b * root],
-                false => [a + b, (a - b) * root.conjugate()],
-            };
-        }
+    const LEVELS: usize = THREAD_BITS as usize;
+    let mut firsts = [root; LEVELS];
+    for level in (1..LEVELS).rev() {
+        firsts[level - 1] = firsts[level].squared_root();
     }
+    unrolled(
+        LEVELS,
+        #[inline(always)]
+        |turn| {
+            let level = if INVERSE { LEVELS - 1 - turn } else { turn };
+            if level < LEVELS - 1 && (level as u32) < skipped {
+                return;
+            }
+            let half = LEAST_POINTS >> (level + 1);
+            for pair in 0..LEAST_POINTS / 2 {
+                let (node, first) = (pair / half, pair / half * 2 * half + pair % half);
+                let root =
+                    if node < 2 { firsts[level] } else { firsts[level] * TURNS[node / 2 - 1] };
+                let root = if node % 2 == 1 { root.quarter_turn() } else { root };
+                let (a, b) = (points[first], points[first + half]);
+                [points[first], points[first + half]] = match INVERSE {
+                    true => [a + b, (a - b) * root.conjugate()],
+                    false => a.butterfly(b, root),
+                };
+            }
+        },
+    );
 }
 
-/// A block's points in shared memory, during a pass.
-///
-/// The unsafe methods share one condition: all threads make the same calls, starting with `load`.
-pub(super) struct Block {
-    shared: *mut Complex,
-    pass: Pass,
-}
+/// The shared memory through which threads trade points between stages.
+#[derive(Clone, Copy)]
+pub(super) struct Exchange(*mut u8);
 
-impl Block {
+impl Exchange {
     #[inline(always)]
-    pub fn new(pass: Pass) -> Self {
-        Self { shared: dynamic_shared_mem(), pass }
+    pub fn new() -> Self {
+        Self(dynamic_shared_mem())
     }
 
-    /// The index in the array of this thread's point `k`. Its points share a column, so they are evenly spaced.
-    #[inline(always)]
-    fn point(&self, k: usize) -> usize {
-        self.pass.global(thread::thread_idx_x())
-            + k * ((THREADS >> self.pass.column_bits()) << self.pass.low)
-    }
-
-    /// The place in shared memory of this thread's point `k`.
-    #[inline(always)]
-    fn own(&self, k: usize) -> *mut Complex {
-        self.shared.wrapping_add(slot(thread::thread_idx_x()) + slot((k * THREADS) as u32))
-    }
-
-    /// Takes in the points, given their indices in the array.
+    /// Frees the registers of this thread's points, and gives a reader of point `k`'s real part, as
+    /// half 0, or its imaginary one.
     ///
     /// # Safety
-    /// See [`Block`].
+    /// All threads make the call, and trade no more.
     #[inline(always)]
-    pub unsafe fn load(&self, value: impl Fn(usize) -> Complex) {
-        let mut values = [Complex::default(); THREAD_POINTS];
-        for k in 0..THREAD_POINTS {
-            values[k] = value(self.point(k));
-        }
-        for k in 0..THREAD_POINTS {
-            // SAFETY: the place is this thread's.
-            unsafe { store_wide(self.own(k), values[k]) };
-        }
+    pub unsafe fn park(self, points: Points) -> impl Fn(u32, usize) -> f64 {
+        let own = self.0.cast::<f64>().wrapping_add(thread::thread_idx_x() as usize);
+        let slot =
+            move |half: u32, k: usize| own.wrapping_add(half as usize * BLOCK_POINTS + k * THREADS);
         thread::sync_threads();
-    }
-
-    /// Multiplies each point by its factor.
-    ///
-    /// # Safety
-    /// See [`Block`].
-    #[inline(always)]
-    pub unsafe fn multiply(&self, factor: impl Fn(usize) -> Complex) {
-        let factors: [Complex; THREAD_POINTS] = core::array::from_fn(|k| factor(self.point(k)));
-        for k in 0..THREAD_POINTS {
-            // SAFETY: the place is this thread's.
-            unsafe { store_wide(self.own(k), load_wide(self.own(k)) * factors[k]) };
-        }
-        thread::sync_threads();
-    }
-
-    /// Hands out the points.
-    ///
-    /// # Safety
-    /// See [`Block`].
-    #[inline(always)]
-    pub unsafe fn store(&self, put: impl Fn(usize, Complex)) {
-        for k in 0..THREAD_POINTS {
-            // SAFETY: the place is this thread's.
-            put(self.point(k), unsafe { load_wide(self.own(k)) });
+        // SAFETY: past the barrier, these slots are this thread's.
+        unsafe {
+            for k in 0..LEAST_POINTS {
+                (*slot(0, k), *slot(1, k)) = (points[k].re, points[k].im);
+            }
+            move |half, k| *slot(half, k)
         }
     }
 
-    /// Runs the pass, three bits between barriers.
+    /// Gives up the points in one `local` place, and takes those in another.
     ///
     /// # Safety
-    /// See [`Block`].
+    /// All threads make the call, each giving up the place that it took last.
     #[inline(always)]
-    pub unsafe fn steps<const INVERSE: bool>(&self) {
-        let Self { shared, pass } = *self;
-        let (count, thread) = (pass.bits.div_ceil(THREAD_BITS), thread::thread_idx_x());
-        for turn in 0..count {
-            let from_top = if INVERSE { count - 1 - turn } else { turn };
-            let high = pass.bits - from_top * THREAD_BITS;
-            let low = high.saturating_sub(THREAD_BITS);
-            let (shift, global_shift) = (pass.column_bits() + low, pass.low + low);
-            let first = (thread >> shift) << (shift + THREAD_BITS) | thread & ((1 << shift) - 1);
-            let root = Complex::root(
-                pass.global(first) & ((1 << global_shift) - 1),
-                global_shift + THREAD_BITS,
-            );
-            // SAFETY: the eight points are in the block, and this thread's alone until the barrier.
-            unsafe {
-                let place = |k: usize| shared.add(slot(first) + slot((k as u32) << shift));
-                let mut points = core::array::from_fn(|k| load_wide(place(k)));
-                butterflies::<INVERSE>(&mut points, root, high - low);
-                for k in 0..THREAD_POINTS {
-                    store_wide(place(k), points[k]);
-                }
+    unsafe fn trade(self, points: &mut Points, given: (u32, u32), taken: (u32, u32)) {
+        // This spreads any spacing over the banks, and is linear in the bits of a place.
+        let bytes = |local: u32| (local ^ local >> THREAD_BITS & 7) * size_of::<Complex>() as u32;
+        let slots = |(first, shift): (u32, u32)| {
+            let flips = [0, 1, 2, 3].map(|bit| opaque(bytes(1 << (shift + bit))));
+            let mut slots = [opaque(bytes(first)); LEAST_POINTS];
+            for k in 1..LEAST_POINTS {
+                slots[k] = slots[k & (k - 1)] ^ flips[k.trailing_zeros() as usize];
+            }
+            move |k: usize| self.0.wrapping_add(slots[k] as usize).cast::<Complex>()
+        };
+        // SAFETY: each point of the block has a slot, and a barrier parts its writer from its reader.
+        unsafe {
+            let slot = slots(given);
+            for k in 0..LEAST_POINTS {
+                store_wide(slot(k), points[k]);
             }
             thread::sync_threads();
+            let slot = slots(taken);
+            for k in 0..LEAST_POINTS {
+                points[k] = load_wide(slot(k));
+            }
         }
     }
 }

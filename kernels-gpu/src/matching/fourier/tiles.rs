@@ -1,24 +1,20 @@
-//! Splitting a search into tiles, and copying them out of the padded image.
+//! Splitting a search into tiles.
 
-use crate::{
-    Pixel,
-    block::reduce,
-    matching::{
-        THREADS,
-        doubt::Doubt,
-        range::Range,
-        search::{Search, unflatten, volume},
-    },
+use super::{Arrays, LEAST_POINTS};
+use crate::matching::{
+    THREADS,
+    range::Range,
+    search::{Search, unflatten},
+    variance::Variance,
+    weighing::Weighing,
 };
 use cuda_std::{
-    atomic::atomic_fetch_max_relaxed_u32_device, kernel, shared::dynamic_shared_mem, thread,
-    warp::WARP_SIZE,
+    atomic::{atomic_fetch_max_relaxed_u32_device, atomic_load_relaxed_32_device},
+    bits::opaque,
+    kernel,
+    memory::assume_global,
+    thread,
 };
-
-/// The pixels that a thread of [`gather`] copies.
-pub const GATHER_ITEMS: usize = 8;
-
-const WARPS: usize = THREADS / WARP_SIZE as usize;
 
 /// How the windows of each frame are split into tiles. Tiles are numbered on through the frames.
 #[derive(Clone, Copy, Debug)]
@@ -38,104 +34,90 @@ impl Tiling {
     /// The frame of a tile, and its first window.
     #[inline(always)]
     pub fn origin(&self, tile: usize) -> (usize, [usize; 3]) {
-        let at = unflatten(self.counts, tile % volume(self.counts));
-        (tile / volume(self.counts), core::array::from_fn(|axis| at[axis] * self.windows[axis]))
+        let (band, x) = (tile / self.counts[2], tile % self.counts[2]);
+        let (frame, z, y) = match self.counts[0] {
+            1 => (band / self.counts[1], 0, band % self.counts[1]),
+            _ => unflatten([0, self.counts[0], self.counts[1]], band).into(),
+        };
+        (frame, [z * self.windows[0], y * self.windows[1], x * self.windows[2]])
     }
 }
 
-/// What one try finds out about a tile. It starts as zeros.
-#[derive(Clone, Copy, Debug, bytemuck::Zeroable, bytemuck::Pod)]
-#[repr(C)]
-pub struct Findings {
-    /// The range of its pixels.
-    pub range: Range,
-    /// Its unsettled windows.
-    pub doubt: Doubt,
-}
-
-/// [`unflatten`] for one box, by multiplication. An index times a side must fit 64 bits.
+/// The tiles of one launch.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Places {
-    sides: [usize; 3],
-    reciprocals: [u64; 3],
+pub struct Group {
+    pub(super) search: Search,
+    pub(super) tiling: Tiling,
+    /// How far a thread's pixels lie from one to the next, along each axis.
+    pace: [u32; 3],
+    /// The number of the first tile.
+    pub(super) first: usize,
+    /// The number of tiles.
+    pub count: usize,
 }
 
-impl Places {
-    /// The places of a box.
-    pub fn new(sides: [usize; 3]) -> Self {
-        Self { sides, reciprocals: sides.map(|side| u64::MAX / side as u64) }
+impl Group {
+    /// `count` tiles from `first` on. A tile has fewer than 2^31 pixels.
+    pub fn new(search: Search, tiling: Tiling, first: usize, count: usize) -> Self {
+        let pace = unflatten(tiling.pixels, tiling.length / LEAST_POINTS).map(|pace| pace as u32);
+        Self { search, tiling, pace, first, count }
     }
 
-    /// The place of `index`. One past the box gives a z past it.
+    /// Gives the places of a thread's pixels in their tile, from that at `index` on. Those past the
+    /// tile have a z past it.
     #[inline(always)]
-    pub(super) fn of(&self, index: usize) -> [usize; 3] {
-        let split = |value: usize, axis: usize| {
-            let quotient = ((u128::from(value as u64 + 1) * u128::from(self.reciprocals[axis]))
-                >> 64) as usize;
-            (quotient, value - quotient * self.sides[axis])
-        };
-        let (row, x) = split(index, 2);
-        let (z, y) = split(row, 1);
-        [z, y, x]
+    pub(super) fn walk(&self, index: u32) -> impl FnMut() -> [u32; 3] {
+        let [_, height, width] = self.tiling.pixels.map(|side| side as u32);
+        let mut next = [index / width / height, index / width % height, index % width];
+        // Each place goes back a whole side, and takes that back if it then turns out negative.
+        let [dz, dy, dx] = self.pace;
+        let [dz, dy, dx] =
+            [dz + 1, (dy + 1).wrapping_sub(height), dx.wrapping_sub(width)].map(opaque);
+        move || {
+            let place = next;
+            let x = place[2].wrapping_add(dx);
+            let y = place[1].wrapping_add(dy).wrapping_add_signed(x as i32 >> 31);
+            let z = (place[0] + dz).wrapping_add_signed(y as i32 >> 31);
+            next = [z, y.min(y.wrapping_add(height)), x.min(x.wrapping_add(width))];
+            place
+        }
     }
 }
 
-/// Copies the tiles from `first` on, which are the grid's y, and finds the range of each.
+/// Widens each tile's range of `doubts` to hold the pixels of its unsettled windows, and marks the
+/// variances of the others as done.
 ///
 /// # Safety
-/// `image` starts at the channel and has the size of `search`, and `places` are a tile's pixels.
-/// `tiles` has room for those tiles, and `findings` holds zeros for each. `before` is null, or holds
-/// the findings of the try before, to whose doubts the pixels are narrowed.
-#[kernel(threads = THREADS, shared = 2 * WARPS * size_of::<u32>(), each(T = [u8, u16, f32]))]
-#[allow(clippy::too_many_arguments)]
-pub unsafe fn gather<T: Pixel>(
-    image: *const T,
+/// The `arrays` are those of a try at all tiles of `search`. `doubts` starts as zeros for each.
+#[kernel(threads = THREADS)]
+pub unsafe fn find_doubts(
     search: Search,
     tiling: Tiling,
-    places: Places,
-    first: usize,
-    tiles: *mut f32,
-    before: *const Findings,
-    findings: *mut Findings,
+    arrays: Arrays,
+    weighing: Weighing,
+    doubts: *mut Range,
 ) {
-    let (scratch, thread) = (dynamic_shared_mem::<u32>(), thread::thread_idx_x() as usize);
-    let (tile, size) = (thread::block_idx_y() as usize, volume(tiling.pixels));
-    let (frame, origin) = tiling.origin(first + tile);
-    let (lane, warp) = (thread % WARP_SIZE as usize, thread::index_x() / WARP_SIZE as usize);
-    let index = |item: usize| (warp * GATHER_ITEMS + item) * WARP_SIZE as usize + lane;
-    // SAFETY: `search` keeps every place inside the frame, and no thread leaves early.
+    let window = thread::index_x();
+    // SAFETY: the caller vouches for the sizes.
     unsafe {
-        let locate = |item: usize| {
-            let [z, y, x] = places.of(index(item).min(size - 1));
-            (image.add(search.row(frame, origin[0] + z, origin[1] + y)), x)
-        };
-        let read =
-            |(row, x): (*const T, usize)| row.add(search.column(origin[2] + x)).read().to_f32();
-        let ((row, x), along) = (locate(0), |item: usize| item * WARP_SIZE as usize);
-        // Finding a row takes longer than copying from it, and wide tiles seldom need a second.
-        let mut pixels: [f32; GATHER_ITEMS] = match x + along(GATHER_ITEMS - 1) < tiling.pixels[2] {
-            true => core::array::from_fn(|item| read((row, x + along(item)))),
-            false => core::array::from_fn(|item| read(locate(item))),
-        };
-        if !before.is_null() {
-            let doubt = (*before.add(tile)).doubt;
-            pixels = pixels.map(|pixel| doubt.narrow(pixel));
+        assume_global(arrays.variances);
+        if window >= search.windows() {
+            return;
+        } else if !arrays.terms.is_unsettled(window) {
+            return arrays.variances.add(window).write(Variance::DONE);
         }
-        let mut range = Range::default();
-        for item in 0..GATHER_ITEMS {
-            range = range.join(Range::of(pixels[item]));
-            if index(item) < size {
-                *tiles.add(tile * size + index(item)) = pixels[item];
-            }
-        }
+        let (frame, at) = search.locate(window);
+        let tile = (0..3)
+            .fold(frame, |tile, axis| tile * tiling.counts[axis] + at[axis] / tiling.windows[axis]);
+        let heaviest = core::array::from_fn(|axis| at[axis] + weighing.heaviest[axis]);
+        let variance = *arrays.variances.add(window);
+        let doubt = weighing.doubt(arrays.image.pixel(search.pixel(frame, heaviest)), variance);
         for end in 0..2 {
-            let key = reduce(range.keys[end], THREADS, scratch.add(end * WARPS), u32::max);
-            if thread == 0 {
-                atomic_fetch_max_relaxed_u32_device(
-                    &raw mut (*findings.add(tile)).range.keys[end],
-                    key,
-                );
+            // Few windows widen the range, and reading it is far quicker.
+            let key = &raw mut (*doubts.add(tile)).keys[end];
+            if atomic_load_relaxed_32_device(key) < doubt.values.keys[end] {
+                atomic_fetch_max_relaxed_u32_device(key, doubt.values.keys[end]);
             }
         }
     }
