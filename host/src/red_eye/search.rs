@@ -163,6 +163,7 @@ impl Plan {
         let all = [0, 1].map(|axis| {
             all[axis].start / cell * cell..all[axis].end.next_multiple_of(cell).min(sides[axis])
         });
+        // The pyramid takes no share of the progress.
         let device = Device::from(match photo.backend() {
             Backend::Cpu(cpu) => Backend::Cpu(cpu.unwatched()),
             gpu => gpu.stage(0, usize::MAX),

@@ -10,7 +10,7 @@ use cuda_std::{
 };
 
 /// The threads in a block that selects.
-pub const SELECT_THREADS: usize = 512;
+pub(crate) const SELECT_THREADS: usize = 512;
 
 /// The bits that one round of selection settles.
 pub(crate) const BUCKET_BITS: u32 = 11;

@@ -82,15 +82,14 @@ impl Column {
         self.start.cast::<T>().wrapping_add(index)
     }
 
-    /// Has the warp start to bring `elements`, or their first 32 lines, into the L2 cache.
+    /// Has the warp start to bring the first `len` elements, up to 32 lines, into the L2 cache.
     ///
     /// # Safety
-    /// They are inside the column, and in its first 4 GB.
+    /// They are inside the column.
     #[inline(always)]
-    pub(super) unsafe fn prefetch_in_warp(self, elements: Range<usize>) {
-        let [start, end] = [elements.start, elements.end].map(|at| at as u32 * self.bytes as u32);
-        let byte = start + lane_id() * LINE as u32;
-        if byte < end {
+    pub(super) unsafe fn prefetch_in_warp(self, len: u32) {
+        let byte = lane_id() * LINE as u32;
+        if byte < len * self.bytes as u32 {
             // SAFETY: the byte is inside the column.
             unsafe { prefetch(self.at::<u8>(byte as usize)) };
         }
@@ -177,6 +176,19 @@ impl Column {
         )
     }
 
+    /// Reads the elements at `indices`, for which `W` is the smallest word.
+    ///
+    /// # Safety
+    /// They are inside the column.
+    #[inline(always)]
+    pub(super) unsafe fn gather<W: Word, const N: usize>(self, indices: [u32; N]) -> [W; N] {
+        self.specialise::<W, _>(
+            #[inline(always)]
+            // SAFETY: as the caller says.
+            |column| from_fn(|turn| unsafe { column.get(indices[turn] as usize) }),
+        )
+    }
+
     /// The indices that [`rows`](Self::rows) reads from.
     #[inline(always)]
     fn row_indices<W: Word, const N: usize>(first: usize) -> [W; N] {
@@ -197,29 +209,6 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// At most `len` of the keys, from `start` on.
-    #[inline(always)]
-    pub(super) fn part(self, start: usize, len: u32) -> Self {
-        let left = u32::try_from(self.len.saturating_sub(start)).unwrap_or(len);
-        Self { column: self.column.skip(start), len: left.min(len) as usize, ..self }
-    }
-
-    /// The ordinals of the keys at `indices`.
-    ///
-    /// # Safety
-    /// The column has those keys, for which `K` is the word.
-    #[inline(always)]
-    pub(super) unsafe fn ordinals_at<K: KeyWord, const N: usize>(
-        self,
-        indices: [u32; N],
-    ) -> [K; N] {
-        self.order.ordinals(self.column.specialise::<K, _>(
-            #[inline(always)]
-            // SAFETY: as the caller says.
-            |column| from_fn(|turn| unsafe { column.get(indices[turn] as usize) }),
-        ))
-    }
-
     /// The ordinals of [`Column::rows`], padded with the greatest.
     ///
     /// # Safety

@@ -37,8 +37,13 @@ pub const fn copies<T>() -> usize {
 /// The keys that a thread reads or writes at once.
 type Packet = [u32; 4];
 
-/// The packets that a thread has in flight, or writes.
-pub const PACKETS: usize = 4;
+/// The packets that a counting thread has in flight.
+const PACKETS: usize = 4;
+
+/// The packets that a thread writes. Among 16-bit keys that are far apart, each is a long search.
+pub const fn packets_written<T>() -> usize {
+    if size_of::<T>() == 1 { 4 } else { 2 }
+}
 
 /// The start of shared memory. The counters follow it.
 type Scratch = [[u32; LANES]; 2];
@@ -131,15 +136,15 @@ unsafe fn is_past<T>(ends: *const u32, ordinal: u32, at: u32) -> bool {
 ///
 /// # Safety
 /// [`count_ordinals`] has filled `ends` from `len` keys. `out` is aligned to 16 bytes and has room for
-/// them, and there is a thread for every [`PACKETS`] packets.
+/// them, and there is a thread for every [`packets_written`].
 #[kernel(threads = 256, each(T = [u8, u16]))]
 pub unsafe fn write_runs<T: Pixel>(ends: *const u32, len: usize, order: Order, out: *mut T) {
     let (row, flip) = (LANES * packet_len::<T>(), order.ordinal(0_u32));
-    let first = index_x() / LANES * PACKETS * row;
+    let first = index_x() / LANES * packets_written::<T>() * row;
     if first >= len {
         return;
     }
-    let last = len.min(first + PACKETS * row) - 1;
+    let last = len.min(first + packets_written::<T>() * row) - 1;
     // SAFETY: every lane takes part in the votes, and only indices below `len` are written.
     unsafe {
         // The warp finds the ordinals of its first and last keys, with a guess from each lane.

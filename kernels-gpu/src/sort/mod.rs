@@ -8,12 +8,13 @@
 //! | Top-k, small `k` | [`tree`], then [`few`] |
 //! | Top-k, any `k` | [`many`], then a sort of the `k` |
 
-pub mod buckets;
+pub(crate) mod buckets;
 mod column;
 pub mod counting;
 mod digits;
 mod entry;
 pub mod few;
+pub mod limit;
 pub mod many;
 mod order;
 pub mod resident;

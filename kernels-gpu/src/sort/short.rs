@@ -70,7 +70,7 @@ impl<K: KeyWord> Span<K> {
             sample_index(keys.len, block.min(grid_dim_x() - 1))
         });
         // SAFETY: there are no more blocks than keys, so no share is empty.
-        let ordinals = unsafe { keys.ordinals_at::<K, _>(indices) };
+        let ordinals = keys.order.ordinals(unsafe { keys.column.gather::<K, _>(indices) });
         let sample = |turn: usize| Entry { ordinal: ordinals[turn], index: indices[turn] };
         let (own, mut has_earlier) = (sample(OTHERS), false);
         let mut high = Entry { ordinal: K::MAX, index: keys.len as u32 };
@@ -176,14 +176,14 @@ pub unsafe fn sort_short<K: KeyWord>(keys: Keys, values: Column, wanted: u32, ou
     // SAFETY: all threads see the same spans and counts. The spans of the blocks do not overlap and
     // entries differ, so each rank has one writer.
     unsafe {
+        let bits = keys.column.gather(from_fn(|item| item_index(item).min(keys.len as u32 - 1)));
         if thread < WARP_SIZE {
             let span = Span::own(keys);
             if thread == 0 {
                 ((*shared).span, (*shared).before, (*shared).count) = (span, 0, 0);
             }
         }
-        let indices = from_fn(|item| item_index(item).min(keys.len as u32 - 1));
-        let ordinals: [K; ITEMS] = keys.ordinals_at(indices);
+        let ordinals = keys.order.ordinals::<K, ITEMS>(bits);
         let list = (&raw const (*shared).lists).cast::<Entry<K>>();
         let listed = |slot: u32| {
             let index = (*list.add(slot as usize)).index;

@@ -221,7 +221,7 @@ fn selects_from_every_level(device: &Device) -> Result<()> {
     check_top_k(device, F32, 64 * 8192 + 1, Pattern::Random, &[40, 128], true)
 }
 
-/// With ties or a large `k`, more keys pass the first limit than a GPU can hold.
+/// Ties may straddle the first limit, and with a large `k` more keys pass it than a warp can hold.
 fn selects_many_from_long_keys(device: &Device) -> Result<()> {
     let len = multiprocessors(device) * 32_768 + 33;
     for (dtype, pattern) in [
@@ -229,19 +229,20 @@ fn selects_many_from_long_keys(device: &Device) -> Result<()> {
         (U8, Pattern::Random),
         (F64, Pattern::Extremes),
         (I32, Pattern::Constant),
+        (U16, Pattern::Extremes),
     ] {
-        check_top_k(device, dtype, len, pattern, &[129, len / 128], true)?;
+        check_top_k(device, dtype, len, pattern, &[129, len / 5], true)?;
     }
-    check_top_k(device, I32, len, Pattern::Random, &[200, len / 128 + 1, long(device)], false)
+    check_top_k(device, I32, len, Pattern::Random, &[200, long(device)], false)
 }
 
-/// The best keys lie just where a GPU samples, at multiples of the golden ratio.
+/// The best keys lie just where a GPU samples: at a multiple of the golden ratio in each of 512 strata.
 fn selects_past_a_misleading_sample(device: &Device) -> Result<()> {
     let len = 2 * SHORT;
     let mut input = Array1::from_shape_fn(len, |index| (index * 7919 % 10_007) as u32);
-    for multiple in 0..512 {
-        let place = (f64::from(multiple) * (5_f64.sqrt() - 1.0) / 2.0).fract() * len as f64;
-        input[place as usize] = u32::MAX - multiple;
+    for stratum in 0..512 {
+        let fraction = (f64::from(stratum) * (5_f64.sqrt() - 1.0) / 2.0).fract();
+        input[((f64::from(stratum) + fraction) * len as f64 / 512.0) as usize] = u32::MAX - stratum;
     }
     require_top_k(device, &input.into(), &[300, 1000], true)
 }

@@ -8,7 +8,7 @@ use crate::{
 use kernels_gpu::sort::{
     Column, Keys,
     counting::{
-        COUNTING_THREADS, PACKETS, copies, count_ordinals, ordinals, packet_len, write_runs,
+        COUNTING_THREADS, copies, count_ordinals, ordinals, packet_len, packets_written, write_runs,
     },
 };
 
@@ -40,7 +40,7 @@ unsafe fn run<T: Pixel + Into<u32>>(gpu: &Gpu, keys: Keys, out: Column) -> Resul
         let grid = Grid::from([columns, rows]).shared(bins * bin_bytes);
         let keys = column.start::<T>().cast_const();
         gpu.launch(count, grid, (keys, len, order, bins as u32, ends.as_mut_ptr()))?;
-        let blocks = packets.div_ceil(PACKETS * write.threads as usize);
+        let blocks = packets.div_ceil(packets_written::<T>() * write.threads as usize);
         gpu.launch(write, blocks, (ends.as_ptr(), len, order, out.start()))
     }
 }

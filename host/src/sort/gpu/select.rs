@@ -5,18 +5,15 @@ use crate::{
     Result,
     device::{Gpu, Grid},
 };
-use cuda_std::warp::WARP_SIZE;
 use kernels_gpu::sort::{
     Column, KeyWord, Keys, Pairs,
-    buckets::SELECT_THREADS,
     few::{FEW, TOP_LEN, select_few},
-    many::{MOST_BLOCKS, MOST_SPARE, Selection, Tally, select_many},
+    limit::{STRATA, Sample},
+    many::{MOST_BLOCKS, MOST_SPARE, Selection, Tally, WARPS, select_many},
     short::SHORT,
-    sieve::{BATCH, Held},
+    sieve::{BATCH, Held, PIECES, Shares},
     tree::{Tree, grow_tree, level_len, upper_len},
 };
-
-const WARPS: usize = SELECT_THREADS / WARP_SIZE as usize;
 
 /// The shared memory that the driver keeps for each block.
 const RESERVED_BYTES: usize = 1024;
@@ -73,9 +70,10 @@ unsafe fn many<K: KeyWord>(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Resul
     let index_bytes = if u32::try_from(keys.len).is_ok() { 4 } else { 8 };
     let found = Scratch::new(gpu, k + spare, keys.column.bytes())?;
     let indices = Scratch::new(gpu, k + spare, index_bytes)?;
-    let (grid, selection) = plan::<K>(gpu, keys.len, k, spare)?;
+    let ((grid, shares), sample) = (share::<K>(gpu, keys.len, k)?, sample(keys.len, k));
+    let selection = Selection { k: k as u64, spare: spare as u32, shares, sample };
     let mut tally = gpu.zeroed::<Tally>(1)?;
-    // SAFETY: the plan meets the kernel's conditions, and both columns have room for the spare keys.
+    // SAFETY: the shares meet the kernel's conditions, and both columns have room for the spare keys.
     unsafe {
         let unsorted = Pairs { keys: found.column, values: indices.column };
         gpu.launch(select_many::<K>(), grid, (keys, selection, tally.as_mut_ptr(), unsorted))?;
@@ -87,8 +85,8 @@ unsafe fn many<K: KeyWord>(gpu: &Gpu, keys: Keys, k: usize, out: Pairs) -> Resul
     }
 }
 
-/// Shares `len` keys among resident warps, and sizes the sample for `k` of them.
-fn plan<K: KeyWord>(gpu: &Gpu, len: usize, k: usize, spare: usize) -> Result<(Grid, Selection)> {
+/// Shares `len` keys, of which `k` are wanted, among resident warps.
+fn share<K: KeyWord>(gpu: &Gpu, len: usize, k: usize) -> Result<(Grid, Shares)> {
     let (kernel, bytes_a_place) = (select_many::<K>(), WARPS * size_of::<Held<K>>());
     let card = gpu.properties();
     let together = if len + KEYS_A_FIND * k > SECOND_BLOCK * card.multiprocessors { 2 } else { 1 };
@@ -96,16 +94,20 @@ fn plan<K: KeyWord>(gpu: &Gpu, len: usize, k: usize, spare: usize) -> Result<(Gr
     let room = (bytes / bytes_a_place).max(BATCH);
     let resident = gpu.resident_blocks(kernel, room * bytes_a_place)?;
     let most = resident.min(together * card.multiprocessors).clamp(1, MOST_BLOCKS);
-    let share = len.div_ceil(most * WARPS).next_multiple_of(BATCH);
+    let piece = len.div_ceil(most * WARPS * PIECES).next_power_of_two().max(BATCH);
+    let share = len.div_ceil(most * WARPS).next_multiple_of(piece);
     let room = room.min(share);
-
-    let draws = (len / KEYS_A_DRAW).min(len / k / 8).max(1);
-    let expected = (SELECT_THREADS * draws * k) as f64 / len as f64;
-    // Three standard deviations to spare. Where that is too few, the kernel reads the keys again.
-    let rank = (expected + 3.0 * expected.sqrt()) as u32 + 2;
-    let [spare, share_len, held, draws] = [spare, share, room, draws].map(|count| count as u32);
+    let grid = Grid::from(len.div_ceil(share * WARPS)).shared(room * bytes_a_place);
     Ok((
-        Grid::from(len.div_ceil(share * WARPS)).shared(room * bytes_a_place).cooperative(),
-        Selection { k: k as u64, spare, share: share_len, room: held, draws, rank },
+        grid.cooperative(),
+        Shares { piece_bits: piece.ilog2(), len: share as u32, room: room as u32 },
     ))
+}
+
+/// A sample whose limit the first `k` of `len` keys almost surely pass.
+fn sample(len: usize, k: usize) -> Sample {
+    let draws = (len / KEYS_A_DRAW).min(len / k / 8).max(1);
+    let expected = (STRATA * draws * k) as f64 / len as f64;
+    // Three standard deviations to spare. Where that is too few, the kernel reads the keys again.
+    Sample { draws: draws as u32, rank: (expected + 3.0 * expected.sqrt()) as u32 + 2 }
 }
