@@ -17,6 +17,12 @@ _DLPACK_CPU = 1
 _DLPACK_DEFAULT_STREAM = 1
 
 
+def refuse_masked(name: str, array: Any) -> None:
+    """Fails if `array` has masked values, since what lies under a mask is no data."""
+    if np.ma.isMaskedArray(array) and np.ma.is_masked(array):
+        raise ValueError(f"`{name}` has masked values; give them one with `.filled(value)`")
+
+
 class _NumPy:
     """Also serves lists, Pillow images and whatever else NumPy can convert."""
 
@@ -27,8 +33,7 @@ class _NumPy:
                 f"`{name}` is a {type(array).__name__} on an accelerator, but must be a NumPy, "
                 "CuPy or PyTorch array; `cupy.from_dlpack` converts it without a copy"
             )
-        if np.ma.isMaskedArray(array) and np.ma.is_masked(array):
-            raise ValueError(f"`{name}` has masked values; give them one with `.filled(value)`")
+        refuse_masked(name, array)
         if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
             raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
         if isinstance(array, str | PathLike):
