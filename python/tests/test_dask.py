@@ -169,6 +169,20 @@ def test_bad_values_are_counted_and_placed_as_on_one_machine(call):
         call(lazy, da.from_array(bad, 40), da.from_array(good, 40)).compute()
 
 
+@pytest.mark.parametrize("wrap", [lambda array: array, lambda array: da.from_array(array, 40)])
+def test_masked_values_are_refused(wrap, rng):
+    good = rng.random((80, 90))
+    masked = np.ma.masked_greater(good, 0.99)
+    for name, call in [
+        ("image", lambda: lazy.nlm(wrap(masked), h=0.1)),
+        ("image", lambda: lazy.fgp_tv(wrap(masked), iterations=12)),
+        ("weight", lambda: lazy.fgp_tv(wrap(good), wrap(masked), iterations=12)),
+        ("template", lambda: lazy.match_template(wrap(good), masked)),
+    ]:
+        with pytest.raises(ValueError, match=f"`{name}` has masked values"):
+            call().compute()
+
+
 def test_the_check_for_nan_keeps_no_blocks():
     alive, counts = weakref.WeakValueDictionary(), []
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _native
+from .._arrays import refuse_masked
 from ._blocks import Blocks, each_block, gathered
 from ._dask import da
 
@@ -27,7 +28,7 @@ def lazy(function: Callable[..., Any], build: Callable[[Any, Arguments], Any]) -
         bound = signature.bind(*values, **named)
         bound.apply_defaults()
         arguments = dict(bound.arguments)
-        image = da.asarray(arguments.pop("image"))
+        image = as_dask("image", arguments.pop("image"))
         if np.isnan(image.size):
             raise ValueError("`image` has unknown chunks; call its `compute_chunk_sizes` first")
         # This checks the roles of the axes, which can then be stated for blocks of any shape.
@@ -38,6 +39,19 @@ def lazy(function: Callable[..., Any], build: Callable[[Any, Arguments], Any]) -
 
     call.__dict__["__signature__"] = signature
     return call
+
+
+def as_dask(name: str, value: Any) -> Any:
+    """The argument `name` as a Dask array of plain blocks."""
+    array = da.asanyarray(value)
+    meta = np.empty((0,) * array.ndim, array.dtype)
+    return array.map_blocks(functools.partial(plain, name), meta=meta, dtype=array.dtype)
+
+
+def plain(name: str, array: Any) -> Any:
+    """`array` as one of NumPy's own, unless that would uncover masked values."""
+    refuse_masked(name, array)
+    return np.asarray(array)
 
 
 def _axes(arguments: Arguments) -> Arguments:

@@ -9,7 +9,7 @@ import numpy as np
 import oxel
 
 from ._blocks import Blocks, boxed, each_block, gathered
-from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
+from ._call import Arguments, lazy, noise_sample, plain, spatial_axes, stand_in
 from ._dask import da
 from ._values import checked
 
@@ -54,7 +54,7 @@ def _denoise(
 
 
 def _match_template(image: Any, arguments: Arguments) -> Any:
-    template = arguments["template"] = np.asarray(arguments["template"])
+    template = arguments["template"] = plain("template", arguments["template"])
     sides = ([0] * image.ndim + list(template.shape))[-image.ndim :]
     small = np.zeros(np.minimum(image.shape, np.add(sides, 1)), np.uint8)
     oxel.match_template(small, **arguments | _ON_CPU)

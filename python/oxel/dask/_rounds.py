@@ -18,7 +18,7 @@ import oxel
 from .. import _native
 from .._types import Info
 from ._blocks import Blocks, boxed, each_block, gathered
-from ._call import Arguments, lazy, noise_sample, spatial_axes, stand_in
+from ._call import Arguments, as_dask, lazy, noise_sample, spatial_axes, stand_in
 from ._dask import da, dask
 from ._values import checked
 
@@ -69,7 +69,7 @@ def _regularise(function: Callable[..., Any], image: Any, arguments: Arguments) 
     return_info, given = arguments.pop("return_info"), {"image": image}
     for name in ("weight", "reference"):
         if np.ndim(arguments.get(name, 0)) > 0:
-            given[name] = da.asarray(arguments.pop(name))
+            given[name] = as_dask(name, arguments.pop(name))
             if given[name].shape != image.shape:
                 shapes = f"{given[name].shape}, but must be of the image's shape, {image.shape}"
                 raise ValueError(f"`{name}` is of shape {shapes}")
@@ -94,7 +94,7 @@ def _start(call: _Call, arrays: list[Any]) -> Any:
     if "noise" in _settle(call, small, ()).info.values and call.arguments["noise"] is None:
         facts["sample"] = noise_sample(image, call.arguments)
     if "reference" in call.names:
-        facts |= {"least": da.min(arrays[-1]), "greatest": da.max(arrays[-1])}
+        facts |= {"least": da.nanmin(arrays[-1]), "greatest": da.nanmax(arrays[-1])}
     return gathered(partial(_settle, call, small, tuple(facts)), *facts.values())
 
 
