@@ -18,6 +18,19 @@ pub fn of_array(array: &Source) -> Result<Extent> {
     }
 }
 
+/// [`of_array`], but NaN does not count.
+pub fn of_numbers(array: &Source) -> Result<Extent> {
+    let all = of_array(array)?;
+    if !all.bounds().iter().any(|bound| bound.is_nan()) {
+        return Ok(all);
+    }
+    let parts = array.scan(|_, values| {
+        let numbers = values.iter().filter(|value| !value.is_nan());
+        Ok(numbers.map(|&value| Extent::of(value)).reduce(Extent::and))
+    })?;
+    Ok(joined(&parts))
+}
+
 /// That of each of so many `images` in `values`.
 pub fn of_images(cpu: &Cpu, values: &[f32], images: usize) -> Result<Vec<Extent>> {
     let len = values.len() / images;

@@ -108,7 +108,9 @@ fn eta_follows_the_reference(device: &Device) -> Result<()> {
             FgpDtv::new(0.1).reference(reference).iterations(2).run_with_info(device, &image)?;
         require_values(&info, &[("weight", 0.1), ("eta", 2.0)])?;
     }
-    Ok(())
+    reference[[1, 1, 1]] = f32::NAN;
+    let unchecked = FgpDtv::new(0.1).reference(&reference).check_finite(false).iterations(2);
+    require_values(&unchecked.run_with_info(device, &image)?.1, &[("weight", 0.1), ("eta", 2.0)])
 }
 
 /// The estimate of the noise is 0 for these.

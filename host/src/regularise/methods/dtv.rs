@@ -25,7 +25,7 @@ impl Solver for Directional {
         job.weight_or_noise(SHARE_OF_NOISE)?;
         let eta = match (self.eta, job.reference()) {
             (None, Some(reference)) => {
-                let bounds = extent::of_array(reference)?.bounds();
+                let bounds = extent::of_numbers(reference)?.bounds();
                 let [least, greatest] = bounds.map(|value| SHARE_OF_RANGE * value);
                 (greatest - least).max(f32::MIN_POSITIVE)
             }
