@@ -12,7 +12,7 @@ use crate::{
         Source,
         region::{from_origin, grown},
     },
-    device::{Backend, Cost},
+    device::{Backend, Cost, Cpu},
     geometry::Downsample,
     matching::{FindMatches, MatchTemplate, Matches, Mode, Pending},
 };
@@ -21,11 +21,24 @@ use kernels_gpu::red_eye::area::Frame;
 const LEAST_RADIUS: f64 = 2.0;
 const RADII_AN_OCTAVE: usize = 3;
 
-/// The side of the squares that a CPU's threads search apart, in margins of the largest pattern.
+/// The side of the squares that are each searched or skipped, in margins of the largest pattern.
 const TILE_MARGINS: usize = 14;
+
+/// A CPU cuts its work into about this many searches for each thread, so that all end together.
+const SEARCHES_A_THREAD: usize = 4;
 
 /// The most scores that searches may hold while they wait in a GPU's queue.
 const QUEUED_SCORES: usize = 1 << 23;
+
+/// What a search takes to start, and for each score, in seconds.
+#[derive(Clone, Copy)]
+struct Price {
+    start: f64,
+    score: f64,
+}
+
+const ON_A_CORE: Price = Price { start: 100e-6, score: 13e-9 };
+const ON_A_GPU: Price = Price { start: 55e-6, score: 15e-12 };
 
 /// The searches that can find a pupil.
 pub struct Plan {
@@ -36,6 +49,7 @@ pub struct Plan {
 }
 
 /// A search for one radius in part of one level. Lengths are in that level's pixels.
+#[derive(Clone)]
 struct Search {
     level: u32,
     radius: f64,
@@ -106,40 +120,53 @@ impl Plan {
 
     /// What the searches cost.
     pub fn cost(&self) -> Cost {
-        let scores: usize = self.searches.iter().map(|search| area(&search.region)).sum();
-        let joined = || self.searches.chunk_by(Search::is_like).map(Search::joined);
-        let on_gpu = joined().map(|search| 55e-6 + area(&search.region) as f64 * 15e-12);
-        Cost {
-            cpu_seconds: self.searches.len() as f64 * 50e-6 + scores as f64 * 15e-9,
-            gpu_seconds: on_gpu.sum(),
+        let seconds = |price| {
+            self.joined(price, f64::INFINITY).iter().map(|search| search.seconds(price)).sum()
+        };
+        Cost { cpu_seconds: seconds(ON_A_CORE), gpu_seconds: seconds(ON_A_GPU) }
+    }
+
+    /// The searches, with neighbours joined where that saves time and takes at most `longest`.
+    fn joined(&self, price: Price, longest: f64) -> Vec<Search> {
+        let mut searches = self.searches.clone();
+        // Squares join into rows, and then rows into blocks.
+        for _ in 0..2 {
+            searches.dedup_by(|next, last| {
+                let apart = last.seconds(price) + next.seconds(price);
+                let both = last.with(next).filter(|both| both.seconds(price) <= apart.min(longest));
+                both.map(|both| *last = both).is_some()
+            });
+        }
+        searches
+    }
+
+    /// The peaks at every radius, in any order. Where searches overlap, some come twice.
+    pub fn candidates(&self, photo: &dyn Photo) -> Result<Vec<Eye>> {
+        let (backend, levels) = (photo.backend(), self.pyramid(photo)?);
+        match &backend {
+            Backend::Cpu(cpu) => self.search_side_by_side(cpu, &levels),
+            Backend::Gpu(_) => self.search_in_turn(&backend, &levels),
         }
     }
 
-    /// The peaks at every radius, in any order.
-    pub fn candidates(&self, photo: &dyn Photo) -> Result<Vec<Eye>> {
-        let (backend, levels) = (photo.backend(), self.pyramid(photo)?);
-        let mut candidates = Vec::new();
-        if let Backend::Cpu(cpu) = &backend {
-            let unwatched = Backend::Cpu(cpu.unwatched());
-            let mut found: Vec<_> = self.searches.iter().map(|_| Ok(Vec::new())).collect();
-            cpu.for_each(self.searches.iter().zip(&mut found), |(search, found)| {
-                let peaks = self.start(&unwatched, search, &levels).and_then(Pending::finish);
-                *found = peaks.map(|peaks| search.eyes(&peaks).collect());
-            })?;
-            for found in found {
-                candidates.extend(found?);
-            }
-            return Ok(candidates);
-        }
-        // On a GPU a search costs more than the gaps between its parts.
-        let searches: Vec<_> =
-            self.searches.chunk_by(Search::is_like).map(Search::joined).collect();
+    fn search_side_by_side(&self, cpu: &Cpu, levels: &[Level]) -> Result<Vec<Eye>> {
+        let longest = self.cost().cpu_seconds / (SEARCHES_A_THREAD * cpu.threads()) as f64;
+        let (searches, unwatched) =
+            (self.joined(ON_A_CORE, longest), Backend::Cpu(cpu.unwatched()));
+        let mut found: Vec<_> = searches.iter().map(|_| Ok(Vec::new())).collect();
+        cpu.for_each(searches.iter().zip(&mut found), |(search, found)| {
+            let peaks = self.start(&unwatched, search, levels).and_then(Pending::finish);
+            *found = peaks.map(|peaks| search.eyes(&peaks).collect());
+        })?;
+        Ok(found.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn search_in_turn(&self, backend: &Backend, levels: &[Level]) -> Result<Vec<Eye>> {
+        let (searches, mut candidates) = (self.joined(ON_A_GPU, f64::INFINITY), Vec::new());
         let (mut queued, mut scores) = (Vec::new(), 0);
         for (index, search) in searches.iter().enumerate() {
-            queued.push((
-                search,
-                self.start(&backend.stage(index, searches.len()), search, &levels)?,
-            ));
+            queued
+                .push((search, self.start(&backend.stage(index, searches.len()), search, levels)?));
             scores += area(&search.region);
             if index + 1 == searches.len() || scores >= QUEUED_SCORES {
                 for (search, pending) in queued.drain(..) {
@@ -202,16 +229,17 @@ fn apart(radius: f64) -> usize {
 }
 
 impl Search {
-    fn is_like(&self, other: &Self) -> bool {
-        (self.level, self.radius) == (other.level, other.radius)
+    fn seconds(&self, price: Price) -> f64 {
+        price.start + area(&self.region) as f64 * price.score
     }
 
-    /// One search that covers all `parts`, which are alike.
-    fn joined(parts: &[Self]) -> Self {
-        let all = |of: fn(&Self) -> &Rectangle| {
-            parts.iter().fold(of(&parts[0]).clone(), |all, part| union(&all, of(part)))
-        };
-        Self { centres: all(|part| &part.centres), region: all(|part| &part.region), ..parts[0] }
+    /// One search that covers both, if they are for one radius.
+    fn with(&self, other: &Self) -> Option<Self> {
+        ((self.level, self.radius) == (other.level, other.radius)).then(|| Self {
+            centres: union(&self.centres, &other.centres),
+            region: union(&self.region, &other.region),
+            ..*self
+        })
     }
 
     /// Those of the region's `peaks` that count, in the photograph's pixels.
