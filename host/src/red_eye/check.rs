@@ -21,8 +21,8 @@ const FACE: Ring = [4.0, 6.0];
 /// The least share of a core that is strong.
 pub const STRONG_SHARE: f64 = 0.55;
 
-/// About the most pixels that a warp or a block takes.
-const BAND_PIXELS: u32 = 4096;
+/// About the most pixels that a warp or a block takes. A survey lasts as long as its longest band.
+const BAND_PIXELS: u32 = 1024;
 
 /// A red disc, and what is known of it so far.
 #[derive(Clone, Copy, Debug)]

@@ -19,7 +19,7 @@ const MAX_PAINTED: usize = 1 << 31;
 
 pub fn cost(image: &Source) -> Cost {
     let samples = image.len() as f64;
-    Cost { cpu_seconds: samples * 1.9e-8, gpu_seconds: 30e-6 + samples * 2e-11 }
+    Cost { cpu_seconds: samples * 1.5e-8, gpu_seconds: 30e-6 + samples * 2e-11 }
 }
 
 pub fn check_boxes(remove: &RemoveRedEye, frame: Frame) -> Result<()> {

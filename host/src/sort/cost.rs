@@ -32,7 +32,7 @@ pub fn top_k(keys: &Source, k: usize) -> Cost {
     // A CPU reads again the run of 64 keys round each one that it finds.
     let again = (keys.len() as f64).min(64.0 * found);
     Cost {
-        cpu_seconds: read.cpu_seconds + words * (again * 0.5e-9 + found * 12e-9),
+        cpu_seconds: read.cpu_seconds + words * (again * 0.3e-9 + found * 11e-9),
         gpu_seconds: read.gpu_seconds
             + if k <= FEW { 0.0 } else { LAUNCHES + words * found * 70e-12 },
     }
