@@ -3,7 +3,7 @@
 use super::{Combine, MatchTemplate, Mode, mask::Mask};
 use crate::{
     DType, Error, Result,
-    array::{Layout, Source},
+    array::{Layout, Pixel, Source},
     device::Cost,
 };
 use kernels_gpu::matching::{
@@ -134,6 +134,7 @@ impl<'a> Job<'a> {
             flatness: if is_integer && mask.is_none() { 0.0 } else { FLAT },
             // Two integers that differ lie at least 1 apart.
             least_variance: if is_integer { lightest / 2.0 } else { 0.0 },
+            white: with_pixel!(dtype, T => <T as Pixel>::WHITE).into(),
         }
     }
 

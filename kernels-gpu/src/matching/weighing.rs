@@ -28,15 +28,24 @@ pub struct Weighing {
     pub flatness: f64,
     /// No window that varies has a smaller variance.
     pub least_variance: f64,
+    /// If that is above 0, no two pixels differ by more than this.
+    pub white: f64,
 }
 
 impl Weighing {
-    /// Whether no window of values from 0 to `white` can come out unsettled.
-    pub fn is_certain(&self, white: f64, is_masked: bool) -> bool {
-        let error = Self::variance_error(white);
+    /// Whether no window can come out unsettled.
+    pub fn is_certain(&self, is_masked: bool) -> bool {
+        let (white, error) = (self.white, Self::variance_error(self.white));
         let flat = Moments { mean: white, variance: 0.0 }.flat_variance(self.flatness);
         let masked = flat + 2.0 * error + error / VARIANCE_BUDGET;
         self.least_variance > if is_masked { masked } else { Self::least_plain_variance(white) }
+    }
+
+    /// Whether [`masked_variance`](Self::masked_variance) knows every constant window to be flat, so
+    /// that they need not be sought without the mask.
+    #[inline(always)]
+    pub fn finds_constants(&self) -> bool {
+        2.0 * Self::variance_error(self.white) < self.least_variance
     }
 
     /// The error of a variance from transforms.

@@ -13,7 +13,8 @@ use kernels_gpu::matching::{
 pub struct Channel {
     pub pixels: Vec<f32>,
     pub range: Range,
-    pub columns: Columns,
+    /// Their moments, unless a mask makes those needless.
+    pub columns: Option<Columns>,
     /// The pixels with the taps. With a mask, also the pixels and their squares with the weights.
     pub correlations: Vec<Vec<Point>>,
 }
@@ -23,7 +24,7 @@ pub struct Row<'a> {
     correlator: &'a Correlator,
     workspace: Workspace,
     correlations: [Vec<f64>; 3],
-    /// The moments of the windows without any mask.
+    /// The moments of the windows without any mask. Until they are measured, none is constant.
     wholes: Vec<Moments>,
     pub variances: Vec<Variance>,
     pub terms: Vec<Term>,
@@ -37,7 +38,7 @@ impl<'a> Row<'a> {
             correlator,
             workspace,
             correlations: [(); 3].map(|()| vec![0.0; length]),
-            wholes: vec![Moments::default(); width],
+            wholes: vec![Moments { mean: 0.0, variance: 1.0 }; width],
             variances: vec![Variance::FLAT; width],
             terms: vec![Term::FLAT; width],
         }
@@ -48,7 +49,9 @@ impl<'a> Row<'a> {
         for (points, out) in known.correlations.iter().zip(&mut self.correlations) {
             self.correlator.finish_row(&mut self.workspace, points, z, y, out);
         }
-        known.columns.row(z, y, &mut self.wholes);
+        if let Some(columns) = &known.columns {
+            columns.row(z, y, &mut self.wholes);
+        }
         let (centre, radius) = (known.range.centre(), known.range.radius());
         vectorised!(|_| {
             let (width, [covariances, means, squares]) = (self.terms.len(), &self.correlations);

@@ -103,10 +103,11 @@ impl Plan {
 
     pub fn scratch(&self) -> Result<Scratch> {
         let correlations = if self.weights.is_some() { 3 } else { 1 };
+        let is_measured = self.weights.is_none() || !self.weighing.finds_constants();
         let channel = Channel {
             pixels: zeroed(volume(self.tiling.pixels))?,
             range: Range::default(),
-            columns: Columns::new(self.tiling)?,
+            columns: is_measured.then(|| Columns::new(self.tiling)).transpose()?,
             correlations: (0..correlations)
                 .map(|_| self.correlator.points())
                 .collect::<Result<_>>()?,
@@ -211,7 +212,9 @@ impl Plan {
     ) -> Result<()> {
         let mut before = None;
         for _ in 0..MOST_TRIES {
-            known.columns.measure(cpu, &known.pixels)?;
+            if let Some(columns) = &mut known.columns {
+                columns.measure(cpu, &known.pixels)?;
+            }
             self.correlate(cpu, known, channel)?;
             let doubt = self.settle(cpu, known, sides, before.is_some(), terms)?;
             if doubt.count == 0 {

@@ -24,14 +24,15 @@ type Points = Buffer<'static, Complex>;
 pub fn score(work: &Work, taps: &mut Taps) -> Result<()> {
     let (gpu, job, search) = (work.gpu, work.job, work.job.search);
     let (tiling, _) = transforms::plan(&search).ok_or_else(|| too_large(job))?;
-    let white = with_pixel!(job.image.dtype(), T => <T as crate::array::Pixel>::WHITE);
-    let is_certain = taps.weighing.is_certain(white.into(), taps.mask.is_some());
-    let mut variances = gpu.allocate(search.windows())?;
+    let is_certain = taps.weighing.is_certain(taps.mask.is_some());
     let (mut weights, mut pacer) = (None, gpu.pacer());
 
     for channel in 0..search.channels {
         taps.select(channel)?;
         let (image, terms) = work.channel(channel);
+        let is_measured = taps.mask.is_none() || !taps.weighing.finds_constants();
+        let windows = search.windows();
+        let mut variances = if is_measured { gpu.allocate(windows)? } else { gpu.zeroed(windows)? };
         let mut origins = gpu.zeroed::<Origin>(tiling::count(&search, &tiling))?;
         let arrays = Arrays {
             image,
@@ -46,10 +47,12 @@ pub fn score(work: &Work, taps: &mut Taps) -> Result<()> {
         if let Some(mask) = taps.mask.as_ref().filter(|_| channel == 0) {
             weights = Some(engine.filter(mask)?);
         }
-        // Under a mask, this only finds the constant windows.
-        let flatness = if weights.is_some() { 0.0 } else { taps.weighing.flatness };
-        // SAFETY: both arrays have the sizes of the search.
-        unsafe { moments::measure(work, image, flatness, arrays.variances)? };
+        if is_measured {
+            // Under a mask, this only finds the constant windows.
+            let flatness = if weights.is_some() { 0.0 } else { taps.weighing.flatness };
+            // SAFETY: both arrays have the sizes of the search.
+            unsafe { moments::measure(work, image, flatness, arrays.variances)? };
+        }
         engine.attempt(&filter, weights.as_ref(), null(), channel, &mut pacer)?;
         if is_certain && !job.checks(&job.template) {
             continue;
@@ -61,7 +64,7 @@ pub fn score(work: &Work, taps: &mut Taps) -> Result<()> {
         }
         let mut before = None;
         for _ in 1..MOST_TRIES {
-            if !is_worth_a_try(unsettled, before, search.windows(), volume(search.template)) {
+            if !is_worth_a_try(unsettled, before, windows, volume(search.template)) {
                 break;
             }
             let (doubts, mut report) = (engine.doubts()?, gpu.zeroed::<Report>(1)?);

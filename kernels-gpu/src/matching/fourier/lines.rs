@@ -13,7 +13,7 @@ use crate::{
 };
 use core::array::from_fn;
 use cuda_std::{
-    bits::{mul_wide, opaque},
+    bits::{keep_rolled, mul_wide, opaque},
     math::settle,
     memory::load_wide,
 };
@@ -108,13 +108,13 @@ pub(super) trait Line {
         const BATCH: usize = 4;
         let mut run = Run::default();
         while opaque(first) < end {
+            keep_rolled();
             // SAFETY: the caller's condition.
             let items = unsafe { self.read::<BATCH>(first) };
             for k in 0..BATCH {
                 join_if(k == 0 || (k as u32) < end - first, &mut run, items[k], pivot);
             }
-            // The assembler would unroll a plain count, and spill registers for it.
-            first = end.min(first + BATCH as u32);
+            first += BATCH as u32;
         }
         run
     }

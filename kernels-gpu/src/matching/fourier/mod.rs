@@ -15,9 +15,11 @@
 mod complex;
 mod correlate;
 mod ends;
+mod fold;
 mod lines;
 mod passes;
 mod tiles;
+mod unfold;
 mod windows;
 
 pub use complex::Complex;
