@@ -25,6 +25,8 @@ class Limits(NamedTuple):
 H100 = Limits(0.0031, 3.03e9, 33e9)
 #: Nominal cores of 3 GHz with 16 lanes, which move 10 GB/s each.
 HOST = Limits(0.005, 10e6 * (os.cpu_count() or 1), 48e6 * (os.cpu_count() or 1))
+#: Calls shorter than this vary too much to be compared, unless they take turns.
+SHORT_MS = 8
 
 
 def quick_ms(call: Call, clock: Clock) -> float:
@@ -93,14 +95,12 @@ def on_host(operation: Operation, case: Case) -> Row:
     """From NumPy to NumPy by the host's clock: on the CPU, and on each choice if there is a GPU."""
     call = partial(getattr(oxel, operation.name), case.image(), **operation.keywords(case))
     expected = call(device="cpu")
-    row = {"floor": floor_ms(HOST, operation, case, expected)}
-    row["ms"] = quick_ms(partial(call, device="cpu"), wall_ms)
-    if "cuda:0" in oxel.devices():
-        for device in "cuda:0", "auto":
-            require_agreement(call(device=device), expected, operation.tolerance)
-            row[device] = quick_ms(partial(call, device=device), wall_ms)
-        if row["auto"] > 1.15 * min(row["ms"], row["cuda:0"]):
-            # So few runs tell devices apart only roughly.
-            calls = [partial(call, device=device) for device in ("cpu", "cuda:0", "auto")]
-            row["ms"], row["cuda:0"], row["auto"] = medians_ms(calls, repeated_ms, turns=9)
-    return row
+    devices = ["cpu", "cuda:0", "auto"] if "cuda:0" in oxel.devices() else ["cpu"]
+    calls = [partial(call, device=device) for device in devices]
+    for other in calls[1:]:
+        require_agreement(other(), expected, operation.tolerance)
+    times = [quick_ms(each, wall_ms) for each in calls]
+    if len(calls) > 1 and max(times) < SHORT_MS:
+        times = medians_ms(calls, repeated_ms, turns=5)
+    floor = floor_ms(HOST, operation, case, expected)
+    return dict(zip(["ms", *devices[1:]], times, strict=True)) | {"floor": floor}
