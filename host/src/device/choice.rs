@@ -11,9 +11,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 const START_UP_SECONDS: f64 = 0.3;
 /// A launch, two small copies and a wait.
 const ROUND_TRIP_SECONDS: f64 = 40e-6;
-const LINK_BYTES_A_SECOND: f64 = 12e9;
-/// Waking the other threads and waiting for the last. Less work than this stays on one.
-const WAKE_SECONDS: f64 = 250e-6;
+/// A copy to or from the card, staged by one thread and by all.
+const LINK_BYTES_A_SECOND: [f64; 2] = [8e9, 24e9];
+/// Waking the other threads and waiting for the last.
+const WAKE_SECONDS: f64 = 100e-6;
+/// Less work than this stays on one thread.
+const SERIAL_SECONDS: f64 = 250e-6;
 
 /// The time that a started GPU would have saved so far, in microseconds.
 static FORGONE_MICROS: AtomicU64 = AtomicU64::new(0);
@@ -104,13 +107,15 @@ impl Device {
             }
             (_, Some(holder)) => Some(holder),
             (Choice::Cuda(named), None) => Some(named.clone()),
-            (Choice::Auto, None) => faster_gpu(cost, input.strided().bytes()),
+            (Choice::Auto, None) => {
+                faster_gpu(cost, arrays().map(|array| copy_seconds(array.bytes())).sum())
+            }
         };
         let (progress, limit) = (self.progress.clone(), self.limit.clone());
         Ok(match gpu {
             Some(gpu) => Backend::Gpu(Gpu { progress, limit, ..gpu }),
             None => {
-                let serial = cost.cpu_seconds < WAKE_SECONDS;
+                let serial = cost.cpu_seconds < SERIAL_SECONDS;
                 Backend::Cpu(Cpu { progress, serial, limit: limit.map(|limit| limit.bytes) })
             }
         })
@@ -122,15 +127,19 @@ fn least_bytes(array: &Strided) -> usize {
     array.bytes() / array.dtype.size() * array.dtype.size().min(size_of::<f32>())
 }
 
-/// The first GPU, if it beats the CPU on an input of `bytes` on the host. The result's way back is
-/// not counted: it overlaps the first touch of its pages, which the CPU pays for too.
+fn copy_seconds(bytes: usize) -> f64 {
+    let [alone, together] = LINK_BYTES_A_SECOND.map(|rate| bytes as f64 / rate);
+    alone.min(WAKE_SECONDS + together)
+}
+
+/// The first GPU, if it beats the CPU with the time of the copies added.
 ///
 /// Start-up is paid once, so it counts against all that a GPU would have saved so far: one short
 /// call never starts it, and a loop of them soon does.
-fn faster_gpu(cost: Cost, bytes: usize) -> Option<Gpu> {
-    let on_gpu = ROUND_TRIP_SECONDS + bytes as f64 / LINK_BYTES_A_SECOND + cost.gpu_seconds;
+fn faster_gpu(cost: Cost, copy_seconds: f64) -> Option<Gpu> {
+    let on_gpu = ROUND_TRIP_SECONDS + copy_seconds + cost.gpu_seconds;
     // Asking for the number of threads starts them, which a short call should not pay for.
-    let on_cpu = if cost.cpu_seconds < WAKE_SECONDS {
+    let on_cpu = if cost.cpu_seconds < SERIAL_SECONDS {
         cost.cpu_seconds
     } else {
         WAKE_SECONDS + cost.cpu_seconds / Cpu::default().threads() as f64
