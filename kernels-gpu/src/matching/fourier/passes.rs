@@ -76,7 +76,7 @@ impl Pass {
             let bits = match high.saturating_sub(BLOCK_BITS) {
                 0 => high,
                 rest @ ..=STRIDED_BITS if rest > 2 * THREAD_BITS => rest,
-                ..=THREAD_BITS => THREAD_BITS,
+                1..=THREAD_BITS => THREAD_BITS,
                 _ => 2 * THREAD_BITS,
             };
             high -= bits;
