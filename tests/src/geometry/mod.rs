@@ -6,6 +6,7 @@ mod downsample;
 mod golden;
 mod reference;
 mod resize;
+mod resize_volumes;
 mod warp;
 mod warp_tiles;
 

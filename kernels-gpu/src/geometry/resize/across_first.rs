@@ -112,7 +112,7 @@ pub unsafe fn across_first<T: Sample, const TAPS: usize, const ALIGNED: bool>(
     }
 }
 
-/// The slices of a volume.
+/// The slices of a volume, and their tiles.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Planes {
@@ -120,13 +120,15 @@ pub struct Planes {
     pub tables: [TableShape; 2],
     /// The pixels of an output row.
     pub width: Divisor,
+    /// The tiles, where a slice's rows are laid end to end.
+    pub copy: Staging,
 }
 
 /// Enlarges volumes whose three tables have two taps. `job` takes z as down, and its `across` has
 /// only the pixels of a whole slice. A tile's copy starts at the first row that it reads.
 ///
 /// # Safety
-/// As for [`across_first`], and the `tables` along y and x match `planes`.
+/// As for [`across_first`], and the tables `down` and `across` match `planes`.
 #[kernel(
     threads = MAX_WARPS * WARP_SIZE as usize,
     blocks = 3,
@@ -142,7 +144,6 @@ pub unsafe fn slices_first<T: Sample>(
     across: *const u32,
     job: Slices,
     planes: Planes,
-    copy: Staging,
 ) {
     let table = |words, axis: usize| Table { stride: 2, ..Table::new(words, planes.tables[axis]) };
     let (down, across, width) = (table(down, 0), table(across, 1), planes.tables[1].input);
@@ -157,7 +158,7 @@ pub unsafe fn slices_first<T: Sample>(
         };
         let least = |pixel| planes.tables[0].first(planes.width.divide(pixel)[0]) * width;
         let taps = Across { least, of, apart: [0, 1, width, width + 1] };
-        enlarge_tile::<T, 2, 4, false>(input, output, through, &job, &copy, taps);
+        enlarge_tile::<T, 2, 4, false>(input, output, through, &job, &planes.copy, taps);
     }
 }
 

@@ -6,11 +6,9 @@ mod nearest;
 use super::pass::{AxisPass, Pass, Work};
 use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
 use blend::{LANES, load};
-use kernels_gpu::geometry::{
-    alpha::RGBA,
-    resize::axis::long_sums,
-    sample::{EMPTY_SUM, add_tap},
-};
+use cuda_std::math::fma;
+use kernels_gpu::geometry::{alpha::RGBA, resize::axis::long_sums, sample::EMPTY_SUM};
+use std::ops::Range;
 
 /// The multiply-adds in a task of a pass along one axis, where a vector's count as one.
 const TAPS_A_TASK: usize = 1 << 13;
@@ -70,18 +68,33 @@ fn sum_columns<'a, 'b, I: Sample, O: Sample, const N: usize>(
         let sums = long_sums::<N>(
             weights.len() as u32,
             #[inline(always)]
-            |taps| {
-                let mut sums = [EMPTY_SUM; N];
-                for tap in taps.start as usize..taps.end as usize {
-                    let values = load::<I, N>(&from[tap * pass.inner + index * N..], pass.alpha);
-                    for lane in 0..N {
-                        sums[lane] = add_tap::<I>(sums[lane], weights[tap], values[lane]);
-                    }
-                }
-                sums
+            |taps| match pass.alpha {
+                true => sum_taps::<I, N, true>(&from[index * N..], pass.inner, weights, taps),
+                false => sum_taps::<I, N, false>(&from[index * N..], pass.inner, weights, taps),
             },
         );
         out.iter_mut().zip(sums).for_each(|(out, sum)| *out = O::from_f32(sum));
     }
     (&from[runs.len() * N..], rest)
+}
+
+/// The weighted sums of `N` columns over some `taps`, which are `stride` apart.
+#[inline(always)]
+fn sum_taps<T: Sample, const N: usize, const ALPHA: bool>(
+    from: &[T],
+    stride: usize,
+    weights: &[f32],
+    taps: Range<u32>,
+) -> [f32; N] {
+    let mut sums = [EMPTY_SUM; N];
+    for tap in taps.start as usize..taps.end as usize {
+        // A branch keeps this test out of the chain of sums.
+        if weights[tap] != 0.0 {
+            let values = load::<T, N>(&from[tap * stride..], ALPHA);
+            for lane in 0..N {
+                sums[lane] = fma(weights[tap], values[lane], sums[lane]);
+            }
+        }
+    }
+    sums
 }

@@ -20,8 +20,8 @@ use kernels_gpu::geometry::{
 
 /// The most input columns across a box.
 const BOX_COLUMNS: usize = 256;
-/// The shared memory that its strips may take.
-const BOX_BYTES: usize = 32 << 10;
+/// The shared memory that its strips may take. More would leave too little cache for the tables.
+const BOX_BYTES: usize = 24 << 10;
 
 pub fn resize<T: Sample>(
     gpu: &Gpu,

@@ -93,10 +93,9 @@ pub fn volumes<T: Sample>(
         (TableShape { input, output, ..across_shape }, across),
     ];
     let (job, [through, across]) = describe(pass, tiling.rows, tables);
-    let planes = Planes { tables: [down_shape, across_shape], width };
+    let planes = Planes { tables: [down_shape, across_shape], width, copy: tiling.staging };
     let [through, down, across] = [&through, &down, &across].map(|table| table.as_ptr());
-    let arguments =
-        (image.as_ptr(), out.as_mut_ptr(), through, down, across, job, planes, tiling.staging);
+    let arguments = (image.as_ptr(), out.as_mut_ptr(), through, down, across, job, planes);
     // SAFETY: the buffers and tables match `job`, and each tile has a block with room for its reach.
     unsafe { gpu.launch(kernel, tiling.grid(), arguments) }.map(|()| true)
 }
@@ -134,8 +133,9 @@ impl Tiling {
             chunks_over(reach((samples + 4).div_ceil(channels) + 1) * channels * size_of::<T>());
         let pitch = chunk::pitch(chunks * CHUNK as usize, pass.input.row_len() * size_of::<T>());
 
-        // Where rows are not aligned, shorter tiles were faster on an H100.
+        // In volumes, and where rows are not aligned, shorter tiles were faster on an H100.
         let most = match pass.output.row_len().is_multiple_of(4) {
+            _ if pass.work.covers(0) => 16,
             true => MAX_TILE_ROWS,
             false if T::DTYPE != DType::U8 && down.taps == 2 => 16,
             false => 28,
