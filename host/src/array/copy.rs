@@ -186,8 +186,9 @@ unsafe fn on_host(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
     }
     // In a transposed source, let each run use the cache lines that the last one fetched.
     walk.swap(1, nearest_in_source(&walk).max(1));
-    cpu.for_each((0..walk.len).step_by(ELEMENTS_A_TASK), |mut index| {
-        let end = walk.len.min(index + ELEMENTS_A_TASK);
+    let share = ELEMENTS_A_TASK / channels.0;
+    cpu.for_each((0..walk.len).step_by(share), |mut index| {
+        let end = walk.len.min(index + share);
         while index < end {
             let len = (walk.sides[0] - index % walk.sides[0]).min(end - index).min(RUN);
             let (from_offset, to_offset) = walk.offsets(index);
