@@ -12,6 +12,8 @@ const COLUMN_TRANSFER_COST: f64 = 100.0;
 const START_COST: f64 = 2e6;
 /// Narrower columns would be nearly all halo.
 const LEAST_SIDE: usize = 16;
+/// Copies go together up to this many samples, which give each thread some.
+pub const SAMPLES_AT_ONCE: usize = 24 << 20;
 
 /// The work to plan for.
 pub struct Need {
@@ -24,8 +26,8 @@ pub struct Need {
     /// How far a pass carries information.
     pub reach: usize,
     pub row_multiple: usize,
-    /// The slabs of memory that the copies of a turn may take on their way.
-    pub in_transit: usize,
+    /// How many copies of a turn may each take a slab of memory on their way.
+    pub staged_copies: usize,
     /// All but their slab and passes.
     pub lanes: Lanes,
 }
@@ -67,7 +69,9 @@ impl Need {
 
     /// The most samples that the engine holds at once.
     fn samples(&self, Plan { lanes, plane_len, .. }: &Plan) -> usize {
-        (lanes.planes() + self.in_transit * lanes.slab).saturating_mul(*plane_len)
+        let slab = lanes.slab.saturating_mul(*plane_len);
+        let in_transit = slab.saturating_mul(self.staged_copies).min(slab.max(SAMPLES_AT_ONCE));
+        lanes.planes().saturating_mul(*plane_len).saturating_add(in_transit)
     }
 
     fn with(&self, passes: usize, sides: [usize; 2], slab: usize) -> Plan {

@@ -3,7 +3,7 @@
 use super::{
     Inputs,
     part::{Part, Parts},
-    plan::{Need, Plan, margin},
+    plan::{Need, Plan, SAMPLES_AT_ONCE, margin},
     tape::{Group, Lanes, Memory, Tape},
 };
 use crate::{
@@ -60,7 +60,7 @@ impl<'a> Engine<'a> {
             reach: fused * reach,
             row_multiple: parts.row_multiple(),
             // A GPU converts or gathers each field that comes in or goes out.
-            in_transit: if backend.gpu().is_some() { given + 2 * fields + 1 } else { 0 },
+            staged_copies: if backend.gpu().is_some() { given + 2 * fields + 1 } else { 0 },
             lanes: Lanes { depth: shape[0], slab: 0, skew, passes, given, fields },
         };
         // In sixteenths. A GPU also holds the norms, and the CPU the state between visits.
@@ -168,17 +168,21 @@ impl Stream<'_, '_> {
     }
 
     /// Copies in the slab of turn `coming`, and out what turn `gone` finished. One copy of a thin
-    /// slab would leave most threads idle, so all fields go at once.
+    /// slab would leave most threads idle, so several fields go at once.
     fn exchange(&mut self, coming: usize, gone: Option<usize>) -> Result<()> {
         let mut copies = self.loads(coming);
         copies.extend(gone.iter().flat_map(|&turn| self.unloads(turn)));
         let failure = OnceLock::new();
-        Cpu::default().for_each(copies.into_iter(), |[from, to]| {
+        let copy = |pair: &[Strided; 2]| {
+            let [from, to] = pair.clone();
             // SAFETY: the windows reach one slab to each side of the running turn, whose passes keep
             // out of both. Each copy has a field of its own, in arrays that this stream borrows.
             let copied = unsafe { Target::from_strided(to).assign(&Source::from_strided(from)) };
             copied.unwrap_or_else(|error| _ = failure.set(error));
-        })?;
+        };
+        let slab = self.tape.lanes.slab * self.shape[1] * self.tape.pitch;
+        let mut groups = copies.chunks((SAMPLES_AT_ONCE / slab).max(1));
+        groups.try_for_each(|group| Cpu::default().for_each(group.iter(), copy))?;
         failure.into_inner().map_or(Ok(()), Err)
     }
 
