@@ -82,11 +82,17 @@ pub fn reduce_each<T: WarpShuffleValue, const N: usize>(
 
 /// The sum of `value` over this lane and those below it.
 #[inline(always)]
-pub fn inclusive_sum<T: WarpShuffleValue + core::ops::Add<Output = T>>(mut value: T) -> T {
+pub fn inclusive_sum<T: WarpShuffleValue + core::ops::Add<Output = T>>(value: T) -> T {
+    inclusive_scan(value, T::add)
+}
+
+/// `value` combined over this lane and those below it.
+#[inline(always)]
+pub fn inclusive_scan<T: WarpShuffleValue>(mut value: T, combine: impl Fn(T, T) -> T) -> T {
     for step in 0..WARP_SIZE.ilog2() {
         let below = shuffle_up(value, 1 << step);
         if warp::lane_id() >= 1 << step {
-            value = value + below;
+            value = combine(value, below);
         }
     }
     value

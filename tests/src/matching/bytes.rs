@@ -10,7 +10,7 @@ use oxel::{
 };
 
 tests!(on Cpu, Gpu: small_searches_of_each_kind, every_width_of_band, tall_tiles, combined_colours, every_kind_of_weights,
-    faint_under_a_light_weight, volumes);
+    faint_under_a_light_weight, volumes, bright_volumes);
 
 fn noise_case(image: &[usize], template: &[usize]) -> Case {
     Case::new(random::<u8>(image, 1), random::<u8>(template, 2))
@@ -36,6 +36,11 @@ fn small_searches_of_each_kind(device: &Device) -> Result<()> {
     Case { mask: Some(random(&[2, 3, 4], 3)), ..noise_case(&[3, 30, 20], &[2, 3, 4]) }
         .check(device)
         .map(drop)
+}
+
+/// The squares in a row of windows add up to more than 32 bits.
+fn bright_volumes(device: &Device) -> Result<()> {
+    white_case(&[19, 19, 140], &[17, 17, 3]).check(device).map(drop)
 }
 
 /// Small templates end at a width of 17 and at 363 pixels.

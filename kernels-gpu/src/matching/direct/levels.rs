@@ -10,7 +10,7 @@ use cuda_std::{
     warp::WarpShuffleValue,
 };
 
-/// An unsigned sum. The limits on a template keep every sum from overflowing.
+/// An unsigned sum. The limits on a template keep every window's sum from overflowing.
 pub trait Sum:
     Add<Output = Self>
     + Sub<Output = Self>
@@ -20,8 +20,20 @@ pub trait Sum:
     + Into<u64>
     + 'static
 {
-    /// A `value` that fits.
+    /// The low bits of `value`.
     fn narrow(value: u64) -> Self;
+
+    /// Wraps, as a sum over several windows may.
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self::narrow(u64::wrapping_add(self.into(), other.into()))
+    }
+
+    /// Undoes [`plus`](Self::plus).
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        Self::narrow(u64::wrapping_sub(self.into(), other.into()))
+    }
 
     /// `self + a * b`, which fits.
     #[inline(always)]

@@ -9,7 +9,7 @@ use super::{
     layout::{SPACING, TILE_WIDTH, Tile, WARPS, lane_column},
     levels::transpose,
 };
-use crate::block::warp::{inclusive_sum, sync};
+use crate::block::warp::{inclusive_scan, sync};
 use cuda_std::{
     bits::{byte_perm, dp4a, opaque},
     memory::{load_wide, store_wide},
@@ -245,13 +245,15 @@ impl<'a, T: Levels> WindowSums<'a, T> {
             self.slide(self.row + height - 1, 1);
             let mut total = [T::Sum::default(); 2];
             for column in 0..LANE_COLUMNS {
-                total = [total[0] + self.sums[column].into(), total[1] + self.squares[column]];
+                total = [total[0] + self.sums[column].into(), total[1].plus(self.squares[column])];
             }
-            let mut prefix = [inclusive_sum(total[0]), inclusive_sum(total[1])];
+            let mut prefix =
+                [inclusive_scan(total[0], Sum::plus), inclusive_scan(total[1], Sum::plus)];
             sync();
             for column in (0..LANE_COLUMNS).rev() {
                 store_wide(self.own(column), prefix);
-                prefix = [prefix[0] - self.sums[column].into(), prefix[1] - self.squares[column]];
+                prefix =
+                    [prefix[0] - self.sums[column].into(), prefix[1].minus(self.squares[column])];
             }
             sync();
 
@@ -262,7 +264,7 @@ impl<'a, T: Levels> WindowSums<'a, T> {
             core::array::from_fn(|k| {
                 let along = SPACING[k] as usize / LANE_COLUMNS;
                 let (start, end) = (load_wide(starts.add(along)), load_wide(ends.add(along)));
-                [end[0] - start[0], end[1] - start[1]]
+                [end[0] - start[0], end[1].minus(start[1])]
             })
         }
     }
