@@ -140,14 +140,14 @@ def matching() -> Operation:
         return given
 
     def arithmetic(case: Case) -> float:
-        # Tensor cores are 19 times as quick on bytes. A band holds 16 shifts of a template's row.
-        band = math.prod(sides(case)) * (1 + 15 / max(sides(case))) / 19
+        # Tensor cores are 19 times as quick on bytes.
+        taps = math.prod(sides(case)) / 19
         digits, is_masked = {"uint8": 1, "uint16": 2}.get(case.dtype, 3), "mask" in case.options
         # Under a mask, the pixels and their squares meet the weights too.
         products = digits * min(digits, 2) + 3 * digits * is_masked
         # Two transforms and the windows' moments take 100 operations in f64, at half the rate of
         # f32. A mask needs five transforms.
-        return min(band * products, 440 if is_masked else 200)
+        return min(taps * products, 440 if is_masked else 200)
 
     base = Case(dtype="uint8", options={"template": 21})
     floats = replace(base, dtype="float32")
