@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Starting the driver, making a context and loading a first kernel.
 const START_UP_SECONDS: f64 = 0.3;
 /// A launch, two small copies and a wait.
-const ROUND_TRIP_SECONDS: f64 = 40e-6;
+const ROUND_TRIP_SECONDS: f64 = 30e-6;
 /// A copy to or from the card, staged by one thread and by all.
-const LINK_BYTES_A_SECOND: [f64; 2] = [8e9, 24e9];
+const LINK_BYTES_A_SECOND: [f64; 2] = [8e9, 30e9];
 /// Waking the other threads and waiting for the last.
-const WAKE_SECONDS: f64 = 100e-6;
+const WAKE_SECONDS: f64 = 120e-6;
 /// Less work than this stays on one thread.
 const SERIAL_SECONDS: f64 = 250e-6;
 
@@ -129,7 +129,8 @@ fn least_bytes(array: &Strided) -> usize {
 
 fn copy_seconds(bytes: usize) -> f64 {
     let [alone, together] = LINK_BYTES_A_SECOND.map(|rate| bytes as f64 / rate);
-    alone.min(WAKE_SECONDS + together)
+    // The link is busy while the last threads wake.
+    alone.min(WAKE_SECONDS / 2.0 + together)
 }
 
 /// The first GPU, if it beats the CPU with the time of the copies added.

@@ -6,6 +6,14 @@ use kernels_gpu::sort::few::FEW;
 /// The launches of a short call, in seconds.
 const LAUNCHES: f64 = 15e-6;
 
+/// Passes that scatter keys gain only half of what more threads promise, and are shared from here.
+const SHARED_KEYS: usize = 1 << 16;
+
+/// `cost` for work that scatters `count` keys.
+fn scattering(count: usize, cost: Cost) -> Cost {
+    Cost { cpu_seconds: cost.cpu_seconds * if count < SHARED_KEYS { 1.0 } else { 2.0 }, ..cost }
+}
+
 /// The cost of `keys`, given the nanoseconds that a core and a GPU take for one of each width.
 fn by_width(keys: &Source, cpu: [f64; 4], gpu: [f64; 4]) -> Cost {
     let (billions, width) = (keys.len() as f64 * 1e-9, keys.dtype().size().ilog2() as usize);
@@ -15,11 +23,14 @@ fn by_width(keys: &Source, cpu: [f64; 4], gpu: [f64; 4]) -> Cost {
 pub fn sort(keys: &Source) -> Cost {
     // The counters of 16-bit keys take half a millisecond, unless the keys are few enough to compare.
     let counters = (5e5 / keys.len().max(1) as f64).min(9.0);
-    by_width(keys, [0.5, 0.8 + counters, 4.7, 6.0], [0.001, 0.0035, 0.02, 0.06])
+    scattering(
+        keys.len(),
+        by_width(keys, [0.5, 0.8 + counters, 4.7, 6.0], [0.001, 0.0035, 0.02, 0.06]),
+    )
 }
 
 pub fn argsort(keys: &Source) -> Cost {
-    by_width(keys, [1.8, 5.1, 5.3, 7.7], [0.008, 0.016, 0.03, 0.1])
+    scattering(keys.len(), by_width(keys, [1.8, 5.1, 5.3, 7.7], [0.008, 0.016, 0.03, 0.1]))
 }
 
 pub fn sort_pairs(keys: &Source) -> Cost {
@@ -31,9 +42,10 @@ pub fn top_k(keys: &Source, k: usize) -> Cost {
     let (found, words) = (k as f64, keys.dtype().size().div_ceil(4) as f64);
     // A CPU reads again the run of 64 keys round each one that it finds.
     let again = (keys.len() as f64).min(64.0 * found);
-    Cost {
+    let cost = Cost {
         cpu_seconds: read.cpu_seconds + words * (again * 0.3e-9 + found * 11e-9),
         gpu_seconds: read.gpu_seconds
             + if k <= FEW { 0.0 } else { LAUNCHES + words * found * 70e-12 },
-    }
+    };
+    scattering(k, cost)
 }

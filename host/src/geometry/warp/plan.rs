@@ -4,7 +4,7 @@ use super::{WarpAffine, WarpFilter, cpu, with_sampler};
 use crate::{
     Result,
     geometry::{
-        Affine,
+        Affine, Border,
         cost::Nanos,
         downsample,
         engine::{Engine, Plan, Sample},
@@ -87,6 +87,24 @@ impl<'a> Warps<'a> {
     /// Whether colours are weighted by alpha.
     fn has_alpha(&self) -> bool {
         self.options.alpha && self.options.filter != WarpFilter::Nearest
+    }
+
+    /// Roughly the share of the output that needs more than the fill.
+    fn seen_share(&self) -> f64 {
+        const PROBES: usize = 64;
+        let (Border::Constant, [View { to_input, factor: 1 }]) =
+            (self.options.border, &self.views[..])
+        else {
+            return 1.0;
+        };
+        let is_seen = |&probe: &usize| {
+            let quarter = |axis: usize| (probe >> (2 * axis) & 3) as f64 + 0.5;
+            let point =
+                [0, 1, 2].map(|axis| quarter(axis) / 4.0 * (self.output.sides[axis] - 1) as f64);
+            let inside = |(at, side): (f64, usize)| (-1.0..side as f64).contains(&at);
+            to_input.apply(point).into_iter().zip(self.input.sides).all(inside)
+        };
+        ((0..PROBES).filter(is_seen).count() as f64 / PROBES as f64).max(0.2)
     }
 
     /// The factors by which views want the input downsampled.
@@ -182,8 +200,11 @@ impl Plan for Warps<'_> {
             + 0.0002 * self.taps().pow(self.axes as u32) as f64
             + 0.0012 * (self.axes - 2) as f64;
         let bytes = 2 * samples * size_of::<T>();
-        let warps =
-            Nanos::pass(bytes, pixel * (samples / channels) as f64, sample * samples as f64);
+        let warps = Nanos::pass(
+            bytes,
+            pixel * self.seen_share() * (samples / channels) as f64,
+            sample * samples as f64,
+        );
         let factors = self.factors().into_iter().filter(|&factor| factor > 1);
         warps + factors.map(|factor| self.blocks(factor).nanos::<T>()).sum()
     }

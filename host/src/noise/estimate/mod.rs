@@ -78,7 +78,7 @@ impl EstimateNoise {
 
 fn cost(sampling: &Sampling) -> Cost {
     let places = sampling.count as f64;
-    let nanoseconds = if sampling.steps[2] == 0 { 4.6 } else { 7.0 };
+    let nanoseconds = if sampling.steps[2] == 0 { 9.0 } else { 12.0 };
     Cost { cpu_seconds: places * nanoseconds * 1e-9, gpu_seconds: 12e-6 + places * 20e-12 }
 }
 
