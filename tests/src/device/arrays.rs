@@ -6,10 +6,10 @@ use crate::support::{
 };
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array, ArrayD, Axis, Slice, array};
-use oxel::{Axes, ChannelAxis, Device, DeviceArray, Operation, noise::AddNoise};
+use oxel::{Axes, ChannelAxis, Device, DeviceArray, Element, Operation, noise::AddNoise};
 use rand::{Rng, seq::SliceRandom};
 
-tests!(on Cpu, Gpu: any_strides_read_and_write_alike, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
+tests!(on Cpu, Gpu: any_strides_read_and_write_alike, planes_and_pixels_change_places, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
 tests!(on Gpu: transfers_keep_every_byte, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
 tests!(on Cpu: axes_are_resolved_and_never_guessed);
 
@@ -38,6 +38,25 @@ fn any_strides_read_and_write_alike(device: &Device) -> Result<()> {
             .with_context(|| format!("strides {:?} to {:?}", image.strides(), out.strides()))?;
     }
     Ok(())
+}
+
+fn planes_and_pixels_change_places(device: &Device) -> Result<()> {
+    fn there_and_back<T: Element>(device: &Device, planes: ArrayD<T>) -> Result<()> {
+        let copy = AddNoise::new(0.0);
+        let moved = planes.view().permuted_axes(vec![0, 2, 3, 1]);
+        let mut pixels = planes.mapv(|_| planes[[0; 4]]).into_shape_with_order(moved.shape())?;
+        copy.run_into(device, moved.view(), pixels.view_mut())?;
+        let mut again = planes.mapv(|_| planes[[0; 4]]);
+        copy.run_into(device, pixels.view().permuted_axes(vec![0, 3, 1, 2]), again.view_mut())?;
+        ensure!(pixels == moved && again == planes, "{:?}", planes.shape());
+        Ok(())
+    }
+    (1..=5).try_for_each(|channels| {
+        let shape = [2, channels, 31, 67];
+        there_and_back(device, random::<u8>(&shape, 1))?;
+        there_and_back(device, random::<u16>(&shape, 2))?;
+        there_and_back(device, random::<f32>(&shape, 3))
+    })
 }
 
 fn other_types_become_f32(device: &Device) -> Result<()> {

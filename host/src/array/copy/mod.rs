@@ -1,20 +1,15 @@
 //! Copies between any two arrays of one shape, wherever they lie.
 
+mod host;
+
 use super::Strided;
 use crate::{
     Error, Result,
     device::{Cpu, Gpu, zeroed},
-    vectorised,
 };
-use kernels_gpu::{
-    array::{self as kernels, MAX_AXES, PER_THREAD, Share, Walk, read_as_f32, write_from_f32},
-    with_constant,
-};
+use kernels_gpu::array::{self as kernels, MAX_AXES, PER_THREAD, Share, Walk};
 use std::array;
 
-/// The elements that the host converts at a time, few enough to stay in the first cache.
-const RUN: usize = 1024;
-const ELEMENTS_A_TASK: usize = 1 << 18;
 /// An axis this short is taken for interleaved channels.
 const MOST_CHANNELS: usize = 8;
 
@@ -29,7 +24,7 @@ pub(super) unsafe fn copy(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()>
     // SAFETY: the caller's condition is that of each route.
     unsafe {
         match (&from.gpu, &to.gpu) {
-            (None, None) => on_host(&cpu.unwatched(), from, to),
+            (None, None) => host::copy(&cpu.unwatched(), from, to),
             (None, Some(gpu)) => upload(gpu, from, to),
             (Some(gpu), None) => download(gpu, from, to),
             (Some(theirs), Some(gpu)) if theirs.ordinal() == gpu.ordinal() => on_gpu(gpu, from, to),
@@ -171,72 +166,4 @@ fn share_out(mut walk: Walk) -> (Walk, Share) {
 fn nearest_in_source(walk: &Walk) -> usize {
     let longer = (0..MAX_AXES).filter(|&axis| walk.sides[axis] > 1);
     longer.min_by_key(|&axis| walk.from_strides[axis].unsigned_abs()).unwrap_or(0)
-}
-
-unsafe fn on_host(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
-    let mut walk = walk(from, to)?;
-    // A few interleaved channels would make every run tiny. Take them inside a longer axis instead.
-    let mut channels = (1, 0, 0);
-    if walk.sides[0] <= MOST_CHANNELS && walk.sides[1] > walk.sides[0] {
-        channels = (walk.sides[0], walk.from_strides[0], walk.to_strides[0]);
-        walk.len /= std::mem::replace(&mut walk.sides[0], 1);
-        walk.sides.rotate_left(1);
-        walk.from_strides.rotate_left(1);
-        walk.to_strides.rotate_left(1);
-    }
-    // In a transposed source, let each run use the cache lines that the last one fetched.
-    walk.swap(1, nearest_in_source(&walk).max(1));
-    let share = ELEMENTS_A_TASK / channels.0;
-    cpu.for_each((0..walk.len).step_by(share), |mut index| {
-        let end = walk.len.min(index + share);
-        while index < end {
-            let len = (walk.sides[0] - index % walk.sides[0]).min(end - index).min(RUN);
-            let (from_offset, to_offset) = walk.offsets(index);
-            for channel in 0..channels.0 as isize {
-                let from = from.address.wrapping_add_signed(from_offset + channel * channels.1);
-                let to = to.address.wrapping_add_signed(to_offset + channel * channels.2);
-                // SAFETY: the run lies along the first axis of the walk, and no other task has it.
-                unsafe { copy_run(&walk, from as *const u8, to as *mut u8, len) };
-            }
-            index += len;
-        }
-    })
-}
-
-/// Calls `each` with the index and byte offset of `len` elements. A gapless run gets a loop of its
-/// own, which vectorises.
-#[inline(always)]
-fn along(len: usize, stride: isize, size: usize, mut each: impl FnMut(usize, isize)) {
-    if stride == size as isize {
-        (0..len).for_each(|index| each(index, (index * size) as isize));
-    } else {
-        (0..len).for_each(|index| each(index, index as isize * stride));
-    }
-}
-
-/// Copies at most [`RUN`] elements along the walk's first axis.
-unsafe fn copy_run(walk: &Walk, from: *const u8, to: *mut u8, len: usize) {
-    let (from_stride, to_stride) = (walk.from_strides[0], walk.to_strides[0]);
-    // SAFETY: the caller vouches for `len` elements at these strides, and `values` is read only
-    // where it was written.
-    unsafe {
-        let size = walk.to_type.size();
-        if walk.from_type == walk.to_type && [from_stride, to_stride] == [size as isize; 2] {
-            return to.copy_from(from, len * size);
-        } else if walk.from_type == walk.to_type {
-            return with_type!(size, T => along(len, to_stride, size_of::<T>(), |index, offset| {
-                *to.offset(offset).cast::<T>() = *from.offset(index as isize * from_stride).cast();
-            }); 1 => u8, 2 => u16, 4 => u32, _ => u64);
-        }
-        let mut values = std::mem::MaybeUninit::<[f32; RUN]>::uninit();
-        let values = values.as_mut_ptr().cast::<f32>();
-        vectorised!(|_| {
-            with_constant!(walk.from_type, FROM => along(len, from_stride, FROM.size(), |index, offset| {
-                *values.add(index) = read_as_f32(from.offset(offset), FROM);
-            }));
-            with_constant!(walk.to_type, TO => along(len, to_stride, TO.size(), |index, offset| {
-                write_from_f32(to.offset(offset), TO, *values.add(index));
-            }));
-        });
-    }
 }
