@@ -8,11 +8,11 @@ use crate::{
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Starting the driver, making a context and loading a first kernel.
-const START_UP_SECONDS: f64 = 0.3;
+const START_UP_SECONDS: f64 = 0.2;
 /// A launch, two small copies and a wait.
 const ROUND_TRIP_SECONDS: f64 = 30e-6;
 /// A copy to or from the card, staged by one thread and by all.
-const LINK_BYTES_A_SECOND: [f64; 2] = [8e9, 30e9];
+const LINK_BYTES_A_SECOND: [f64; 2] = [8e9, 36e9];
 /// Waking the other threads and waiting for the last.
 const WAKE_SECONDS: f64 = 120e-6;
 /// Less work than this stays on one thread.

@@ -40,7 +40,9 @@ impl<T: Element + Pixel> OnCpu<'_, T> {
     fn edited(&self, out: Target, edit: impl FnOnce(&mut [T])) -> Result<()> {
         let cpu = self.cpu.unwatched();
         out.fill_on_cpu(&cpu, |out: &mut [T]| {
-            let tasks = out.chunks_mut(PIXELS_A_TASK).zip(self.samples.chunks(PIXELS_A_TASK));
+            // Long runs, because threads that meet in a new huge page would all clear it.
+            let run = PIXELS_A_TASK.max(out.len().div_ceil(cpu.threads()));
+            let tasks = out.chunks_mut(run).zip(self.samples.chunks(run));
             cpu.for_each(tasks, |(out, samples)| out.copy_from_slice(samples))?;
             edit(out);
             Ok(())

@@ -51,7 +51,7 @@ impl TotalVariation {
     fn measure(&self, device: &Device, image: &Source) -> Result<f64> {
         let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
         let differences = (image.len() * layout.spatial.len()) as f64;
-        let cost = Cost { cpu_seconds: differences * 3e-10, gpu_seconds: differences * 1e-12 };
+        let cost = Cost { cpu_seconds: differences * 5e-10, gpu_seconds: differences * 1e-12 };
         let backend = device.backend(image, None, cost)?;
         let (shape, mut axes) = (image.shape(), Vec::new());
         for axis in (usize::from(layout.batch)..shape.len())

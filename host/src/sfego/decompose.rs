@@ -138,6 +138,12 @@ fn cost(plan: &Plan, dtype: DType) -> Cost {
         let pixels = job.sides.iter().fold((frames * channels) as f64, |n, &side| n * side as f64);
         total.cpu_seconds += job.cost(pixels).cpu_seconds;
         total.gpu_seconds += job.cost(pixels).gpu_seconds;
+        // The image is resized to the working size, and the band back.
+        if scale.ratio != 1.0 {
+            let samples = plan.layout.shape().iter().product::<usize>() as f64;
+            total.cpu_seconds += samples * 3e-9;
+            total.gpu_seconds += samples * 4e-12;
+        }
     }
     total
 }

@@ -25,7 +25,7 @@ pub fn sort(keys: &Source) -> Cost {
     let counters = (5e5 / keys.len().max(1) as f64).min(9.0);
     scattering(
         keys.len(),
-        by_width(keys, [0.5, 0.8 + counters, 4.7, 6.0], [0.001, 0.0035, 0.02, 0.06]),
+        by_width(keys, [0.5, 1.6 + counters, 4.7, 6.0], [0.001, 0.0035, 0.02, 0.06]),
     )
 }
 
@@ -38,7 +38,7 @@ pub fn sort_pairs(keys: &Source) -> Cost {
 }
 
 pub fn top_k(keys: &Source, k: usize) -> Cost {
-    let read = by_width(keys, [0.13, 0.17, 0.17, 0.36], [0.001, 0.001, 0.0014, 0.003]);
+    let read = by_width(keys, [0.5, 0.5, 0.3, 0.5], [0.001, 0.001, 0.0014, 0.003]);
     let (found, words) = (k as f64, keys.dtype().size().div_ceil(4) as f64);
     // A CPU reads again the run of 64 keys round each one that it finds.
     let again = (keys.len() as f64).min(64.0 * found);
