@@ -6,7 +6,8 @@ from functools import partial
 from table import Row, Table
 
 from . import command, measure
-from .operations import all_operations
+from .case import Case
+from .operations import Operation, all_operations
 
 
 def over_rival(row: Row) -> float:
@@ -27,13 +28,17 @@ RANKINGS: dict[str, Callable[[Row], float]] = {
 
 def through_python(table: Table, place: str) -> Iterator[Row]:
     time = measure.on_device if place == "device" else measure.on_host
+
+    def compared(operation: Operation, case: Case, over_floors: list[float]) -> Row:
+        row = time(operation, case)
+        over_floors.append(row["ms"] / row["floor"])
+        return row | {"over_ordinary": over_floors[-1] / over_floors[0]}
+
     for operation in all_operations():
-        ordinary = None
+        over_floors: list[float] = []
         for case in operation.cases:
             name = f"{place}: {operation.name} {case}"
-            if row := table.row(name, partial(time, operation, case)):
-                ordinary = ordinary or row["ms"] / row["floor"]
-                row["over_ordinary"] = row["ms"] / row["floor"] / ordinary
+            if row := table.row(name, partial(compared, operation, case, over_floors)):
                 yield row
 
 
