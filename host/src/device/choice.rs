@@ -10,9 +10,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Starting the driver, making a context and loading a first kernel.
 const START_UP_SECONDS: f64 = 0.2;
 /// A launch, two small copies and a wait.
-const ROUND_TRIP_SECONDS: f64 = 30e-6;
-/// A copy to or from the card, staged by one thread and by all.
-const LINK_BYTES_A_SECOND: [f64; 2] = [8e9, 36e9];
+const ROUND_TRIP_SECONDS: f64 = 35e-6;
+/// A copy to or from the card that one thread stages.
+const LONE_BYTES_A_SECOND: f64 = 8e9;
+/// Copies to the card and back that all threads stage.
+const LINK_BYTES_A_SECOND: [f64; 2] = [36e9, 28e9];
 /// Waking the other threads and waiting for the last.
 const WAKE_SECONDS: f64 = 120e-6;
 /// Less work than this stays on one thread.
@@ -108,7 +110,7 @@ impl Device {
             (_, Some(holder)) => Some(holder),
             (Choice::Cuda(named), None) => Some(named.clone()),
             (Choice::Auto, None) => {
-                faster_gpu(cost, arrays().map(|array| copy_seconds(array.bytes())).sum())
+                faster_gpu(cost, arrays().zip(LINK_BYTES_A_SECOND).map(copy_seconds).sum())
             }
         };
         let (progress, limit) = (self.progress.clone(), self.limit.clone());
@@ -127,8 +129,9 @@ fn least_bytes(array: &Strided) -> usize {
     array.bytes() / array.dtype.size() * array.dtype.size().min(size_of::<f32>())
 }
 
-fn copy_seconds(bytes: usize) -> f64 {
-    let [alone, together] = LINK_BYTES_A_SECOND.map(|rate| bytes as f64 / rate);
+fn copy_seconds((array, link_rate): (&Strided, f64)) -> f64 {
+    let [alone, together] =
+        [LONE_BYTES_A_SECOND, link_rate].map(|rate| array.bytes() as f64 / rate);
     // The link is busy while the last threads wake.
     alone.min(WAKE_SECONDS / 2.0 + together)
 }
