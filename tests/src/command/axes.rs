@@ -55,7 +55,7 @@ fn a_channel_axis_is_obeyed_or_refused(device: &Device) -> Result<()> {
         ("stains.tif --channel-axis 2", Ok(Bands)),
         ("rgba.tif --channel-axis -1", Ok(Bands)),
         ("rgba.tif --channel-axis -1 --alpha", Ok(Rgba)),
-        ("grey.png --channel-axis -1", Err("y and x")),
+        ("grey.png --channel-axis -1", Ok(Grey)),
         ("stack.tif --channel-axis 1", Err("y and x")),
         ("rgb.png --channel-axis none", Err("3 channels")),
         ("rgb.png --channel-axis 0", Err("3 channels")),

@@ -13,10 +13,11 @@ use oxel::{AnyArray, Device};
 tests!(on Cpu:
     the_type_is_the_inputs_unless_told,
     large_integers_are_never_quietly_rounded,
-    f64_comes_back_as_f32_unless_that_would_lose_it,
+    f64_is_refused_where_f32_would_lose_it,
     a_type_that_would_ruin_the_picture_is_refused,
     levels_scale_the_result,
     opaque_stays_opaque,
+    alpha_comes_back_from_other_types,
     any_opaque_picture_can_become_a_jpeg,
 );
 tests!(on Cpu, Gpu: missing_samples_stay_missing);
@@ -53,11 +54,11 @@ fn large_integers_are_never_quietly_rounded(device: &Device) -> Result<()> {
     desk.run("noise large.npy b.npy --sigma 0 --type f32").map(drop)
 }
 
-fn f64_comes_back_as_f32_unless_that_would_lose_it(device: &Device) -> Result<()> {
+fn f64_is_refused_where_f32_would_lose_it(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
     desk.put("a.npy", array![[0.1_f64, 1e9]], Grey)?;
     desk.run("warp a.npy b.npy --shift 0,0")?;
-    ensure!(desk.read("b.npy")?.samples == array![[0.1_f32, 1e9]].into());
+    ensure!(desk.read("b.npy")?.samples == array![[f64::from(0.1_f32), 1e9]].into());
     for values in [[1e9, 1e9 + 5.0], [0.0, 1e-60], [1.0, 1e300]] {
         desk.put("a.npy", ndarray::arr2(&[values]), Grey)?;
         desk.require_failure("warp a.npy c.npy --shift 0,0", 1, &["f64 values", "--type f32"])?;
@@ -152,6 +153,17 @@ fn any_opaque_picture_can_become_a_jpeg(device: &Device) -> Result<()> {
     desk.require_failure(line, 1, &["cannot hold an alpha channel"])
 }
 
+fn alpha_comes_back_from_other_types(device: &Device) -> Result<()> {
+    let (desk, picture) = (Desk::new(device)?, array![[[9_u8, 80, 200, 100], [1, 2, 3, 40]]]);
+    desk.put("a.png", picture.clone(), Rgba)?;
+    for (there, back) in [("f32", " --levels 0,255"), ("f32", ""), ("i16", "")] {
+        desk.run(&format!("noise a.png b.tif --sigma 0 --type {there} --overwrite"))?;
+        desk.run(&format!("noise b.tif c.png --sigma 0 --type u8{back} --overwrite"))?;
+        require_close(&desk.read("c.png")?.samples, &picture, 0.0).context(there)?;
+    }
+    Ok(())
+}
+
 fn missing_samples_stay_missing(device: &Device) -> Result<()> {
     let desk = Desk::new(device)?;
     let mut heights = Image::new(array![[-9999_i16, 10, 20, 40], [10, 10, 20, 40]], Grey);
@@ -160,6 +172,8 @@ fn missing_samples_stay_missing(device: &Device) -> Result<()> {
     for (line, expected, no_data) in [
         ("downsample", array![[-9999_i16, 30]], Some(-9999.0)),
         ("downsample --type u8 --levels 0,51", array![[0, 150]], Some(0.0)),
+        ("downsample --type u8 --levels 35,50", array![[0, 1]], Some(0.0)),
+        ("downsample --type u16", array![[0, 30]], Some(0.0)),
         ("downsample --ignore-no-data", array![[-2492, 30]], None),
         ("warp --shift 0,-3 --width 2", array![[40, -9999], [40, -9999]], Some(-9999.0)),
     ] {

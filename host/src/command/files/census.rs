@@ -35,10 +35,12 @@ impl Census {
         let (least, greatest) = (f64::INFINITY, f64::NEG_INFINITY);
         let mut census = Self { least, greatest, are_whole: true, missing: 0, clipped: 0 };
         let mut count = |value: f64| {
-            census.clipped += usize::from(!held.contains(&value));
             if value as f32 == no_data {
                 census.missing += 1;
-            } else if value.is_finite() {
+                return;
+            }
+            census.clipped += usize::from(!held.contains(&value));
+            if value.is_finite() {
                 census.least = census.least.min(value);
                 census.greatest = census.greatest.max(value);
                 census.are_whole &= value as i64 as f64 == value;
@@ -60,8 +62,22 @@ impl Census {
     }
 }
 
+/// The alpha that hides nothing. Only u8 and u16 fix it: other types keep the scale of the picture
+/// that they were made from, and a filter may have overshot that.
+pub fn opaque_level(image: &Picture) -> Result<f64> {
+    let dtype = image.samples.dtype();
+    let white = full_range(dtype)[1];
+    let Some(alpha) = picture::alpha(image).filter(|_| dtype.pixel() == DType::F32) else {
+        return Ok(white);
+    };
+    let greatest = Census::of(&alpha, None, None)?.greatest;
+    let levels =
+        if dtype.is_float() { [1.0, 255.0, 65_535.0] } else { [white.min(255.0), white, white] };
+    Ok(levels.into_iter().find(|level| greatest < 2.0 * level).unwrap_or(greatest))
+}
+
 /// Whether the image has an alpha channel that hides nothing.
 pub fn is_opaque(image: &Picture) -> Result<bool> {
     let Some(alpha) = picture::alpha(image) else { return Ok(false) };
-    Ok(Census::of(&alpha, None, None)?.least >= full_range(alpha.dtype())[1])
+    Ok(Census::of(&alpha, None, None)?.least >= opaque_level(image)?)
 }

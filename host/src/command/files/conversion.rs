@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
-use super::census::{Census, full_range};
+use super::census::{Census, full_range, opaque_level};
 use crate::DType;
 use crate::command::picture::without_alpha;
 use crate::io::{Format, Notes, Picture, Room};
@@ -19,7 +19,7 @@ const FEWEST_LEVELS: f64 = 16.0;
 #[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
 pub struct Typing {
-    /// The type of the samples written [default: the input's, or f32 for f64]
+    /// The type of the samples written [default: the input's]
     #[arg(long = "type", value_name = "TYPE")]
     sample_type: Option<SampleType>,
     /// How values go into that type: keep them, scale the full range of the input's type (0 to 1
@@ -57,13 +57,12 @@ pub struct Conversion {
 }
 
 impl Typing {
-    /// The work is done in f32, so f64 would claim a precision that the result does not have.
     pub fn dtype_for(&self, image: &Picture) -> DType {
         match (self.sample_type, image.samples.dtype()) {
             (Some(SampleType::U8), _) => DType::U8,
             (Some(SampleType::U16), _) => DType::U16,
             (Some(SampleType::I16), _) => DType::I16,
-            (Some(SampleType::F32), _) | (None, DType::F64) => DType::F32,
+            (Some(SampleType::F32), _) => DType::F32,
             (None, own) => own,
         }
     }
@@ -81,9 +80,8 @@ impl Typing {
             Some(Levels::Full) => Some(full_range(own)),
             Some(Levels::Between(range)) => Some(range),
         };
-        // Only in u8 and u16 is it certain which alpha is opaque.
-        let scales_alpha = range.is_some() || (own.pixel() != DType::F32 && !dtype.is_float());
-        let gain = if scales_alpha { full_range(dtype)[1] / full_range(own)[1] } else { 1.0 };
+        let scales_alpha = range.is_some() || (dtype != own && !dtype.is_float());
+        let gain = if scales_alpha { full_range(dtype)[1] / opaque_level(image)? } else { 1.0 };
         let alpha =
             image.channels.has_alpha().then(|| (image.samples.shape()[image.sides().len()], gain));
         let no_data =
@@ -122,8 +120,25 @@ impl Conversion {
             *value = match (self.alpha, self.no_data, f64::from(*value)) {
                 (Some((count, gain)), _, alpha) if index % count == count - 1 => alpha * gain,
                 (_, Some(no_data), value) if value.is_nan() => no_data,
+                (_, Some(no_data), value) => self.apart_from(no_data, value * gain + offset),
                 (_, _, value) => value * gain + offset,
             } as f32;
+        }
+    }
+
+    /// `value`, or the nearest other one if it would be written as `no_data`.
+    fn apart_from(&self, no_data: f64, value: f64) -> f64 {
+        if self.dtype.is_float() {
+            let single = value as f32;
+            return if single == no_data as f32 { single.next_up().into() } else { value };
+        }
+        let [least, greatest] = full_range(self.dtype);
+        if (value.clamp(least, greatest) - no_data).abs() > 0.5 {
+            value
+        } else if no_data == greatest || (value < no_data && no_data > least) {
+            no_data - 1.0
+        } else {
+            no_data + 1.0
         }
     }
 }

@@ -99,8 +99,13 @@ impl Reading {
     /// The channel axis to give `image`, and whether the last channel is alpha.
     fn asked_of(&self, image: &Picture) -> Option<(ChannelAxis, bool)> {
         let is_open = !image.channels.has_axis() && image.sides().len() > 2;
+        let is_grey_picture = image.channels == Channels::Grey && !is_open;
         match self.subject {
             Subject::Template if !is_open => None,
+            // It may be among arrays that need the option, and has no axis to doubt.
+            Subject::Input if is_grey_picture && self.channel_axis == Some(ChannelAxis::At(-1)) => {
+                None
+            }
             Subject::Template | Subject::Input => Some((self.channel_axis?, self.alpha)),
             Subject::Photograph if image.channels != Channels::Unstated => None,
             Subject::Photograph => {
