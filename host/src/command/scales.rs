@@ -11,7 +11,7 @@ pub fn read_scales(path: &Path) -> Result<Vec<Scale>> {
     let bytes = std::fs::read(path).map_err(|error| Problem::System(error).at(path))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let mut scales = Vec::new();
-    for (line, number) in text.lines().zip(1..) {
+    for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let place = || format!("{}, line {number}, {line:?}", path.display());
         scales.extend(parse(&line.to_lowercase()).with_context(place)?);
     }

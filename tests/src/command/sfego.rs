@@ -71,6 +71,7 @@ fn tables_are_read_as_people_type_them(device: &Device) -> Result<()> {
     let from_powershell = "\u{feff}0.5 2\r\n2 3\r\n".encode_utf16().flat_map(u16::to_le_bytes);
     let tables = [
         "0.5 2\n2 3\n",
+        "0.5,2\r2,3\r",
         "\u{feff}0.50\t2.0\r\n\r\n  2e0   3  ",
         "# fine\n.5, 2 # coarse:\n2, 3\n,\n",
         "\"Ratio\";\"Radius\"\r\n0.5;2\r\n2;3\r\n",

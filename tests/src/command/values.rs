@@ -156,7 +156,7 @@ fn any_opaque_picture_can_become_a_jpeg(device: &Device) -> Result<()> {
 fn alpha_comes_back_from_other_types(device: &Device) -> Result<()> {
     let (desk, picture) = (Desk::new(device)?, array![[[9_u8, 80, 200, 100], [1, 2, 3, 40]]]);
     desk.put("a.png", picture.clone(), Rgba)?;
-    for (there, back) in [("f32", " --levels 0,255"), ("f32", ""), ("i16", "")] {
+    for (there, back) in [("f32", " --levels 0,255"), ("f32", ""), ("i16 --levels keep", "")] {
         desk.run(&format!("noise a.png b.tif --sigma 0 --type {there} --overwrite"))?;
         desk.run(&format!("noise b.tif c.png --sigma 0 --type u8{back} --overwrite"))?;
         require_close(&desk.read("c.png")?.samples, &picture, 0.0).context(there)?;
