@@ -18,10 +18,6 @@ from samples import SAMPLES, SRGB, pattern, pillow, ramp, tiff
 CONTENTS = {sample.name: sample.contents for sample in SAMPLES}
 
 
-def written_as(dtype):
-    return "f4" if dtype == "f8" else dtype
-
-
 @pytest.fixture(scope="module")
 def converted(tmp_path_factory):
     """A folder with every sample as .npy in `out`, and the messages about the others."""
@@ -40,7 +36,7 @@ def test_each_sample_is_read_or_refused_with_a_reason(sample, converted):
         return
     assert not messages
     values = np.load(folder / f"{sample.name}.npy")
-    assert values.dtype == written_as(sample.expected.dtype)
+    assert values.dtype == sample.expected.dtype
     assert values.shape == sample.expected.shape
     assert_allclose(values.astype("f8"), sample.expected, rtol=0, atol=sample.tolerance)
 
@@ -88,7 +84,7 @@ def test_tifffile_reads_and_maps_stacks_of_every_type(tmp_path):
     for dtype in types:
         for read in [tifffile.imread, tifffile.memmap]:
             volume = np.asarray(read(tmp_path / f"out/{dtype}.tif"))
-            assert_array_equal(volume, pattern(written_as(dtype), 5, 6, 7), strict=True)
+            assert_array_equal(volume, pattern(dtype, 5, 6, 7), strict=True)
 
 
 @pytest.mark.parametrize("source", ["in.tif", "in.ome.tif"])
