@@ -19,7 +19,9 @@ _DLPACK_DEFAULT_STREAM = 1
 
 def refuse_masked(name: str, array: Any) -> None:
     """Fails if `array` has masked values, since what lies under a mask is no data."""
-    if np.ma.isMaskedArray(array) and np.ma.is_masked(array):
+    # NumPy imports it on first use, which takes longer than a small call.
+    masked = sys.modules.get("numpy.ma")
+    if masked and masked.isMaskedArray(array) and masked.is_masked(array):
         raise ValueError(f"`{name}` has masked values; give them one with `.filled(value)`")
 
 

@@ -26,7 +26,7 @@ static FORGONE_MICROS: AtomicU64 = AtomicU64::new(0);
 /// A rough estimate of a call's work, with its data in place.
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
-    /// The time on one core.
+    /// The time on one core, raised for work that gains little from more threads.
     pub cpu_seconds: f64,
     /// The time on a GPU.
     pub gpu_seconds: f64,

@@ -91,20 +91,20 @@ impl<'a> Warps<'a> {
 
     /// Roughly the share of the output that needs more than the fill.
     fn seen_share(&self) -> f64 {
-        const PROBES: usize = 64;
         let (Border::Constant, [View { to_input, factor: 1 }]) =
             (self.options.border, &self.views[..])
         else {
             return 1.0;
         };
         let is_seen = |&probe: &usize| {
-            let quarter = |axis: usize| (probe >> (2 * axis) & 3) as f64 + 0.5;
+            let quarter = |axis: usize| (probe >> (2 * (2 - axis)) & 3) as f64 + 0.5;
             let point =
                 [0, 1, 2].map(|axis| quarter(axis) / 4.0 * (self.output.sides[axis] - 1) as f64);
             let inside = |(at, side): (f64, usize)| (-1.0..side as f64).contains(&at);
             to_input.apply(point).into_iter().zip(self.input.sides).all(inside)
         };
-        ((0..PROBES).filter(is_seen).count() as f64 / PROBES as f64).max(0.2)
+        let probes = 4_usize.pow(self.axes as u32);
+        ((0..probes).filter(is_seen).count() as f64 / probes as f64).max(0.2)
     }
 
     /// The factors by which views want the input downsampled.
