@@ -97,6 +97,13 @@ pub(crate) fn require_nonnegative(name: &'static str, value: f32) -> Result<()> 
     require(value.is_finite() && value >= 0.0, name, value, "finite and at least 0")
 }
 
+/// Fails unless `value`, if there is one, is finite and above 0.
+pub(crate) fn require_positive(name: &'static str, value: impl Into<Option<f32>>) -> Result<()> {
+    let check =
+        |value: f32| require(value.is_finite() && value > 0.0, name, value, "finite and above 0");
+    value.into().map_or(Ok(()), check)
+}
+
 /// Reads one of the names of an enum such as a filter. The error lists them all.
 pub fn parse_name<E: FromStr + strum::VariantNames>(name: &'static str, text: &str) -> Result<E> {
     let unknown =

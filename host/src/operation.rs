@@ -50,7 +50,7 @@ pub trait Operation {
     ) -> Result<(I::Like<Self::Output<I::Element>>, Self::Info)> {
         let input = input.into();
         let mut out = I::Like::allocate(&input, &self.output(&input)?)?;
-        let info = execute_checked(self, device, input, out.as_target())?;
+        let info = self.run_into(device, input, out.as_target())?;
         Ok((out, info))
     }
 
@@ -72,20 +72,17 @@ pub trait Operation {
     ) -> Result<Self::Info> {
         let (input, out) = (input.into(), out.into());
         out.require_shape(&self.output(&input)?.shape)?;
-        execute_checked(self, device, input, out)
+        let attempt =
+            if Self::GOES_IN_PIECES { Device::attempt_in_pieces } else { Device::attempt };
+        attempt(
+            device,
+            input,
+            &mut [out],
+            |device: &Device, input: Source, mut out: Vec<Target>| {
+                self.execute(device, input, out.remove(0), Checked(()))
+            },
+        )
     }
-}
-
-fn execute_checked<O: Operation + ?Sized>(
-    operation: &O,
-    device: &Device,
-    input: Source,
-    out: Target,
-) -> Result<O::Info> {
-    let attempt = if O::GOES_IN_PIECES { Device::attempt_in_pieces } else { Device::attempt };
-    attempt(device, input, &mut [out], |device: &Device, input: Source, mut out: Vec<Target>| {
-        operation.execute(device, input, out.remove(0), Checked(()))
-    })
 }
 
 /// Proof that the arguments were checked. Kernels rely on that, so only this module makes one.

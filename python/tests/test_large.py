@@ -16,6 +16,17 @@ def test_work_that_cannot_fit_says_what_it_needs(gpu):
     assert oxel.add_noise(image, 1.0, device=oxel.Device(gpu, memory_limit=80_000)).std() > 0.9
 
 
+def test_a_large_template_counts_against_the_limit(rng):
+    image = rng.integers(0, 255, (1100, 1100), "u1")
+    template = image[50:850, 100:900]
+    with pytest.raises(MemoryError, match="limit is 16777216"):
+        oxel.match_template(image, template, device=oxel.Device("cpu", 16 << 20))
+    scores = oxel.match_template(image, template, device=oxel.Device("cpu", 46 << 20))
+    np.testing.assert_allclose(
+        scores, oxel.match_template(image, template, device="cpu"), atol=1e-6
+    )
+
+
 @pytest.mark.parametrize("limit", [-1, "4G"])
 def test_a_bad_limit_is_named(limit):
     with pytest.raises((TypeError, ValueError), match="memory_limit"):

@@ -81,6 +81,13 @@ macro_rules! with_pixel {
     };
 }
 
+/// `with_bits!(dtype, T => body)` evaluates `body` with `T` as the unsigned integer of that size.
+macro_rules! with_bits {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_type!($dtype.size(), $T => $body; 1 => u8, 2 => u16, 4 => u32, _ => u64)
+    };
+}
+
 /// `with_element!(dtype, T => body)` evaluates `body` with `T` as the [`Element`] of that
 /// [`DType`], or as `f32` for the half types.
 #[macro_export]

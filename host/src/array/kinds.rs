@@ -108,11 +108,15 @@ impl<'a> Input<'a> for &'a AnyArray {
     type Like<U: Element> = AnyArray;
 }
 
+pub(super) fn host_array<T: Element>(spec: &Spec) -> Result<ArrayD<T>> {
+    ArrayD::from_shape_vec(spec.shape.as_slice(), zeroed(spec.checked_len()?)?).map_err(|fault| {
+        Error::argument("shape", format!("{:?}", spec.shape), format!("valid ({fault})"))
+    })
+}
+
 impl<T: Element> Allocate for ArrayD<T> {
     fn allocate(_: &Source, spec: &Spec) -> Result<Self> {
-        Self::from_shape_vec(spec.shape.as_slice(), zeroed(spec.checked_len()?)?).map_err(|fault| {
-            Error::argument("shape", format!("{:?}", spec.shape), format!("valid ({fault})"))
-        })
+        host_array(spec)
     }
 
     fn as_target(&mut self) -> Target<'_> {

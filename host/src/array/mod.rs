@@ -8,9 +8,11 @@
 mod element;
 mod any;
 mod axes;
+mod between;
 mod copy;
 mod device_array;
 mod kinds;
+pub(crate) mod parts;
 pub(crate) mod region;
 mod source;
 mod strided;
@@ -18,6 +20,7 @@ mod target;
 
 pub use any::AnyArray;
 pub use axes::{Axes, ChannelAxis, Layout};
+pub(crate) use between::Between;
 pub use device_array::DeviceArray;
 pub use element::Element;
 pub use kernels_gpu::{Pixel, array::DType};

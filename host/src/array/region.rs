@@ -31,6 +31,13 @@ pub fn whole(shape: &[usize]) -> Region {
     shape.iter().map(|&side| 0..side).collect()
 }
 
+/// `values` for the last axes of z, y and x, and `missing` for the others.
+pub fn three_axes(values: &[usize], missing: usize) -> [usize; 3] {
+    std::array::from_fn(|axis| {
+        (values.len() + axis).checked_sub(3).map_or(missing, |at| values[at])
+    })
+}
+
 /// The length of each side of `region`.
 pub fn sides(region: &[Range<usize>]) -> Vec<usize> {
     region.iter().map(Range::len).collect()
@@ -91,12 +98,12 @@ impl Source<'_> {
         }
         let order: Vec<_> = order.into_iter().map(Some).collect();
         let found = Mutex::new(Vec::new());
-        cpu.for_each(tiles(&whole(self.shape()), &sides), |region| {
-            let values = self.slice(&region).with_axes(&order).on_cpu(&cpu.alone());
-            let seen = values.and_then(|values| look(&region, &values)).transpose();
+        cpu.try_for_each(tiles(&whole(self.shape()), &sides), |region| {
+            let seen = look(&region, &self.slice(&region).with_axes(&order).on_cpu(&cpu.alone())?)?;
             found.lock().unwrap_or_else(PoisonError::into_inner).extend(seen);
+            Ok(())
         })?;
-        found.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().collect()
+        Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// How many values are `wanted`, and the index and value of the first.

@@ -3,9 +3,8 @@
 use super::{Allocate, DType, Element, Layout, Spec, Strided, copy::copy};
 use crate::{
     Error, Result,
-    device::{Buffer, Cpu, Gpu, zeroed},
+    device::{Buffer, Cpu, Gpu, reserved},
 };
-use kernels_gpu::array::read_as_f32;
 use ndarray::ArrayD;
 use std::{borrow::Cow, marker::PhantomData, ops::Range};
 
@@ -101,18 +100,6 @@ impl<'a> Source<'a> {
         Self { strided: self.strided.with_axes(axes), ..*self }
     }
 
-    /// The element at `index` in row-major order, of an array on the host.
-    pub(crate) fn get(&self, mut index: usize) -> f32 {
-        let Strided { mut address, dtype, ref shape, ref strides, ref gpu } = self.strided;
-        for (&side, &stride) in shape.iter().zip(strides).rev() {
-            address = address.wrapping_add_signed(stride * (index % side * dtype.size()) as isize);
-            index /= side;
-        }
-        assert!(gpu.is_none() && index == 0);
-        // SAFETY: the address is that of an element on the host.
-        unsafe { read_as_f32(address as *const u8, dtype) }
-    }
-
     /// The elements in row-major order as `T`, on the host.
     pub(crate) fn on_cpu<T: Element>(&self, cpu: &Cpu) -> Result<Cow<'a, [T]>> {
         if self.strided.is_ready(T::DTYPE, None) {
@@ -122,10 +109,13 @@ impl<'a> Source<'a> {
             }
             .into());
         }
-        let mut values = zeroed::<T>(self.len())?;
+        let mut values = reserved::<T>(self.len())?;
         let dense = Strided::dense(values.as_mut_ptr() as usize, T::DTYPE, self.shape(), None);
-        // SAFETY: `dense` describes the new vector.
-        unsafe { copy(cpu, &self.strided, &dense)? };
+        // SAFETY: `dense` describes the new vector's room, all of which the copy fills.
+        unsafe {
+            copy(cpu, &self.strided, &dense)?;
+            values.set_len(self.len());
+        }
         Ok(values.into())
     }
 

@@ -94,6 +94,35 @@ impl Cpu {
         })
     }
 
+    /// [`for_each`](Self::for_each) for work that can fail. It stops at a failure.
+    pub(crate) fn try_for_each<I: Iterator + Send>(
+        &self,
+        tasks: I,
+        work: impl Fn(I::Item) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.try_for_each_with(tasks, || (), |(), task| work(task))?
+    }
+
+    /// The same with scratch space. The inner failure is that of the earliest task, so that the
+    /// same input always gets the same message.
+    pub(crate) fn try_for_each_with<I: Iterator + Send, S, E: Send>(
+        &self,
+        tasks: I,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, I::Item) -> Result<(), E> + Sync,
+    ) -> Result<Result<(), E>> {
+        let failures = Mutex::new(Vec::new());
+        let locked = || failures.lock().unwrap_or_else(PoisonError::into_inner);
+        let tasks = tasks.take_while(|_| locked().is_empty()).enumerate();
+        self.for_each_with(tasks, scratch, |scratch, (index, task)| {
+            if let Err(failure) = work(scratch, task) {
+                locked().push((index, failure));
+            }
+        })?;
+        let earliest = locked().drain(..).min_by_key(|&(index, _)| index);
+        Ok(earliest.map_or(Ok(()), |(_, failure)| Err(failure)))
+    }
+
     /// Runs `worker` on up to `most` threads. The calling thread is one, and alone reports progress.
     fn share(&self, most: usize, worker: &(dyn Fn(&Progress) -> Result<()> + Sync)) -> Result<()> {
         let Some(pool) = (most > 1).then(|| self.pool()).flatten() else {

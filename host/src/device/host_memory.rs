@@ -6,6 +6,9 @@ use crate::{Error, Result};
 /// The place that an allocation's error names.
 pub(super) const HOST: &str = "the host";
 
+/// The bytes in a line of the cache.
+pub const CACHE_LINE: usize = 64;
+
 /// The size of a huge page on x86-64.
 pub(super) const HUGE_PAGE: usize = 2 << 20;
 
@@ -20,9 +23,21 @@ pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
 
 /// [`zeroed`] in small pages, for a vector of which little may ever be written.
 pub(crate) fn sparsely_zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refusal::<T>(len))
+}
+
+/// An empty vector with room for `len` values. One thread would have to clear memory that the
+/// allocator uses again, which takes longer than all of them do to fill it.
+pub(crate) fn reserved<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::<T>::new();
+    values.try_reserve_exact(len).map_err(|_| refusal::<T>(len))?;
+    prefer_huge_pages(values.as_mut_ptr().cast(), len * size_of::<T>());
+    Ok(values)
+}
+
+fn refusal<T>(len: usize) -> Error {
     let bytes = len.saturating_mul(size_of::<T>());
-    let refusal = |()| Error::OutOfMemory { bytes, place: HOST.to_owned(), limit: None };
-    bytemuck::allocation::try_zeroed_vec(len).map_err(refusal)
+    Error::OutOfMemory { bytes, place: HOST.to_owned(), limit: None }
 }
 
 /// Faulting in 4 KB pages costs more than most operations do.

@@ -29,7 +29,7 @@ pub use error::CudaError;
 pub(crate) use event::Event;
 pub(crate) use free_memory::Reservation;
 pub use gpu::Gpu;
-pub(crate) use host_memory::{prefetch, sparsely_zeroed};
+pub(crate) use host_memory::{CACHE_LINE, prefetch, reserved, sparsely_zeroed};
 pub use launch::Grid;
 pub(crate) use progress::Pacer;
 pub(crate) use scratch::Scratch;

@@ -11,7 +11,7 @@ use super::{
 use crate::Result;
 use std::{
     collections::VecDeque,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 /// The largest chunk, and the size of a pinned buffer.
@@ -118,19 +118,12 @@ impl Gpu {
         chunks: impl Iterator<Item = C> + Send,
         copy: impl Fn(C, &Pinned) -> Result<()> + Sync,
     ) -> Result<()> {
-        let failure = OnceLock::new();
-        let chunks = chunks.take_while(|_| failure.get().is_none());
-        self.threads().for_each(chunks, |chunk| {
-            let copied = self.take_pinned().and_then(|pinned| {
-                copy(chunk, &pinned)?;
-                self.idle_pinned().push_back(pinned);
-                Ok(())
-            });
-            if let Err(error) = copied {
-                failure.get_or_init(|| error);
-            }
-        })?;
-        failure.into_inner().map_or(Ok(()), Err)
+        self.threads().try_for_each(chunks, |chunk| {
+            let pinned = self.take_pinned()?;
+            copy(chunk, &pinned)?;
+            self.idle_pinned().push_back(pinned);
+            Ok(())
+        })
     }
 
     /// The threads that can queue work on this stream.

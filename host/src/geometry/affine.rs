@@ -1,6 +1,6 @@
 //! Affine maps of the plane and of space.
 
-use crate::{Error, Result, error::require};
+use crate::{Error, Result, array::region::three_axes, error::require};
 use ndarray::{Array2, Array3, ArrayD, ArrayView2, ArrayViewD, Ix2, Ix3};
 use std::array::from_fn;
 use strum::{Display, EnumString, VariantNames};
@@ -108,7 +108,7 @@ impl Affine {
 
     /// This map with the centre of a picture as its origin. `shape` is the spatial sides.
     pub fn about_centre(self, shape: &[usize]) -> Self {
-        let centre = last_three(shape).map(|side| (side - 1.0) / 2.0);
+        let centre = three_axes(shape, 1).map(|side| side as f64).map(|side| (side - 1.0) / 2.0);
         self.moving(centre.map(|place| -place)).then(self).then(self.moving(centre))
     }
 
@@ -116,7 +116,7 @@ impl Affine {
     /// that holds it, and that output's shape.
     pub fn expanded(self, shape: &[usize]) -> Result<(Self, Vec<usize>)> {
         self.check(shape.len())?;
-        let sides = last_three(shape);
+        let sides = three_axes(shape, 1).map(|side| side as f64);
         // The margin keeps rounding errors from adding a pixel.
         let extents = self.rows.map(|row| {
             ((0..3).map(|axis| row[axis].abs() * sides[axis]).sum::<f64>() - 1e-6).ceil().max(1.0)
@@ -181,11 +181,6 @@ impl Affine {
             if column == self.axes { by[row + 3 - self.axes] } else { f64::from(row == column) }
         })
     }
-}
-
-/// The last three of `sides`, with 1 for any that are missing.
-fn last_three(sides: &[usize]) -> [f64; 3] {
-    from_fn(|axis| (sides.len() + axis).checked_sub(3).map_or(1.0, |index| sides[index] as f64))
 }
 
 impl std::fmt::Display for Affine {

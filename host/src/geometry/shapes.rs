@@ -3,7 +3,7 @@
 use super::{MAX_SIDE, cost::Nanos};
 use crate::{
     Axes, Error, Result,
-    array::{self, Source, Spec, Target},
+    array::{self, Source, Spec, Target, region::three_axes},
     error::require,
 };
 use kernels_gpu::geometry::Layout;
@@ -105,16 +105,9 @@ impl Shapes {
             Layout {
                 images: layout.frames,
                 planar,
-                sides: three_axes(&layout.spatial),
+                sides: three_axes(&layout.spatial, 1),
                 interleaved,
             }
         })
     }
-}
-
-/// `values` for the last axes of z, y and x, and 1 for the others.
-pub fn three_axes(values: &[usize]) -> [usize; 3] {
-    let mut all = [1; 3];
-    all[3 - values.len()..].copy_from_slice(values);
-    all
 }

@@ -1,12 +1,9 @@
 //! The best matches of a template, as a list.
 
-use super::{
-    MatchTemplate, cpu, gpu,
-    job::{Job, in_3d},
-};
+use super::{MatchTemplate, cpu, gpu, job::Job};
 use crate::{
     DType, Device, Result,
-    array::{Source, Spec},
+    array::{Source, Spec, region::three_axes},
     device::{Backend, zeroed},
     error::require,
     large::Stored,
@@ -124,9 +121,9 @@ impl<'a> FindMatches<'a> {
             self.threshold,
             "from -1 to 1",
         )?;
-        let (sides, rank) = (in_3d(&job.map_sides, 1), job.map_sides.len());
+        let (sides, rank) = (three_axes(&job.map_sides, 1), job.map_sides.len());
         let distances = match self.min_distance.as_deref() {
-            None => in_3d(&job.template_sides, 1).map(|side| side / 2),
+            None => three_axes(&job.template_sides, 1).map(|side| side / 2),
             Some(&[distance]) => [distance; 3],
             Some(given) => {
                 require(
@@ -135,7 +132,7 @@ impl<'a> FindMatches<'a> {
                     given,
                     &format!("one distance, or {rank}: one for each axis"),
                 )?;
-                in_3d(given, 0)
+                three_axes(given, 0)
             }
         };
         let reach = std::array::from_fn(|axis| distances[axis].min(sides[axis] - 1));

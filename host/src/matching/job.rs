@@ -3,7 +3,7 @@
 use super::{Combine, MatchTemplate, Mode, mask::Mask};
 use crate::{
     DType, Error, Result,
-    array::{Layout, Pixel, Source},
+    array::{Layout, Pixel, Source, region::three_axes},
     device::Cost,
 };
 use kernels_gpu::matching::{
@@ -29,20 +29,13 @@ pub struct Job<'a> {
     pub search: Search,
 }
 
-/// One value for each of (z, y, x), with `missing` for the z of a 2D image.
-pub fn in_3d(values: &[usize], missing: usize) -> [usize; 3] {
-    let mut all = [missing; 3];
-    all[3 - values.len()..].copy_from_slice(values);
-    all
-}
-
 impl<'a> Job<'a> {
     pub fn new(parameters: &'a MatchTemplate, image: &'a Source) -> Result<Self> {
         let image_layout = parameters.axes.resolve("image", image.shape(), 2..=3)?;
         let template_layout = template_layout(&parameters.template, &image_layout)?;
         let (sides, template_sides) = (&image_layout.spatial, template_layout.spatial.clone());
         let (map_sides, lead) = match parameters.mode {
-            Mode::Same => (sides.clone(), in_3d(&template_sides, 1).map(|side| side / 2)),
+            Mode::Same => (sides.clone(), three_axes(&template_sides, 1).map(|side| side / 2)),
             Mode::Valid => (valid_sides(sides, &template_sides)?, [0; 3]),
         };
         if let Some(mask) = parameters.mask.as_ref().filter(|mask| mask.shape() != template_sides) {
@@ -58,10 +51,10 @@ impl<'a> Job<'a> {
             frames: image_layout.frames,
             channels,
             steps: if is_planar { [1, image.len() / channels] } else { [channels, 1] },
-            image: in_3d(sides, 1),
-            template: in_3d(&template_sides, 1),
+            image: three_axes(sides, 1),
+            template: three_axes(&template_sides, 1),
             lead,
-            scores: in_3d(&map_sides, 1),
+            scores: three_axes(&map_sides, 1),
         };
         if search.template[0] == 1 {
             // Slices are then searched apart, like frames.

@@ -8,7 +8,7 @@ use crate::{
     Axes, DType, Device, Element, Operation, Result,
     array::{Layout, Source, Spec, Target},
     device::Backend,
-    error::{require, require_nonnegative},
+    error::{require, require_nonnegative, require_positive},
     large::{Halo, Pieces},
     noise::EstimateNoise,
     operation::Checked,
@@ -124,9 +124,7 @@ impl Operation for Nlm {
         require_nonnegative("h", self.h.unwrap_or(0.0))?;
         require_nonnegative("sigma", self.sigma.unwrap_or(0.0))?;
         require_nonnegative("centre_weight", self.centre_weight)?;
-        if let Some(width) = self.patch_sigma {
-            require(width.is_finite() && width > 0.0, "patch_sigma", width, "finite and above 0")?;
-        }
+        require_positive("patch_sigma", self.patch_sigma)?;
         let most_search = MAX_SEARCH_RADIUS[job::dimensions(&self.layout(image)?) - 2];
         for (name, radius, most) in [
             ("search_radius", self.search_radius, most_search),

@@ -1,9 +1,6 @@
 //! The classic method: match, take the best scores, and paint a box round each.
 
-use super::{
-    RemoveRedEye,
-    photo::{Photo, Scratch},
-};
+use super::{RemoveRedEye, photo::Photo};
 use crate::{
     Axes, Device, Operation, Result,
     array::{Source, Target},
@@ -35,7 +32,7 @@ pub fn check_boxes(remove: &RemoveRedEye, frame: Frame) -> Result<()> {
 
 pub fn remove(remove: &RemoveRedEye, photo: &dyn Photo, out: Target) -> Result<()> {
     let (device, frame) = (Device::from(photo.backend()), photo.frame());
-    let mut scores = Scratch::<f32>::new(photo, &[frame.height, frame.width])?;
+    let mut scores = photo.between::<f32>(&[frame.height, frame.width])?;
     MatchTemplate::new(remove.classic_template()?.first(2, 3))
         .mode(Mode::Same)
         .combine(Combine::Product)
@@ -44,7 +41,7 @@ pub fn remove(remove: &RemoveRedEye, photo: &dyn Photo, out: Target) -> Result<(
 
     let (count, scores) = (remove.count.min(frame.pixels()), scores.flattened());
     let (mut best, mut indices) =
-        (Scratch::<f32>::new(photo, &[count])?, Scratch::<i64>::new(photo, &[count])?);
+        (photo.between::<f32>(&[count])?, photo.between::<i64>(&[count])?);
     TopK::new(count).run_into(
         &device.stage(1, 2),
         scores,

@@ -2,16 +2,15 @@
 
 use super::{census::Rectangle, cpu::OnCpu, gpu::OnGpu};
 use crate::{
-    DeviceArray, Element, Error, Result,
-    array::{Source, Target},
-    device::{Backend, zeroed},
+    Element, Error, Result,
+    array::{Between, Source, Target},
+    device::Backend,
 };
 use kernels_gpu::red_eye::{
     area::Frame,
     recolour::Patch,
     survey::{Probe, Tally},
 };
-use ndarray::{Array, ArrayD, aview1};
 
 /// Up to here, `f32` holds every coordinate and half-coordinate exactly.
 const MAX_SIDE: usize = 1 << 22;
@@ -68,42 +67,9 @@ pub fn place<'a>(backend: Backend, image: &Source<'a>) -> Result<Box<dyn Photo +
     }))
 }
 
-/// An intermediate array beside a photograph.
-pub enum Scratch<T: Element> {
-    Host(ArrayD<T>),
-    Device(DeviceArray<T>),
-}
-
-impl<T: Element> Scratch<T> {
-    pub fn new(photo: &dyn Photo, shape: &[usize]) -> Result<Self> {
-        Ok(match photo.backend() {
-            Backend::Gpu(gpu) => Self::Device(DeviceArray::new(&gpu, shape)?),
-            Backend::Cpu(_) => {
-                let array = Array::from_shape_vec(shape, zeroed(shape.iter().product())?);
-                Self::Host(array.expect("the vector has the shape's length"))
-            }
-        })
-    }
-
-    pub fn source(&self) -> Source<'_> {
-        match self {
-            Self::Host(array) => array.into(),
-            Self::Device(array) => array.into(),
-        }
-    }
-
-    /// The same elements along one axis.
-    pub fn flattened(&self) -> Source<'_> {
-        match self {
-            Self::Host(array) => aview1(array.as_slice().expect("a new array is row-major")).into(),
-            Self::Device(array) => array.buffer().as_source(&[array.buffer().len()]),
-        }
-    }
-
-    pub fn target(&mut self) -> Target<'_> {
-        match self {
-            Self::Host(array) => array.into(),
-            Self::Device(array) => array.into(),
-        }
+impl dyn Photo + '_ {
+    /// An array for a later step, where the photograph is.
+    pub fn between<T: Element>(&self, shape: &[usize]) -> Result<Between<T>> {
+        Between::new(self.backend().gpu(), shape)
     }
 }

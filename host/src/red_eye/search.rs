@@ -4,12 +4,12 @@ use super::{
     Eye, FindRedEyes,
     census::{Census, Rectangle, least_strong, union},
     pattern::Pattern,
-    photo::{Photo, Scratch},
+    photo::Photo,
 };
 use crate::{
     Device, Operation, Result,
     array::{
-        Source,
+        Between, Source,
         region::{from_origin, grown},
     },
     device::{Backend, Cost, Cpu},
@@ -61,7 +61,7 @@ struct Search {
 
 /// The bytes of redness in part of one level.
 struct Level {
-    bytes: Scratch<u8>,
+    bytes: Between<u8>,
     origin: [usize; 2],
 }
 
@@ -195,16 +195,16 @@ impl Plan {
             Backend::Cpu(cpu) => Backend::Cpu(cpu.unwatched()),
             gpu => gpu.stage(0, usize::MAX),
         });
-        let mut redness = Scratch::<f32>::new(photo, &[all[0].len(), all[1].len()])?;
+        let mut redness = photo.between::<f32>(&[all[0].len(), all[1].len()])?;
         photo.redness(&all, redness.target())?;
         let level = |level: u32| {
             if level > 0 {
                 let halve = Downsample::new(2);
-                let mut smaller = Scratch::new(photo, &halve.output(&redness.source())?.shape)?;
+                let mut smaller = photo.between(&halve.output(&redness.source())?.shape)?;
                 halve.run_into(&device, redness.source(), smaller.target())?;
                 redness = smaller;
             }
-            let mut bytes = Scratch::<u8>::new(photo, redness.source().shape())?;
+            let mut bytes = photo.between::<u8>(redness.source().shape())?;
             bytes.target().assign(&redness.source())?;
             Ok(Level { bytes, origin: [0, 1].map(|axis| all[axis].start >> level) })
         };

@@ -1,10 +1,28 @@
 //! The extent of an array's values, found where it lies.
 
 use super::gpu::Ledger;
-use crate::{Result, array::Source, device::Cpu, vectorised};
+use crate::{Error, Result, array::Source, device::Cpu, vectorised};
 use kernels_gpu::regularise::extent::Extent;
 
 const VALUES_A_TASK: usize = 1 << 17;
+
+/// The greatest magnitude of a sample. Beyond it, squared differences overflow.
+pub const GREATEST: f32 = 1e18;
+
+/// Fails if an image with this `extent` is finite, but has values beyond [`GREATEST`].
+pub fn require_workable(extent: Extent) -> Result<()> {
+    let [least, greatest] = extent.bounds();
+    if !extent.is_in_range(f32::MIN) || greatest.max(-least) <= GREATEST {
+        return Ok(());
+    }
+    Err(Error::argument(
+        "image",
+        format!("from {least:e} to {greatest:e}"),
+        format!(
+            "from -{GREATEST:e} to {GREATEST:e}; scale it, or fill the samples that mark missing data"
+        ),
+    ))
+}
 
 /// That of all of `array`. One on the host is never copied whole.
 pub fn of_array(array: &Source) -> Result<Extent> {

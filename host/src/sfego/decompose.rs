@@ -2,13 +2,13 @@
 
 use super::{Plan, cpu, gpu, large};
 use crate::{
-    DType, Device, DeviceArray, Element, Operation, Result,
-    array::{Allocate, Layout, Source, Spec, Target},
+    DType, Device, Element, Operation, Result,
+    array::{Between, Layout, Source, Target, region::three_axes},
     device::{Backend, Cost},
     geometry::Resize,
 };
 use kernels_gpu::sfego::sum::Summable;
-use ndarray::{ArrayD, ArrayView};
+use ndarray::ArrayView;
 use std::{cell::Cell, f64::consts::PI};
 
 /// A resize counts as one part in this many of a band's progress.
@@ -30,8 +30,7 @@ pub struct Job {
 
 impl Job {
     pub fn new(spatial: &[usize], radius: usize, dtype: DType) -> Self {
-        let mut sides = [1; 3];
-        sides[3 - spatial.len()..].copy_from_slice(spatial);
+        let sides = three_axes(spatial, 1);
         Self { sides, rank: spatial.len(), radius, is_bytes: dtype == DType::U8 }
     }
 
@@ -51,36 +50,6 @@ impl Job {
         };
         let total = |[fixed, a_step]: [f64; 2]| pixels * (fixed + a_step * steps);
         Cost { cpu_seconds: total(cpu) * 1e-9, gpu_seconds: total(gpu) * 1e-12 }
-    }
-}
-
-/// An array between two steps, where the work runs.
-enum Scratch<T: Element> {
-    Host(ArrayD<T>),
-    Gpu(DeviceArray<T>),
-}
-
-impl<T: Element> Scratch<T> {
-    fn beside(array: &Source, shape: &[usize]) -> Result<Self> {
-        let spec = Spec { dtype: T::DTYPE, shape: shape.to_vec() };
-        match array.gpu() {
-            None => Allocate::allocate(array, &spec).map(Self::Host),
-            Some(_) => Allocate::allocate(array, &spec).map(Self::Gpu),
-        }
-    }
-
-    fn source(&self) -> Source<'_> {
-        match self {
-            Self::Host(array) => array.into(),
-            Self::Gpu(array) => array.into(),
-        }
-    }
-
-    fn target(&mut self) -> Target<'_> {
-        match self {
-            Self::Host(array) => array.into(),
-            Self::Gpu(array) => array.into(),
-        }
     }
 }
 
@@ -160,7 +129,7 @@ fn bands<T: Summable + Element>(
     let resize = |sides: &[usize]| Resize::new(sides).axes(axes);
     let cost = cost(plan, T::DTYPE);
     // Neighbours in a table often share their working image.
-    let mut kept: Option<Scratch<T>> = None;
+    let mut kept: Option<Between<T>> = None;
     for (index, (scale, out)) in plan.scales.iter().zip(out).enumerate() {
         let (device, out) = (device.stage(index, plan.scales.len()), out.planar(&plan.layout));
         let sides = scale.working_sides(spatial);
@@ -174,13 +143,13 @@ fn bands<T: Summable + Element>(
         let working = match kept.take().filter(|kept| kept.source().shape() == shape) {
             Some(working) => working,
             None => {
-                let mut working = Scratch::beside(&image, &shape)?;
+                let mut working = Between::new(image.gpu(), &shape)?;
                 let shrink = resize(&sides).antialias(plan.antialias);
                 shrink.run_into(&before, image.clone(), working.target())?;
                 working
             }
         };
-        let mut coarse = Scratch::<f32>::beside(&image, &shape)?;
+        let mut coarse = Between::<f32>::new(image.gpu(), &shape)?;
         band::<T>(&device, job, cost, working.source(), coarse.target(), before_writing)?;
         resize(spatial).antialias(false).run_into(&after, coarse.source(), out)?;
         kept = Some(working);

@@ -14,13 +14,6 @@
 //! # Ok::<(), oxel::Error>(())
 //! ```
 
-/// `with_bits!(dtype, T => body)` evaluates `body` with `T` as the unsigned integer of that size.
-macro_rules! with_bits {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        with_type!($dtype.size(), $T => $body; 1 => u8, 2 => u16, 4 => u32, _ => u64)
-    };
-}
-
 mod cost;
 mod cpu;
 mod gpu;

@@ -6,10 +6,12 @@ use crate::support::{
 };
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array, ArrayD, Axis, Slice, array};
-use oxel::{Axes, ChannelAxis, Device, DeviceArray, Element, Operation, noise::AddNoise};
+use oxel::{
+    Axes, ChannelAxis, Device, DeviceArray, Element, Operation, array::Target, noise::AddNoise,
+};
 use rand::{Rng, seq::SliceRandom};
 
-tests!(on Cpu, Gpu: any_strides_read_and_write_alike, planes_and_pixels_change_places, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
+tests!(on Cpu, Gpu: any_strides_read_and_write_alike, planes_and_pixels_change_places, turned_and_stepped_arrays_of_any_type, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
 tests!(on Gpu: transfers_keep_every_byte, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
 tests!(on Cpu: axes_are_resolved_and_never_guessed);
 
@@ -57,6 +59,37 @@ fn planes_and_pixels_change_places(device: &Device) -> Result<()> {
         there_and_back(device, random::<u16>(&shape, 2))?;
         there_and_back(device, random::<f32>(&shape, 3))
     })
+}
+
+/// Either side of a tile, and each step that has a loop of its own.
+fn turned_and_stepped_arrays_of_any_type(device: &Device) -> Result<()> {
+    fn check<A: Element, B: Element>(device: &Device, stored: ArrayD<A>) -> Result<()> {
+        let last = Axis(stored.ndim() - 1);
+        let stepped =
+            [-1, 2, 3, 4, 5, 6].map(|step| stored.slice_axis(last, Slice::new(0, None, step)));
+        let mut swapped = stored.view();
+        swapped.swap_axes(0, 1);
+        for view in [stored.t(), swapped].into_iter().chain(stepped) {
+            let mut out = ArrayD::<B>::default(view.shape());
+            Target::from(&mut out).assign(&view.view().into())?;
+            require_close(&out, &view.to_owned(), 0.0)?;
+            let mut out = ArrayD::<B>::default(view.t().shape()).reversed_axes();
+            AddNoise::new(0.0).run_into(device, view.view(), &mut out)?;
+            require_close(&out, &view.to_owned(), 0.0)
+                .with_context(|| format!("{:?}", view.strides()))?;
+        }
+        Ok(())
+    }
+    for shape in [&[64, 128][..], &[65, 191], &[9, 70], &[70, 67, 3], &[3, 130, 66], &[17, 20, 5]] {
+        let (bytes, words) = (random::<u8>(shape, 1), random::<u16>(shape, 2));
+        check::<u8, u8>(device, bytes.clone())?;
+        check::<u8, f32>(device, bytes)?;
+        check::<u16, u16>(device, words.clone())?;
+        check::<f64, f64>(device, words.mapv(f64::from))?;
+        check::<i64, u16>(device, words.mapv(i64::from))?;
+        check::<f32, f32>(device, random(shape, 3))?;
+    }
+    Ok(())
 }
 
 fn other_types_become_f32(device: &Device) -> Result<()> {

@@ -12,7 +12,7 @@ use oxel::{
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, small_blocks, large_blocks, tall_blocks, thin_shapes, every_tie, pyramid_levels, pyramids_of_any_shape,
+    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, halving_alpha_and_long_pixels, small_blocks, blocks_past_any_buffer, large_blocks, tall_blocks, thin_shapes, every_tie, pyramid_levels, pyramids_of_any_shape,
     refuses_bad_input,
 );
 tests!(on Gpu: pyramid_stays_on_the_device);
@@ -62,6 +62,31 @@ fn halving(device: &Device) -> Result<()> {
         check(device, &Picture::new(TYPES[case % 3], sides, 1 + case % 4), &[2, 2], false)?;
     }
     check(device, &Picture::new(TYPES[0], &[3, 19, 20], 1), &[1, 2, 2], false)
+}
+
+fn halving_alpha_and_long_pixels(device: &Device) -> Result<()> {
+    let cases = [(2, 67), (4, 32), (4, 131), (5, 33), (5, 1701), (16, 40), (17, 35)];
+    for (case, (channels, width)) in cases.into_iter().enumerate() {
+        for dtype in TYPES {
+            let picture = Picture::new(dtype, &[4 + case % 2, width], channels);
+            check(device, &picture, &[2, 2], channels <= 4)?;
+        }
+    }
+    Ok(())
+}
+
+/// Blocks that are wider, or have more rows, than are summed at once.
+fn blocks_past_any_buffer(device: &Device) -> Result<()> {
+    let cases: [(&[usize], &[usize], usize); 4] = [
+        (&[3, 9001], &[2, 4200], 1),
+        (&[5, 3100], &[3, 1500], 3),
+        (&[70, 71, 9], &[70, 65, 8], 1),
+        (&[190, 400], &[185, 180], 4),
+    ];
+    for (case, (sides, factor, channels)) in cases.into_iter().enumerate() {
+        check(device, &Picture::new(TYPES[case % 3], sides, channels), factor, channels > 1)?;
+    }
+    Ok(())
 }
 
 /// Rows that are aligned and rows that are not, past several tiles.

@@ -13,7 +13,7 @@ use oxel::{
 };
 use rand::Rng;
 
-tests!(on Cpu, Gpu: past_several_tiles, any_channels, with_alpha, thin_shapes, strong_reductions, volumes, short_filters);
+tests!(on Cpu, Gpu: past_several_tiles, any_channels, with_alpha, thin_shapes, strong_reductions, volumes, volumes_past_several_tiles, slices_that_stay_in_place, short_filters);
 tests!(on Gpu: stacks_of_any_matrices_equal_the_cpu, large_outputs_equal_the_cpu);
 
 fn turn(degrees: f64, step: f64, picture: &Picture) -> WarpAffine {
@@ -76,6 +76,31 @@ fn volumes(device: &Device) -> Result<()> {
         let picture = Picture::new(TYPES[case % 3], &sides, 1 + case % 2);
         let warp = WarpAffine::new(look).filter([Linear, Cubic][case / 3]).alpha(case == 1);
         check(device, &picture, warp.border(BORDERS[case % 5]))?;
+    }
+    Ok(())
+}
+
+/// Steps at which a tile's window is copied whole, in parts and not at all.
+fn volumes_past_several_tiles(device: &Device) -> Result<()> {
+    let tilt = [[0.8, -0.3, 0.5], [0.5, 0.8, -0.3], [-0.3, 0.5, 0.8]];
+    for case in 0..12 {
+        let (channels, filter) = [(1, Linear), (1, Nearest), (3, Linear), (1, Linear)][case / 3];
+        let picture = Picture::new(TYPES[case % 3], &[25, 37, 41], channels);
+        let step = [1.01, 0.71, 1.43, 3.07][case % 4];
+        let look = Affine::from(tilt.map(|[z, y, x]| [z * step, y * step, x * step, 0.013]));
+        let warp = WarpAffine::new(look.about_centre(&picture.sides)).inverse(true).filter(filter);
+        check(device, &picture, warp.shape([19, 35, 36]).border(BORDERS[case % 5]))?;
+    }
+    Ok(())
+}
+
+fn slices_that_stay_in_place(device: &Device) -> Result<()> {
+    let turn = [[1.0, 0.0, 0.0, 0.0], [0.0, 0.9, 0.4, -3.3], [0.0, -0.4, 0.9, 5.1]];
+    for case in 0..10 {
+        let mut picture = Picture::new(TYPES[case % 3], &[3, 20, 37], 2);
+        picture.channel_axis = [0, 3][case % 2];
+        let warp = WarpAffine::new(turn).filter(FILTERS[case / 2]);
+        check(device, &picture, warp.shape([3 + case / 8, 22, 30]))?;
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ tests!(
     takes_the_exact_middle, is_zero_without_noise, refuses_bad_input
 );
 tests!(on Gpu: equals_the_cpu);
+tests!(on Cpu: samples_a_large_view_where_it_lies);
 
 fn reference(mut values: ArrayD<f64>, spatial_axes: &[usize]) -> f64 {
     for &axis in spatial_axes {
@@ -52,6 +53,19 @@ fn follows_the_definition(device: &Device) -> Result<()> {
             reference(to_f64(&floats), differenced),
             1e-5,
         )?;
+    }
+    Ok(())
+}
+
+fn samples_a_large_view_where_it_lies(device: &Device) -> Result<()> {
+    let cases: [(&[usize], Axes); 2] =
+        [(&[3, 1300, 1100], Axes::CHANNELS_LAST), (&[170, 160, 165], Axes::GREY)];
+    for (shape, axes) in cases {
+        let stored = random::<f32>(shape, 1);
+        let mut view = stored.t();
+        view.invert_axis(Axis(1));
+        let (estimate, dense) = (EstimateNoise::new().axes(axes), view.as_standard_layout());
+        ensure!(estimate.run(device, view.view())? == estimate.run(device, dense.view())?);
     }
     Ok(())
 }

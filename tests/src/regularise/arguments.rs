@@ -2,7 +2,7 @@
 
 use super::case::noise;
 use crate::support::compare::{require_close, require_error};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, arr0};
 use oxel::{
     Axes, Device, DeviceArray, Operation,
@@ -13,7 +13,7 @@ use oxel::{
     },
 };
 
-tests!(on Cpu, Gpu: refuses_bad_numbers, refuses_bad_shapes, refuses_bad_samples, refuses_bad_duals);
+tests!(on Cpu, Gpu: refuses_bad_numbers, refuses_bad_shapes, refuses_bad_samples, refuses_samples_whose_squares_overflow, refuses_bad_duals);
 tests!(on Cpu, Gpu: refuses_unstable_steps);
 tests!(on Gpu: a_refusal_writes_nothing_on_the_device);
 tests!(on Cpu: refuses_arrays_that_a_method_does_not_take);
@@ -153,6 +153,21 @@ fn refuses_bad_samples(device: &Device) -> Result<()> {
         &["`weight`", "-0.5 at [4, 5]"],
     )?;
     require_close(&out, &ArrayD::<f32>::ones(&[5, 7][..]), 0.0)
+}
+
+fn refuses_samples_whose_squares_overflow(device: &Device) -> Result<()> {
+    let (method, mut image) = (PdTv::new(0.1).iterations(3), noise(&[900, 16], 1));
+    for device in [device.clone(), device.clone().with_memory_limit(150_000)] {
+        for (value, words) in [(f32::MIN, "from -3.4028235e38 to"), (2e18, "to 2e18")] {
+            image[[700, 3]] = value;
+            let mut out = ArrayD::from_elem(image.shape(), 7.0_f32);
+            require_error(method.run_into(&device, &image, &mut out), &["image", words, "1e18"])?;
+            ensure!(out.iter().all(|&value| value == 7.0));
+        }
+        image[[700, 3]] = -1e18;
+        ensure!(method.run(&device, &image)?.iter().all(|value| value.is_finite()));
+    }
+    Ok(())
 }
 
 fn refuses_bad_duals(device: &Device) -> Result<()> {

@@ -7,11 +7,11 @@ use super::{
     MAX_SIDE,
     cost::Nanos,
     engine::{self, Engine, Plan, Sample},
-    shapes::{Shapes, three_axes},
+    shapes::Shapes,
 };
 use crate::{
     Axes, Device, Element, Error, Operation, Result,
-    array::{Source, Spec, Target},
+    array::{Source, Spec, Target, region::three_axes},
     operation::Checked,
 };
 use derive_setters::Setters;
@@ -85,7 +85,7 @@ pub(super) fn blocks(input: Layout, factor: [usize; 3], alpha: bool) -> Blocks {
     }
 }
 
-/// Whether these are the plain 2x2 blocks for which both back ends have a short cut.
+/// Whether these are the plain 2x2 blocks for which a GPU has a short cut.
 fn is_halving(blocks: &Blocks) -> bool {
     blocks.factor == [1, 2, 2]
         && !blocks.alpha
@@ -123,7 +123,7 @@ impl Operation for Downsample {
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
         let (shapes, factor) = self.shapes(&image)?;
-        let plan = blocks(shapes.layouts()[0], three_axes(&factor), self.alpha);
+        let plan = blocks(shapes.layouts()[0], three_axes(&factor, 1), self.alpha);
         engine::execute(&plan, device, &shapes, image, out)
     }
 }

@@ -7,11 +7,11 @@ use super::{
     cost::Nanos,
     downsample::{self, shrink},
     engine::{Plan, Sample},
-    shapes::{Shapes, three_axes},
+    shapes::Shapes,
 };
 use crate::{
     Device, Element, Result,
-    array::{Allocate, Input, Layout, Source, Spec, Target},
+    array::{Allocate, Input, Layout, Source, Spec, Target, region::three_axes},
     device::{Backend, Cpu},
     error::require,
 };
@@ -86,7 +86,7 @@ impl Pyramid {
             .zip(&layouts)
             .try_for_each(|(level, layout)| level.require_shape(&layout.shape()))?;
         let (shapes, factor) = self.step.shapes(&image)?;
-        let step = |input| downsample::blocks(input, three_axes(&factor), self.step.alpha);
+        let step = |input| downsample::blocks(input, three_axes(&factor, 1), self.step.alpha);
         let steps = std::iter::successors(Some(step(shapes.layouts()[0])), |above| {
             Some(step(above.output))
         });

@@ -77,7 +77,28 @@ pub struct Warps<'a> {
 impl<'a> Warps<'a> {
     pub fn new(options: &'a WarpAffine, shapes: &Shapes, views: Vec<View>) -> Self {
         let [input, output] = shapes.layouts();
-        Self { options, input, output, axes: shapes.input.spatial.len(), views }
+        let warps = Self { options, input, output, axes: shapes.input.spatial.len(), views };
+        warps.slice_by_slice()
+    }
+
+    /// A map that keeps each slice in its place warps them as images, which takes half the taps.
+    fn slice_by_slice(mut self) -> Self {
+        let depth = self.input.sides[0];
+        if let [
+            View {
+                to_input: Affine { rows: [[1.0, 0.0, 0.0, 0.0], [0.0, ..], [0.0, ..]], .. },
+                ..
+            },
+        ] = self.views[..]
+            && (self.axes, self.output.sides[0]) == (3, depth)
+        {
+            self.axes = 2;
+            for layout in [&mut self.input, &mut self.output] {
+                *(if layout.planar > 1 { &mut layout.planar } else { &mut layout.images }) *= depth;
+                layout.sides[0] = 1;
+            }
+        }
+        self
     }
 
     fn taps(&self) -> usize {
@@ -215,8 +236,10 @@ impl Plan for Warps<'_> {
         image: &E::Array<'_, T>,
         out: &mut E::Array<'_, T>,
     ) -> Result<()> {
-        let fill = self.options.fill.iter().cycle().take(self.input.channels());
-        let fill = fill.map(|&fill| T::from_f32(fill).to_f32()).collect();
+        // Slices that count as channels have the fill of their own.
+        let (given, channels) = (&self.options.fill, self.input.channels());
+        let fill = (0..channels).map(|channel| given[channel / (channels / given.len())]);
+        let fill = fill.map(|fill| T::from_f32(fill).to_f32()).collect();
         let fill = Fills::new(fill, self.has_alpha());
         self.for_each_factor::<E, T>(engine, image, |engine, image, input, factor| {
             self.runs(factor, input, &fill).try_for_each(|run| engine.warp::<T>(image, out, &run))

@@ -2,13 +2,14 @@
 //!
 //! Rows are folded to half their length, as `kernels_gpu::matching::fourier` explains.
 
-use super::strips::{row, strips};
 use crate::{
     Result,
+    array::parts::{as_rows, cut, row},
     device::{Cpu, zeroed},
     vectorised,
 };
 use kernels_gpu::matching::search::{contains, flatten, volume};
+use ndarray::Axis;
 use rustfft::{Fft, FftPlanner, num_complex::Complex64};
 use std::{cell::RefCell, f64::consts::FRAC_PI_2, sync::Arc};
 
@@ -249,7 +250,7 @@ impl Correlator {
             (self.sides[axis], self.sides[axis + 1..].iter().product(), &self.transforms[axis]);
         let tasks = points
             .chunks_mut(length * pitch)
-            .flat_map(|slab| strips(slab, pitch, STRIP))
+            .flat_map(|slab| cut(as_rows(slab, pitch), Axis(1), STRIP))
             .zip(extras);
         cpu.for_each_with(
             tasks,
@@ -257,13 +258,15 @@ impl Correlator {
             |workspace, ((_, mut strip), extra)| {
                 let lines = &mut workspace.points[..strip.len()];
                 for along in 0..length {
-                    for (column, &mut [re, im]) in row(&mut strip, along).iter_mut().enumerate() {
+                    for (column, &mut [re, im]) in
+                        row(strip.view_mut(), along).iter_mut().enumerate()
+                    {
                         lines[column * length + along] = Complex64 { re, im };
                     }
                 }
                 work(transform, lines, &mut workspace.scratch, extra);
                 for along in 0..length {
-                    for (column, out) in row(&mut strip, along).iter_mut().enumerate() {
+                    for (column, out) in row(strip.view_mut(), along).iter_mut().enumerate() {
                         let point = lines[column * length + along];
                         *out = [point.re, point.im];
                     }

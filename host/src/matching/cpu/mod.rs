@@ -4,15 +4,18 @@ mod correlator;
 mod moments;
 mod pattern;
 mod row;
-mod strips;
 mod tile;
 
 use super::job::Job;
-use crate::{Result, array::Pixel, device::Cpu, vectorised};
+use crate::{
+    Result,
+    array::{Pixel, parts::boxes},
+    device::Cpu,
+    vectorised,
+};
 use kernels_gpu::matching::peaks::{Contest, Peak, Share};
 use ndarray::{ArrayViewMut4, Axis};
-use std::sync::OnceLock;
-use strips::cut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tile::Plan;
 
 const SCORES_A_TASK: usize = 1 << 16;
@@ -47,30 +50,25 @@ fn score_tiles(cpu: &Cpu, plan: &Plan, image: tile::Reader, out: &mut [f32]) -> 
     let ([depth, height, width], windows) = (plan.search.scores, plan.tiling.windows);
     let maps = ArrayViewMut4::from_shape([plan.search.frames, depth, height, width], out)
         .expect("`out` has a score for each window");
-    let tiles: Vec<_> = cut(maps, 0, 1)
-        .flat_map(|map| cut(map, 1, windows[0]))
-        .flat_map(|slab| cut(slab, 2, windows[1]))
-        .flat_map(|band| cut(band, 3, windows[2]))
-        .collect();
+    let tiles = boxes(maps, [1, windows[0], windows[1], windows[2]]).map(|(_, tile)| tile);
 
     let has_own_tiles = plan.has_own_tiles(cpu);
     let (between, within) =
         if has_own_tiles { (cpu.clone(), cpu.alone()) } else { (cpu.alone(), cpu.clone()) };
-    let (within, failure, not_finite) = (within.unwatched(), OnceLock::new(), OnceLock::new());
-    let fail = |error| drop(failure.set(error));
-    between.for_each_with(
-        tiles.into_iter().enumerate(),
-        || plan.scratch().map_err(fail),
+    let (within, is_finite) = (within.unwatched(), AtomicBool::new(true));
+    between.try_for_each_with(
+        tiles.enumerate(),
+        || None,
         |scratch, (tile, out)| {
-            if let Ok(scratch) = scratch
-                && plan.score(&within, scratch, image, tile, out.remove_axis(Axis(0))).map_err(fail)
-                    == Ok(false)
-            {
-                not_finite.get_or_init(|| ());
-            }
+            let scratch = match scratch {
+                Some(scratch) => scratch,
+                None => scratch.insert(plan.scratch()?),
+            };
+            let own = plan.score(&within, scratch, image, tile, out.remove_axis(Axis(0)));
+            own.map(|own| _ = is_finite.fetch_and(own, Relaxed))
         },
-    )?;
-    failure.into_inner().map_or(Ok(not_finite.get().is_none()), Err)
+    )??;
+    Ok(is_finite.into_inner())
 }
 
 /// The peaks of whole score maps.

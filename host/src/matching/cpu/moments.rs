@@ -1,8 +1,8 @@
 //! The moments of a tile's windows: down the columns with vector instructions, and then along each row.
 
-use super::strips::{row, strips};
 use crate::{
     Result,
+    array::parts::{as_rows, cut, row},
     device::{Cpu, zeroed},
     vectorised,
 };
@@ -11,6 +11,7 @@ use kernels_gpu::matching::{
     moments::{Moments, Run},
     search::flatten,
 };
+use ndarray::Axis;
 
 /// The columns that slide together.
 const STRIP: usize = 256;
@@ -26,13 +27,17 @@ pub struct Columns {
 
 impl Columns {
     pub fn new(tiling: Tiling) -> Result<Self> {
-        let Tiling { pixels, windows, .. } = tiling;
+        let [in_slices, in_depth] = Self::lens(&tiling);
+        Ok(Self { tiling, in_slices: zeroed(in_slices)?, in_depth: zeroed(in_depth)? })
+    }
+
+    pub fn bytes(tiling: &Tiling) -> usize {
+        Self::lens(tiling).iter().sum::<usize>() * size_of::<Moments>()
+    }
+
+    fn lens(&Tiling { pixels, windows, .. }: &Tiling) -> [usize; 2] {
         let slices = if pixels[0] > windows[0] { windows[0] } else { 0 };
-        Ok(Self {
-            tiling,
-            in_slices: zeroed(pixels[0] * windows[1] * pixels[2])?,
-            in_depth: zeroed(slices * windows[1] * pixels[2])?,
-        })
+        [pixels[0], slices].map(|depth| depth * windows[1] * pixels[2])
     }
 
     /// Takes in a tile's pixels.
@@ -78,7 +83,6 @@ fn slide_down<I: Copy + Into<Moments> + Sync>(
     cpu: &Cpu,
     [rows, windows, pitch]: [usize; 3],
     items: &[I],
-
     out: &mut [Moments],
 ) -> Result<()> {
     let width = rows - windows + 1;
@@ -87,7 +91,7 @@ fn slide_down<I: Copy + Into<Moments> + Sync>(
         (0..).step_by(width * pitch).map(|first| &items[first..]).zip(out.chunks_mut(width * pitch))
     });
     let tasks = groups.flat_map(|(items, out)| {
-        strips(out, pitch, STRIP).map(|(column, out)| (&items[column..], out))
+        cut(as_rows(out, pitch), Axis(1), STRIP).map(|(column, out)| (&items[column..], out))
     });
     cpu.for_each(tasks, |(items, mut out)| {
         let ((count, columns), share) = (out.dim(), 1.0 / width as f64);
@@ -99,7 +103,7 @@ fn slide_down<I: Copy + Into<Moments> + Sync>(
                     *run = run.join(Run::of(item, pivot.into().mean));
                 }
                 if index < count {
-                    row(&mut out, index)
+                    row(out.view_mut(), index)
                         .iter_mut()
                         .zip(&*runs)
                         .for_each(|(out, run)| *out = run.park());
@@ -107,7 +111,7 @@ fn slide_down<I: Copy + Into<Moments> + Sync>(
             }
             runs.fill(Run::default());
             for index in 0..count {
-                let results = row(&mut out, index).iter_mut().zip(items(width - 1 + index));
+                let results = row(out.view_mut(), index).iter_mut().zip(items(width - 1 + index));
                 for ((run, (out, &item)), &pivot) in runs.iter_mut().zip(results).zip(pivots) {
                     if index > 0 {
                         *run = run.join(Run::of(item, pivot.into().mean));

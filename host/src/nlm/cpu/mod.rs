@@ -6,13 +6,13 @@
 mod windows;
 
 use super::job::Job;
-use crate::{Result, device::Cpu, vectorised};
+use crate::{Result, array::parts::boxes, device::Cpu, vectorised};
 use cuda_std::math::fma;
 use kernels_gpu::nlm::{
     brick::{Brick, Image},
     formula::{Weighting, add_pull, add_square},
 };
-use ndarray::{ArrayViewMut4, Axis, ShapeBuilder};
+use ndarray::{ArrayViewMut4, ShapeBuilder};
 use windows::Windows;
 
 /// The padded samples in a brick of an image, and of a volume.
@@ -58,16 +58,15 @@ pub fn denoise(
 }
 
 /// A frame of the result as bricks like `first`, in their order, each by channel, z, y and x.
-fn cut<'a>(frame: &'a mut [f32], first: &Brick) -> Vec<ArrayViewMut4<'a, f32>> {
+fn cut<'a>(
+    frame: &'a mut [f32],
+    first: &Brick,
+) -> impl Iterator<Item = ArrayViewMut4<'a, f32>> + use<'a> {
     let Image { extent: [z, y, x], strides: [dz, dy, dx], channels, channel_stride } = first.image;
     let shape = (channels, z, y, x).strides((channel_stride, dz, dy, dx));
     let whole = ArrayViewMut4::from_shape(shape, frame).expect("a frame has its image's layout");
-    (0..3).fold(vec![whole], |views, axis| {
-        let chunks = |view: ArrayViewMut4<'a, f32>| {
-            view.into_axis_chunks_iter_mut(Axis(1 + axis), first.size[axis])
-        };
-        views.into_iter().flat_map(chunks).collect()
-    })
+    let [depth, height, width] = first.size;
+    boxes(whole, [channels, depth, height, width]).map(|(_, brick)| brick)
 }
 
 #[derive(Default)]

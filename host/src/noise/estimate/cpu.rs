@@ -1,11 +1,19 @@
 //! A few differences bracket the median, so one parallel pass need keep only those in the bracket.
 
-use crate::{Result, device::Cpu, vectorised};
-use kernels_gpu::noise::estimate::Sampling;
+use crate::{
+    Element, Result,
+    array::{Pixel, Source, Strided},
+    device::Cpu,
+    vectorised,
+};
+use kernels_gpu::{array::read_as_f32, noise::estimate::Sampling};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::ops::Range;
 
 const PLACES_A_TASK: usize = 1 << 14;
+
+/// An array with more samples than this for each place is not worth a dense copy.
+const DENSE: usize = 4;
 
 /// The sizes that are worked out, and then compared, together.
 const RUN: usize = 512;
@@ -22,12 +30,59 @@ struct Census {
 }
 
 /// The two middle sizes of the differences that count, or zeros if none does.
-pub fn middle_differences(
+pub fn middle_differences<T: Element + Pixel>(
     cpu: &Cpu,
-    sample: impl Fn(usize) -> f32 + Copy + Sync,
+    image: &Source,
     sampling: Sampling,
 ) -> Result<[f32; 2]> {
-    let mut bracket = likely_bracket(&sampling, sample);
+    let array = image.strided();
+    if array.gpu.is_some()
+        || array.is_ready(T::DTYPE, None)
+        || image.len() <= DENSE * sampling.count
+    {
+        let values = &image.on_cpu::<T>(cpu)?[..];
+        return middle(
+            cpu,
+            sampling,
+            #[inline(always)]
+            move |first| {
+                sampling.magnitude(
+                    first,
+                    #[inline(always)]
+                    |at| values[at].to_f32(),
+                )
+            },
+        );
+    }
+    // With steps of one bit each, a difference names its corners by number.
+    let numbered =
+        Sampling { steps: [0, 1, 2].map(|axis| sampling.steps[axis].min(1) << axis), ..sampling };
+    let corners: [isize; 8] = std::array::from_fn(|corner| {
+        (0..3).map(|axis| byte_offset(array, sampling.steps[axis] * (corner >> axis & 1))).sum()
+    });
+    middle(cpu, sampling, |first| {
+        let first = (array.address as *const u8).wrapping_offset(byte_offset(array, first));
+        // SAFETY: the sampling names only elements of the image, which is on the host.
+        numbered.magnitude(0, |at| unsafe { read_as_f32(first.offset(corners[at]), array.dtype) })
+    })
+}
+
+/// Where the element at `index` in row-major order lies.
+fn byte_offset(array: &Strided, mut index: usize) -> isize {
+    let mut offset = 0;
+    for (&side, &stride) in array.shape.iter().zip(&array.strides).rev() {
+        (offset, index) = (offset + stride * (index % side) as isize, index / side);
+    }
+    offset * array.dtype.size() as isize
+}
+
+/// `size` gives that of the difference from an element.
+fn middle(
+    cpu: &Cpu,
+    sampling: Sampling,
+    size: impl Fn(usize) -> f32 + Copy + Sync,
+) -> Result<[f32; 2]> {
+    let mut bracket = likely_bracket(&sampling, size);
     loop {
         let mut parts = vec![Census::default(); sampling.count.div_ceil(PLACES_A_TASK)];
         cpu.unwatched().for_each(parts.iter_mut().enumerate(), |(task, part)| {
@@ -36,7 +91,7 @@ pub fn middle_differences(
             for start in (task * PLACES_A_TASK..end).step_by(RUN) {
                 let indices = start..end.min(start + RUN);
                 let sizes = &mut sizes[..indices.len()];
-                measure(&sampling, indices, sample, sizes);
+                measure(&sampling, indices, size, sizes);
                 part.add(sizes, bracket);
             }
         })?;
@@ -48,11 +103,11 @@ pub fn middle_differences(
 }
 
 /// Two sizes that almost surely enclose the middle ones. They affect only the time taken.
-fn likely_bracket(sampling: &Sampling, sample: impl Fn(usize) -> f32 + Copy) -> [u32; 2] {
+fn likely_bracket(sampling: &Sampling, size: impl Fn(usize) -> f32) -> [u32; 2] {
     let mut generator = SmallRng::seed_from_u64(0);
     let draw = |_| {
         let place = sampling.place(generator.random_range(0..sampling.count));
-        sampling.magnitude(sampling.first(place), sample).to_bits()
+        size(sampling.first(place)).to_bits()
     };
     let mut sizes: Vec<_> = (0..4 * sampling.count.isqrt()).map(draw).collect();
     sizes.retain(|&size| size <= ALL[1]);
@@ -66,18 +121,18 @@ fn likely_bracket(sampling: &Sampling, sample: impl Fn(usize) -> f32 + Copy) -> 
 fn measure(
     sampling: &Sampling,
     indices: Range<usize>,
-    sample: impl Fn(usize) -> f32 + Copy,
+    size: impl Fn(usize) -> f32,
     sizes: &mut [u32],
 ) {
     let (mut row, mut row_first) = (0..0, 0);
-    for (index, size) in indices.zip(sizes) {
+    for (index, bits) in indices.zip(sizes) {
         let place = sampling.place(index);
         if place >= row.end {
             let start = place - place % sampling.sides[0];
             (row, row_first) = (start..start + sampling.sides[0], sampling.first(start));
         }
         let first = row_first + (place - row.start) * sampling.strides[0];
-        *size = sampling.magnitude(first, sample).to_bits();
+        *bits = size(first).to_bits();
     }
 }
 

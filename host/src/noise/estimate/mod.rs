@@ -4,8 +4,8 @@ mod cpu;
 mod gpu;
 
 use crate::{
-    Axes, Device, Element, Result,
-    array::{Layout, Pixel, Source},
+    Axes, Device, Result,
+    array::{Layout, Source},
     device::{Backend, Cost},
 };
 use derive_setters::Setters;
@@ -59,14 +59,7 @@ impl EstimateNoise {
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
         let sampling = sampling(&self.axes.resolve("image", image.shape(), 2..=3)?);
         let [lower, upper] = with_pixel!(image.dtype(), T => match device.backend(image, None, cost(&sampling))? {
-            // A sample is not worth a dense copy of the whole.
-            Backend::Cpu(on) if image.gpu().is_none() && !image.strided().is_ready(T::DTYPE, None) => {
-                cpu::middle_differences(&on, |at| image.get(at), sampling)?
-            }
-            Backend::Cpu(on) => {
-                let values = &image.on_cpu::<T>(&on)?[..];
-                cpu::middle_differences(&on, #[inline(always)] move |at| values[at].to_f32(), sampling)?
-            }
+            Backend::Cpu(on) => cpu::middle_differences::<T>(&on, image, sampling)?,
             Backend::Gpu(on) => gpu::middle_differences(&on, &image.on_gpu::<T>(&on)?, sampling)?,
         });
         let median = upper.midpoint(lower);

@@ -23,7 +23,7 @@ use kernels_gpu::regularise::{
 use ndarray::{ArrayView4, ArrayViewMut5, Axis, Slice};
 use program::Program;
 use state::State;
-use std::{ops::Range, sync::OnceLock};
+use std::ops::Range;
 use tile::{Pass, Planes, Tile, owned};
 use tiling::{PATCH_TILING, Tiling};
 
@@ -42,6 +42,7 @@ pub fn solve(
     let extents = extent::of_images(cpu, arrays.input, problem.images)?;
     if problem.checks {
         require(extents.iter().all(|extent| extent.is_in_range(f32::MIN)))?;
+        extents.iter().copied().try_for_each(extent::require_workable)?;
         for (values, floor) in arrays.companions().chain(arrays.dual.as_deref().zip(Some(f32::MIN)))
         {
             require(extent::of_images(cpu, values, 1)?[0].is_in_range(floor))?;
@@ -162,21 +163,6 @@ fn split_all<'a>(whole: Tile<'a>, pieces: &[Vec<Piece>; 3]) -> Vec<Tile<'a>> {
     })
 }
 
-/// Runs `pass` over `tiles`.
-fn march_all<'a, 't: 'a>(
-    cpu: &Cpu,
-    pass: &Pass,
-    tiles: impl Iterator<Item = &'a mut Tile<'t>> + Send,
-) -> Result<()> {
-    let failure = OnceLock::new();
-    cpu.for_each(tiles, |tile| {
-        if let Err(error) = pass.march(tile) {
-            failure.get_or_init(|| error);
-        }
-    })?;
-    failure.into_inner().map_or(Ok(()), Err)
-}
-
 /// Cuts `tile` along `axis` into `pieces`.
 fn split<'a>(mut tile: Tile<'a>, axis: usize, pieces: &[Piece]) -> Vec<Tile<'a>> {
     let mut parts = Vec::new();
@@ -210,7 +196,7 @@ impl plan::Engine for Engine<'_> {
             let cpu = cpu
                 .stage(step.end() as usize - 1, problem.iterations as usize)
                 .stage(turn, shuttle.slab_count());
-            march_all(&cpu, &pass, tiles.iter_mut().map(|(_, tile)| tile))?;
+            cpu.try_for_each(tiles.iter_mut(), |(_, tile)| pass.march(tile))?;
             for (image, tile) in tiles {
                 sums[image] = [0, 1].map(|norm| sums[image][norm] + tile.sums[norm]);
             }

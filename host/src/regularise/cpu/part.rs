@@ -1,7 +1,7 @@
 //! Passes over parts of an image, for the slab engine.
 
 use super::{
-    Stages, Tiling, march_all,
+    Stages, Tiling,
     program::Program,
     split_all,
     tile::{Pass, Planes, Tile},
@@ -95,7 +95,7 @@ impl Parts for OnCpu<'_> {
             weight: self.problem.weight,
         };
         let mut tiles = split_all(whole, &pieces);
-        march_all(&self.cpu, &pass, tiles.iter_mut())?;
+        self.cpu.try_for_each(tiles.iter_mut(), |tile| pass.march(tile))?;
         let add = |sums: [f64; 2], tile: &Tile| [0, 1].map(|norm| sums[norm] + tile.sums[norm]);
         self.sums.extend(step.test.map(|_| tiles.iter().fold([0.0; 2], add)));
         Ok(())

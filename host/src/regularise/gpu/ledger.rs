@@ -3,35 +3,44 @@
 use crate::{
     Result,
     device::{Buffer, Event, Gpu},
-    regularise::plan::{Problem, REFUSAL},
+    regularise::{
+        extent,
+        plan::{Problem, REFUSAL},
+    },
 };
 use kernels_gpu::regularise::ledger::{
     Entry, SPAN_LEN, Spans, raise_stopped, survey, zero_last_face,
 };
 
 /// An entry for each image. Only reading it waits for the GPU.
-pub struct Ledger(Buffer<'static, Entry>);
+pub struct Ledger {
+    entries: Buffer<'static, Entry>,
+    /// Whether the recorded input is checked.
+    checks: bool,
+}
 
 impl Ledger {
     pub fn new(gpu: &Gpu, images: usize) -> Result<Self> {
-        gpu.zeroed(images).map(Self)
+        gpu.zeroed(images).map(|entries| Self { entries, checks: false })
     }
 
     /// The ledger of one image whose level is known.
     pub fn with_level(gpu: &Gpu, level: f32) -> Result<Self> {
-        gpu.upload(&[Entry { level, ..Entry::default() }]).map(Self)
+        gpu.upload(&[Entry { level, ..Entry::default() }])
+            .map(|entries| Self { entries, checks: false })
     }
 
     pub fn entries(&mut self) -> *mut Entry {
-        self.0.as_mut_ptr()
+        self.entries.as_mut_ptr()
     }
 
-    /// Enters the extent of each image in `input`. If it `checks`, all values must be finite.
+    /// Enters the extent of each image in `input`. If it `checks`, all values must be workable.
     pub fn record(&mut self, input: &Buffer<f32>, checks: bool) -> Result<()> {
-        let (spans, blocks) = spans(input, self.0.len());
-        let arguments = (input.as_ptr(), spans, true, checks, f32::MIN, self.entries());
+        let (spans, blocks) = spans(input, self.entries.len());
+        self.checks = checks;
+        let arguments = (input.as_ptr(), spans, true, checks, -extent::GREATEST, self.entries());
         // SAFETY: the spans cover the buffer, and each image has an entry.
-        unsafe { self.0.gpu().launch(survey(), blocks, arguments) }
+        unsafe { self.entries.gpu().launch(survey(), blocks, arguments) }
     }
 
     /// Refuses the run unless all `values` are finite and none is below `floor`.
@@ -39,7 +48,7 @@ impl Ledger {
         let (spans, blocks) = spans(values, 1);
         let arguments = (values.as_ptr(), spans, false, true, floor, self.entries());
         // SAFETY: the spans cover the buffer, and there is a first entry.
-        unsafe { self.0.gpu().launch(survey(), blocks, arguments) }
+        unsafe { self.entries.gpu().launch(survey(), blocks, arguments) }
     }
 
     /// Zeroes what would flow out of the image, unless the run is refused.
@@ -49,7 +58,11 @@ impl Ledger {
             let blocks = (outer * inner).div_ceil(zero_last_face().threads as usize);
             // SAFETY: the component has that shape, and the grid covers its face.
             unsafe {
-                self.0.gpu().launch(zero_last_face(), blocks, (values, shape, self.0.as_ptr()))?
+                self.entries.gpu().launch(
+                    zero_last_face(),
+                    blocks,
+                    (values, shape, self.entries.as_ptr()),
+                )?
             };
         }
         Ok(())
@@ -57,25 +70,28 @@ impl Ledger {
 
     /// Gives its level back to each image in `result` that stopped before `iterations`.
     pub fn raise_stopped(&self, result: &mut Buffer<f32>, iterations: u32) -> Result<()> {
-        let (spans, blocks) = spans(result, self.0.len());
-        let arguments = (result.as_mut_ptr(), spans, iterations, self.0.as_ptr());
+        let (spans, blocks) = spans(result, self.entries.len());
+        let arguments = (result.as_mut_ptr(), spans, iterations, self.entries.as_ptr());
         // SAFETY: the spans cover the buffer, and each image has an entry.
-        unsafe { self.0.gpu().launch(raise_stopped(), blocks, arguments) }
+        unsafe { self.entries.gpu().launch(raise_stopped(), blocks, arguments) }
     }
 
     /// The entries after all queued work. It fails if the run is refused.
     pub fn read(&self) -> Result<Vec<Entry>> {
-        unless_refused(self.0.download()?)
+        self.unless_refused(self.entries.download()?)
     }
 
     /// [`read`](Self::read), but it waits only as far as `mark`.
     pub fn read_at(&self, mark: &Event) -> Result<Vec<Entry>> {
-        unless_refused(self.0.download_at(mark)?)
+        self.unless_refused(self.entries.download_at(mark)?)
     }
-}
 
-fn unless_refused(entries: Vec<Entry>) -> Result<Vec<Entry>> {
-    if entries[0].is_refused == 0 { Ok(entries) } else { Err(REFUSAL) }
+    fn unless_refused(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        if self.checks {
+            entries.iter().try_for_each(|entry| extent::require_workable(entry.extent))?;
+        }
+        if entries[0].is_refused == 0 { Ok(entries) } else { Err(REFUSAL) }
+    }
 }
 
 /// The spans of so many `images` in `values`, and their number.

@@ -84,6 +84,7 @@ impl<'a> Job<'a> {
                 _ => array.require_finite(name),
             })?;
             self.dual.iter().try_for_each(|dual| dual.as_source().require_finite("dual"))?;
+            extent.into_iter().try_for_each(extent::require_workable)?;
         }
         Ok(())
     }

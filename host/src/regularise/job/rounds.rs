@@ -9,7 +9,7 @@ use crate::{
     array::{Source, Target, region},
     error::require,
     regularise::{
-        Method, Regulariser,
+        Method, Regulariser, extent,
         plan::{Problem, Schedule},
         slabs::{self, Engine, Outputs},
     },
@@ -95,6 +95,9 @@ impl<M: Method> Regulariser<'_, M> {
         self.with_scheme(device, block, &mut |mut job, engines| {
             round.check(&job, 1 + engines.0.outline().state.count())?;
             job.check_on_host(None)?;
+            if job.problem.checks {
+                extent::require_workable(round.extent())?;
+            }
             job.problem.measures_last &= round.iterations.end == job.problem.iterations;
             job.problem.iterations = round.iterations.end;
             round.run(&job, engines).map(|sums| terms = sums)
@@ -123,6 +126,11 @@ impl<M: Method> Regulariser<'_, M> {
 }
 
 impl Round<'_> {
+    fn extent(&self) -> Extent {
+        let [least, greatest] = self.bounds.map(Extent::of);
+        least.and(greatest)
+    }
+
     fn check(&self, job: &Job, layers: usize) -> Result<()> {
         let (Range { start, end }, shape) = (self.iterations.clone(), job.image.shape());
         let is_round =
@@ -158,9 +166,7 @@ impl Round<'_> {
             None,
             problem.cost(&engines.0.outline(), self.iterations.len() as u32),
         )?;
-        let [least, greatest] = self.bounds.map(Extent::of);
-        let mut parts =
-            parts(&backend, engines, problem, job.map().is_some(), least.and(greatest))?;
+        let mut parts = parts(&backend, engines, problem, job.map().is_some(), self.extent())?;
         let (outline, stacked) = (&parts.outline(), [&[Some(0)], &axes[..]].concat());
         let schedule = Schedule { problem, outline, fused: parts.fused() as u32 };
         let steps: Vec<_> = schedule.steps_after(self.iterations.start).collect();

@@ -3,10 +3,6 @@
 use super::Job;
 use crate::{Device, Result, noise::EstimateNoise, regularise::Weight};
 
-/// The contrast that schemes take as their unit when parameters follow the noise, in standard
-/// deviations. Their small constants then scale with the data.
-const UNIT_IN_SIGMAS: f32 = 30.0;
-
 impl Job<'_> {
     /// Takes the weight from `choose` if none was given.
     pub(crate) fn default_weight(
@@ -39,15 +35,9 @@ impl Job<'_> {
         Ok(self.note("noise", noise))
     }
 
-    /// The contrast that a scheme's small constants refer to.
-    pub(crate) fn unit(&self) -> f32 {
-        let noise = self.info.value("noise").filter(|&noise| noise > 0.0);
-        noise.map_or(1.0, |noise| UNIT_IN_SIGMAS * noise)
-    }
-
-    /// Whether the noise was given or estimated.
-    pub(crate) fn knows_noise(&self) -> bool {
-        self.info.value("noise").is_some()
+    /// The noise, if it was given or estimated.
+    pub(crate) fn known_noise(&self) -> Option<f32> {
+        self.info.value("noise")
     }
 
     /// Whether the noise was given or estimated, and is 0.

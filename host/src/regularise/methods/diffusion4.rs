@@ -37,7 +37,7 @@ impl Solver for FourthOrder {
             require_positive("edge", edge)?;
         }
         let step = Self::step_limit(job.uniform_weight(), job.axes()).or_default(self.step);
-        let scheme = schemes::diffusion4::Diffusion4::new(job.note("step", step), edge, job.unit());
+        let scheme = schemes::diffusion4::Diffusion4::new(job.note("step", step), edge, unit(&job));
         let has_no_effect = job.is_weightless() || edge == 0.0;
         job.run_unless(has_no_effect, scheme)
     }

@@ -2,12 +2,6 @@
 
 use crate::{Result, error::require};
 
-pub fn require_positive(name: &'static str, value: impl Into<Option<f32>>) -> Result<()> {
-    let check =
-        |value: f32| require(value.is_finite() && value > 0.0, name, value, "finite and above 0");
-    value.into().map_or(Ok(()), check)
-}
-
 /// Fails if `lipschitz` is below `least`, which is the bound on `axes` axes.
 pub fn require_lipschitz(lipschitz: f32, least: usize, axes: usize) -> Result<()> {
     let expected = format!("at least {least} in {axes}D");

@@ -22,7 +22,7 @@ impl Solver for Llt {
     fn solve(&self, mut job: Job) -> Result<Info> {
         job.weight_or_noise(0.3)?;
         let llt_weight = job.given_or_noise("llt_weight", self.llt_weight, 0.255)?;
-        let scheme = schemes::llt::LltRof::new(job.note("step", self.step), llt_weight, job.unit());
+        let scheme = schemes::llt::LltRof::new(job.note("step", self.step), llt_weight, unit(&job));
         let has_no_effect = job.is_weightless() && llt_weight == 0.0;
         job.run_unless(has_no_effect, scheme)
     }

@@ -17,9 +17,12 @@ use super::{
     About, Info, Job, Method,
     method::{Solver, method},
 };
-use crate::{Result, error::require_nonnegative};
+use crate::{
+    Result,
+    error::{require_nonnegative, require_positive},
+};
 use kernels_gpu::regularise::{schemes, stopping::Rule};
-use limits::{StepLimit, require_lipschitz, require_positive};
+use limits::{StepLimit, require_lipschitz};
 
 pub use {
     custom::*, diffusion4::*, dtv::*, fgp::*, llt::*, nonlinear::*, pd::*, rof::*, sb::*, tgv::*,
@@ -42,3 +45,10 @@ pub(super) fn all() -> Vec<Box<dyn Method>> {
 
 /// The usual default of a weight or an edge, in standard deviations of the noise.
 const SHARE_OF_NOISE: f32 = 0.6;
+
+/// The contrast that a scheme's small constants refer to. Where parameters follow the noise, so
+/// does this, and the constants then scale with the data.
+fn unit(job: &Job) -> f32 {
+    const SIGMAS: f32 = 30.0;
+    job.known_noise().filter(|&noise| noise > 0.0).map_or(1.0, |noise| SIGMAS * noise)
+}

@@ -18,7 +18,7 @@ impl Solver for Rof {
 
     fn solve(&self, mut job: Job) -> Result<Info> {
         job.weight_or_noise(SHARE_OF_NOISE)?;
-        let scheme = schemes::rof::Rof::new(job.note("step", self.step), job.unit());
+        let scheme = schemes::rof::Rof::new(job.note("step", self.step), unit(&job));
         job.run(scheme)
     }
 }

@@ -31,8 +31,8 @@ impl Solver for SecondOrder {
     fn solve(&self, mut job: Job) -> Result<Info> {
         job.weight_or_noise(SHARE_OF_NOISE)?;
         let weight = job.uniform_weight().unwrap_or_default();
-        let is_plain =
-            job.rule() == Rule::CCPI || (!job.knows_noise() && PLAIN_WEIGHTS.contains(&weight));
+        let is_plain = job.rule() == Rule::CCPI
+            || (job.known_noise().is_none() && PLAIN_WEIGHTS.contains(&weight));
         // Moving a factor from the weight to the alphas keeps the objective, and rebalances the steps.
         let factor = if is_plain { 1.0 } else { weight / job.replace_weight(BEST_WEIGHT) };
         job.run(schemes::tgv::Tgv::new(factor * self.alpha1, factor * self.alpha0, self.lipschitz))

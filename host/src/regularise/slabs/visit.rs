@@ -19,7 +19,6 @@ use kernels_gpu::regularise::{scheme::MAX_FIELDS, sweep::QUAD};
 use std::{
     array,
     ops::{Range, RangeInclusive},
-    sync::OnceLock,
 };
 
 /// What a visit writes. Each covers the owned part of the block.
@@ -172,18 +171,15 @@ impl Stream<'_, '_> {
     fn exchange(&mut self, coming: usize, gone: Option<usize>) -> Result<()> {
         let mut copies = self.loads(coming);
         copies.extend(gone.iter().flat_map(|&turn| self.unloads(turn)));
-        let failure = OnceLock::new();
         let copy = |pair: &[Strided; 2]| {
             let [from, to] = pair.clone();
             // SAFETY: the windows reach one slab to each side of the running turn, whose passes keep
             // out of both. Each copy has a field of its own, in arrays that this stream borrows.
-            let copied = unsafe { Target::from_strided(to).assign(&Source::from_strided(from)) };
-            copied.unwrap_or_else(|error| _ = failure.set(error));
+            unsafe { Target::from_strided(to).assign(&Source::from_strided(from)) }
         };
         let slab = self.tape.lanes.slab * self.shape[1] * self.tape.pitch;
         let mut groups = copies.chunks((SAMPLES_AT_ONCE / slab).max(1));
-        groups.try_for_each(|group| Cpu::default().for_each(group.iter(), copy))?;
-        failure.into_inner().map_or(Ok(()), Err)
+        groups.try_for_each(|group| Cpu::default().try_for_each(group.iter(), copy))
     }
 
     /// From where to where each input's slab of `turn` goes.

@@ -2,10 +2,11 @@
 
 use super::{
     blocks::Block,
-    patches::{copy_patch, cut, lanes, row},
+    patches::{copy_patch, lanes, row},
 };
 use crate::{
     Result,
+    array::parts::boxes,
     device::Cpu,
     sfego::{decompose::Job, tables::Columns},
     vectorised,
@@ -25,7 +26,7 @@ pub fn integrate<const N: usize>(
     band: ArrayViewMut3<f32>,
 ) -> Result<()> {
     let table = Columns::of(job.rank, job.radius);
-    let strips = cut(band, [1, ROWS, block.band.sides[2]]);
+    let strips = boxes(band, [1, ROWS, block.band.sides[2]]);
     cpu.for_each_with(
         strips,
         || Scratch::new(job),

@@ -12,6 +12,7 @@ mod vote;
 use super::decompose::Job;
 use crate::{
     Element, Result,
+    array::parts::boxes,
     device::{Cpu, zeroed},
 };
 use blocks::{Block, Region};
@@ -71,7 +72,7 @@ fn planes<T: Sync, const N: usize>(
         });
     };
     let tasks = out.outer_iter_mut().enumerate().flat_map(|(plane, band)| {
-        let parts = patches::cut(band, blocks[0].band.sides).map(|(_, part)| part);
+        let parts = boxes(band, blocks[0].band.sides).map(|(_, part)| part);
         blocks.iter().zip(parts).map(move |(&block, part)| (plane, block, part))
     });
     let most = blocks.iter().map(|block| block.field.len() * N).max().unwrap_or(0);

@@ -1,26 +1,8 @@
-//! Cutting an array into tasks, and copying a tile with its margin.
+//! The rows of a box, and the copy of a tile with its margin.
 
+use crate::array::parts;
 use kernels_gpu::sfego::{place::Place, tile::Patch};
 use ndarray::{ArrayViewMut3, Axis};
-
-/// Cuts `array` into boxes of at most `sides`, in row-major order, each with its first position.
-pub fn cut<V>(
-    array: ArrayViewMut3<V>,
-    sides: [usize; 3],
-) -> std::vec::IntoIter<([usize; 3], ArrayViewMut3<V>)> {
-    let mut boxes = vec![([0; 3], array)];
-    for axis in 0..3 {
-        let mut smaller = Vec::new();
-        for (mut start, array) in boxes {
-            for part in array.into_axis_chunks_iter_mut(Axis(axis), sides[axis]) {
-                smaller.push((start, part));
-                start[axis] += sides[axis];
-            }
-        }
-        boxes = smaller;
-    }
-    boxes.into_iter()
-}
 
 /// A dense array of `sides`.
 pub fn view<V>(values: &mut [V], sides: [usize; 3]) -> ArrayViewMut3<'_, V> {
@@ -30,8 +12,7 @@ pub fn view<V>(values: &mut [V], sides: [usize; 3]) -> ArrayViewMut3<'_, V> {
 /// The row `y` of the slice `z` of a box.
 #[inline(always)]
 pub fn row<'a, V>(array: &'a mut ArrayViewMut3<V>, z: usize, y: usize) -> &'a mut [V] {
-    let slice = array.index_axis_mut(Axis(0), z);
-    slice.index_axis_move(Axis(0), y).into_slice().expect("rows are dense")
+    parts::row(array.index_axis_mut(Axis(0), z), y)
 }
 
 /// Fills `copy` with the `patch` of `array` round a tile's origin, and `outside` beyond the array.

@@ -1,8 +1,9 @@
 //! The 3D gradient pass.
 
-use super::patches::{copy_patch, cut, lanes, row, view};
+use super::patches::{copy_patch, lanes, row, view};
 use crate::{
     Result,
+    array::parts::boxes,
     device::Cpu,
     sfego::{decompose::Job, tables::Ball},
     vectorised,
@@ -41,7 +42,7 @@ impl Search {
     ) -> Result<()> {
         let (sides, patch) = (self.job.sides, &self.patch);
         // Taking the GPU's tiles makes both round alike.
-        let tiles = cut(view(field, sides), TILE);
+        let tiles = boxes(view(field, sides), TILE);
         let new_tile = || (vec![T::default(); patch.len], vec![0; patch.len]);
         cpu.for_each_with(tiles, new_tile, |(values, words), (start, mut tile)| {
             let fixed = vectorised!(|_| {

@@ -3,10 +3,11 @@
 use super::{
     blocks::Region,
     magnitude::magnitudes,
-    patches::{copy_patch, cut, lanes, row, view},
+    patches::{copy_patch, lanes, row, view},
 };
 use crate::{
     DType, Element, Result,
+    array::parts::boxes,
     device::Cpu,
     sfego::{decompose::Job, tables::Ring},
     vectorised,
@@ -83,7 +84,7 @@ impl Vote {
     ) -> Result<()> {
         let Job { sides, radius, .. } = self.job;
         let (patch, sums_patch) = (Patch::dense(TILE, 2, radius), magnitude::patch(radius));
-        let strips = cut(view(field, region.sides), [1, ROWS, region.sides[2]]);
+        let strips = boxes(view(field, region.sides), [1, ROWS, region.sides[2]]);
         let new_tile = || (vec![L::ZERO; patch.len], vec![T::RowSum::default(); sums_patch.len]);
         cpu.for_each_with(strips, new_tile, |(levels, sums), ([_, top, _], mut strip)| {
             let (_, height, width) = strip.dim();

@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    device::{Cpu, prefetch, zeroed},
+    device::{CACHE_LINE, Cpu, prefetch, zeroed},
     vectorised,
 };
 use bytemuck::Pod;
@@ -13,8 +13,7 @@ const SHARES: [usize; 2] = [1 << 15, 1 << 31];
 /// The elements that are classified together, by vector instructions.
 const RUN: usize = 256;
 
-/// The bytes in a line of the cache, and in a page of memory.
-const LINE: usize = 1 << 6;
+/// The bytes in a page of memory.
 const PAGE: usize = 1 << 12;
 
 /// The elements of `from`, each of which `classify` turns, with its index, into a value and a bin.
@@ -127,7 +126,7 @@ impl<'a, A: Copy + Sync, T: Pod + Send, F: Fn(usize, A) -> (T, u16) + Copy + Syn
                     if let Some(slot) = slots[usize::from(table[usize::from(bin)])].next() {
                         *slot = value;
                         // The hardware cannot follow so many streams.
-                        prefetch(std::ptr::from_mut(slot).wrapping_byte_add(LINE));
+                        prefetch(std::ptr::from_mut(slot).wrapping_byte_add(CACHE_LINE));
                     }
                 }
             });

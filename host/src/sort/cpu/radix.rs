@@ -151,17 +151,32 @@ fn sort_in_cache<T: Integer>(values: &mut [T], scratch: &mut [T]) {
     let (shift, mask) = (spread.saturating_sub(2 * bits), ((1 << bits) - 1) % DIGITS);
     let prefix = move |value: T| ((value - low) >> shift).low();
 
+    let digits = move |value: T| [prefix(value) & mask, (prefix(value) >> bits) % DIGITS];
+    deal_twice::<T, DIGITS>(values, scratch, mask + 1, digits);
+    if shift > 0 {
+        mend(values, scratch, prefix);
+    }
+}
+
+/// Sorts `values` by their two `digits`, the low one first. Each is below `used`, of at most `DIGITS`.
+#[inline(always)]
+pub fn deal_twice<T: Copy, const DIGITS: usize>(
+    values: &mut [T],
+    scratch: &mut [T],
+    used: usize,
+    digits: impl Fn(T) -> [usize; 2] + Copy,
+) {
     // This is not vector code, but the newer levels also shift by a variable more quickly.
     vectorised!(|_| {
         let (values, scratch, mut slots) = (&mut *values, &mut *scratch, [[0_u32; DIGITS]; 2]);
-        let digits = move |value: T| [prefix(value) & mask, (prefix(value) >> bits) % DIGITS];
+        let digits = digits;
         for &value in &*values {
             let [low, high] = digits(value);
             slots[0][low] += 1;
             slots[1][high] += 1;
         }
         let mut before = [0; 2];
-        for digit in 0..=mask {
+        for digit in 0..used.min(DIGITS) {
             for (slots, before) in slots.iter_mut().zip(&mut before) {
                 *before += std::mem::replace(&mut slots[digit], *before);
             }
@@ -169,9 +184,6 @@ fn sort_in_cache<T: Integer>(values: &mut [T], scratch: &mut [T]) {
         deal(values, scratch, &mut slots[0], move |value| digits(value)[0]);
         deal(scratch, values, &mut slots[1], move |value| digits(value)[1]);
     });
-    if shift > 0 {
-        mend(values, scratch, prefix);
-    }
 }
 
 /// Moves each value to the next slot of its digit.

@@ -2,23 +2,19 @@
 //!
 //! The sums of several short rows are laid end to end, so that the later steps have long loops.
 
-use super::stacks;
+use super::{
+    Stack,
+    down::{LANES, MAX_COLUMNS, add_down},
+    means::write_means,
+    stacks,
+};
 use crate::{
-    geometry::{
-        engine::Sample,
-        pieces::{cut, rows_of},
-    },
+    array::parts::{cut, rows_of},
+    geometry::engine::Sample,
     vectorised,
 };
 use kernels_gpu::geometry::{Sum, alpha::RGBA, downsample::Blocks};
 use ndarray::{ArrayViewMut2, Axis};
-
-/// The most columns whose sums are kept at once.
-pub const MAX_COLUMNS: usize = 1 << 12;
-/// The columns that are added up together. Each buffer has as many to spare.
-const LANES: usize = 32;
-/// The most rows that are read side by side. More would be too many for the CPU to fetch ahead.
-const STREAMS: usize = 4;
 
 #[derive(Default)]
 pub struct Sums<T: Sample> {
@@ -56,7 +52,7 @@ impl<T: Sample> Sums<T> {
             vectorised!(|_| for (row, stack) in (0..out.nrows()).zip(&mut stacks) {
                 let columns = &mut self.columns[row * pitch..];
                 if std::mem::replace(&mut self.sides, stack.sides) != stack.sides {
-                    list_rows(&mut self.rows, stack.sides, blocks);
+                    list_rows(&mut self.rows, stack, blocks);
                 }
                 add_down(&image[stack.start + start..], &self.rows, blocks, len, columns);
                 // Zeros make the last block whole.
@@ -68,7 +64,7 @@ impl<T: Sample> Sums<T> {
             let (count, usual) = (out.len(), blocks.factor[0] * blocks.factor[1]);
             add_across(&self.columns, &mut self.totals, count / channels, channels, width);
             let means = |totals: &[T::ShortSum], out: &mut [T], area: usize| {
-                write_means(totals, out, area, channels, blocks.alpha)
+                write_means(totals, out, area, blocks)
             };
             means(&self.totals[..count], &mut self.means[..count], usual * width);
             for (row, (out, &height)) in rows_of(&mut out).zip(&self.heights).enumerate() {
@@ -85,98 +81,10 @@ impl<T: Sample> Sums<T> {
     }
 }
 
-/// Lists where the `rows` of a stack with these `sides` start.
 #[inline(never)]
-fn list_rows(rows: &mut Vec<usize>, sides: [usize; 2], blocks: &Blocks) {
-    let [slice_len, row_len, _] = blocks.input.strides();
+fn list_rows(rows: &mut Vec<usize>, stack: Stack, blocks: &Blocks) {
     rows.clear();
-    rows.extend(
-        (0..sides[0]).flat_map(|z| (0..sides[1]).map(move |y| z * slice_len + y * row_len)),
-    );
-}
-
-/// Writes the sums of `len` columns of the `rows` of `image`, and may spoil up to [`LANES`] more.
-/// Colours count times their alpha if they have one.
-#[inline(always)]
-fn add_down<T: Sample>(
-    image: &[T],
-    rows: &[usize],
-    blocks: &Blocks,
-    len: usize,
-    columns: &mut [T::ShortSum],
-) {
-    let (channels, padded) = (blocks.input.interleaved, len.next_multiple_of(LANES));
-    if blocks.alpha {
-        columns[..len].fill(Default::default());
-        for &row in rows {
-            match channels {
-                RGBA => add_weighted(&image[row..][..len], columns, RGBA),
-                _ => add_weighted(&image[row..][..len], columns, channels),
-            }
-        }
-        return;
-    } else if rows[rows.len() - 1] + padded > image.len() {
-        return add_singly(image, rows, &mut columns[..len]);
-    }
-    let (columns, mut is_first) = (columns[..padded].as_chunks_mut::<LANES>().0, true);
-    let (fours, rest) = rows.as_chunks::<STREAMS>();
-    for &rows in fours {
-        add_rows(image, rows, std::mem::take(&mut is_first), columns);
-    }
-    match *rest {
-        [a] => add_rows(image, [a], is_first, columns),
-        [a, b] => add_rows(image, [a, b], is_first, columns),
-        [a, b, c] => add_rows(image, [a, b, c], is_first, columns),
-        _ => {}
-    }
-}
-
-/// Adds `N` rows to `columns`, which for the first rows hold nothing yet.
-#[inline(always)]
-fn add_rows<T: Sample, const N: usize>(
-    image: &[T],
-    rows: [usize; N],
-    is_first: bool,
-    columns: &mut [[T::ShortSum; LANES]],
-) {
-    let len = columns.len();
-    let rows = rows.map(
-        #[inline(always)]
-        |row| &image[row..].as_chunks::<LANES>().0[..len],
-    );
-    for index in 0..len {
-        let mut sums = if is_first { [T::ShortSum::default(); LANES] } else { columns[index] };
-        for row in rows {
-            let samples = row[index];
-            for lane in 0..LANES {
-                sums[lane] = sums[lane] + T::ShortSum::term(samples[lane].raw());
-            }
-        }
-        columns[index] = sums;
-    }
-}
-
-/// The same for rows at the very end of the array, after which nothing can be read.
-#[cold]
-fn add_singly<T: Sample>(image: &[T], rows: &[usize], columns: &mut [T::ShortSum]) {
-    columns.fill(Default::default());
-    for &row in rows {
-        for (sum, sample) in columns.iter_mut().zip(&image[row..]) {
-            *sum = *sum + T::ShortSum::term(sample.raw());
-        }
-    }
-}
-
-/// Adds a `row` to `columns`, with colours times their alpha.
-#[inline(always)]
-fn add_weighted<T: Sample>(row: &[T], columns: &mut [T::ShortSum], channels: usize) {
-    for (sums, pixel) in columns.chunks_exact_mut(channels).zip(row.chunks_exact(channels)) {
-        let alpha = T::ShortSum::term(pixel[channels - 1].raw());
-        for channel in 0..channels - 1 {
-            sums[channel] = sums[channel] + T::ShortSum::term(pixel[channel].raw()) * alpha;
-        }
-        sums[channels - 1] = sums[channels - 1] + alpha;
-    }
+    rows.extend(stack.rows(blocks));
 }
 
 /// Adds up each `width` pixels of `columns` into one of so many `pixels` of `totals`.
@@ -227,29 +135,5 @@ fn add_across<S: Sum>(
         (RGBA, 2) => colour::<S, 4>(columns, totals, [pixels, RGBA, 2]),
         (_, 2) => colour::<S, 8>(columns, totals, [pixels, channels, 2]),
         _ => colour::<S, 8>(columns, totals, [pixels, channels, width]),
-    });
-}
-
-/// Writes the means of blocks of `count` pixels, given their `totals`.
-fn write_means<T: Sample>(
-    totals: &[T::ShortSum],
-    out: &mut [T],
-    count: usize,
-    channels: usize,
-    alpha: bool,
-) {
-    #[inline(always)]
-    fn write<T: Sample>(totals: &[T::ShortSum], out: &mut [T], count: usize, channels: usize) {
-        for (pixel, totals) in out.chunks_exact_mut(channels).zip(totals.chunks_exact(channels)) {
-            for channel in 0..channels - 1 {
-                pixel[channel] = totals[channel].mean(totals[channels - 1]);
-            }
-            pixel[channels - 1] = totals[channels - 1].mean(Sum::count(count));
-        }
-    }
-    vectorised!(|_| match channels {
-        _ if !alpha => write(totals, out, count, 1),
-        RGBA => write(totals, out, count, RGBA),
-        _ => write(totals, out, count, channels),
     });
 }

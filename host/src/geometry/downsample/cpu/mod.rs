@@ -1,21 +1,22 @@
 mod columns;
+mod down;
 mod halve;
+mod large;
+mod means;
 
-use super::is_halving;
 use crate::{
     Result,
+    array::parts::{as_rows, cut},
     device::Cpu,
-    geometry::{
-        engine::Sample,
-        pieces::{Piece, as_rows, cut, pieces, rows_of},
-    },
+    geometry::{engine::Sample, pieces::pieces},
 };
-use columns::{MAX_COLUMNS, Sums};
+use columns::Sums;
+use down::MAX_COLUMNS;
 use kernels_gpu::geometry::{
-    Sum,
+    alpha::RGBA,
     downsample::{Blocks, SHORT_AREA},
 };
-use ndarray::{ArrayViewMut2, Axis};
+use ndarray::Axis;
 
 /// The input samples that a task reads, unless one output row needs more.
 const SAMPLES_A_TASK: usize = 1 << 17;
@@ -25,19 +26,19 @@ const SAMPLES_A_TASK: usize = 1 << 17;
 enum Method {
     Halving,
     ByColumns,
-    BySamples,
+    Large,
 }
 
 impl Method {
     fn of(blocks: &Blocks) -> Self {
-        if is_halving(blocks) && halve::takes(&blocks.input) {
+        if halve::takes(blocks) {
             Self::Halving
         } else if blocks.area() <= SHORT_AREA
             && blocks.factor[2] * blocks.input.interleaved <= MAX_COLUMNS
         {
             Self::ByColumns
         } else {
-            Self::BySamples
+            Self::Large
         }
     }
 }
@@ -47,13 +48,14 @@ pub fn nanos<T: Sample>(blocks: &Blocks) -> f64 {
     let [inputs, outputs] = [blocks.input, blocks.output].map(|layout| layout.samples() as f64);
     let (rows, channels) = (outputs / blocks.output.row_len() as f64, blocks.output.interleaved);
     match Method::of(blocks) {
+        Method::Halving if blocks.alpha || channels > RGBA => 6.0 * rows + 0.3 * outputs,
         Method::Halving => 6.0 * rows + 0.08 * outputs * (channels - 1).min(1) as f64,
         Method::ByColumns => {
             let colours = if channels > 1 { 2.9 * outputs / channels as f64 } else { 0.0 };
             let means = if size_of::<T>() == 1 { 0.31 } else { 1.7 } * outputs;
             9.7 * rows + colours + means + if blocks.alpha { 0.12 * inputs } else { 0.0 }
         }
-        Method::BySamples => 0.67 * inputs,
+        Method::Large => 1.5 * inputs / blocks.input.row_len() as f64,
     }
 }
 
@@ -63,35 +65,15 @@ pub fn downsample<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], blocks: &Blo
         SAMPLES_A_TASK.div_ceil(blocks.input.row_len() * blocks.factor[0] * blocks.factor[1]);
     let samples = (MAX_COLUMNS / (blocks.factor[2] * channels)).max(1) * channels;
     let tasks = pieces(cpu, as_rows(out, blocks.output.row_len()), [rows, samples]);
-    cpu.for_each_with(
-        tasks.into_iter(),
-        Sums::default,
-        |sums, Piece { top, left, samples: out }| match method {
-            Method::Halving => halve::halve(image, out, blocks, [top, left / channels]),
-            Method::ByColumns => {
-                for (start, out) in cut(out, Axis(1), samples) {
-                    sums.average(image, out, blocks, [top, (left + start) / channels]);
-                }
+    cpu.for_each_with(tasks, Sums::default, |sums, ([top, left], out)| match method {
+        Method::Halving => halve::halve(image, out, blocks, [top, left / channels]),
+        Method::ByColumns => {
+            for (start, out) in cut(out, Axis(1), samples) {
+                sums.average(image, out, blocks, [top, (left + start) / channels]);
             }
-            Method::BySamples => average_samples(image, out, blocks, [top, left]),
-        },
-    )
-}
-
-fn average_samples<T: Sample>(
-    image: &[T],
-    mut out: ArrayViewMut2<T>,
-    blocks: &Blocks,
-    [top, left]: [usize; 2],
-) {
-    let channels = blocks.output.interleaved;
-    for (row, out) in (top..).zip(rows_of(&mut out)) {
-        for (sample, out) in (left..).zip(out) {
-            let block = blocks.block(row, sample / channels, sample % channels);
-            let [total, weight] = block.sums(|index| image[index]);
-            *out = total.mean(weight);
         }
-    }
+        Method::Large => large::average(image, out, blocks, [top, left / channels]),
+    })
 }
 
 /// The input rows behind an output row.
@@ -101,6 +83,14 @@ struct Stack {
     start: usize,
     /// How many there are along z and along y.
     sides: [usize; 2],
+}
+
+impl Stack {
+    /// Where each row starts, from the first.
+    fn rows(self, blocks: &Blocks) -> impl Iterator<Item = usize> {
+        let ([depth, height], [slice_len, row_len, _]) = (self.sides, blocks.input.strides());
+        (0..depth).flat_map(move |z| (0..height).map(move |y| z * slice_len + y * row_len))
+    }
 }
 
 /// The stack of each output row from `top` on. Rows may be short, so none takes a division.

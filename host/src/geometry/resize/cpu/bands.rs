@@ -10,10 +10,11 @@ use super::{
 };
 use crate::{
     Result,
+    array::parts::{as_rows, cut},
     device::Cpu,
     geometry::{
         engine::Sample,
-        pieces::{Piece, as_rows, cut, pieces},
+        pieces::pieces,
         resize::{
             Pass,
             taps::{Scaling, Taps},
@@ -92,7 +93,7 @@ pub fn resize<T: Sample>(
     let task_rows = TASK_SAMPLES.div_ceil(output_row).next_multiple_of(rows);
     let tasks = pieces(cpu, as_rows(out, output_row), [task_rows, pixels * channels]);
     let state = <(Band, Scratch)>::default;
-    cpu.for_each_with(tasks.into_iter(), state, |(band, scratch), Piece { top, left, samples }| {
+    cpu.for_each_with(tasks, state, |(band, scratch), ([top, left], samples)| {
         for (row, samples) in cut(samples, Axis(0), rows) {
             job.plan(band, top + row, samples.nrows());
             for (sample, out) in cut(samples, Axis(1), pixels * channels) {

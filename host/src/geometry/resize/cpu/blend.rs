@@ -1,9 +1,6 @@
 //! Weighted sums of rows, which also convert their type.
 
-use crate::{
-    geometry::{engine::Sample, pieces::rows_of},
-    vectorised,
-};
+use crate::{array::parts::rows_of, geometry::engine::Sample, vectorised};
 use fearless_simd::{Simd, f32x16, prelude::*};
 use kernels_gpu::geometry::{
     alpha::{RGBA, premultiply},

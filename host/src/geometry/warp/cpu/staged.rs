@@ -1,10 +1,11 @@
-//! The short cut for the usual images and filters. As on the GPU, what a tile can see is first
+//! The short cut for the usual pixels and filters. As on the GPU, what a tile can see is first
 //! copied, with its border, to where taps need no checks and stay in the nearest cache.
 
-use super::{LANES, Lanes, Tile, window::Window};
+use super::{Aligned, CUBE, LANES, Lanes, Tile, offsets::Offsets, window::Window};
 use crate::{
+    array::parts::rows_of,
     device::prefetch,
-    geometry::{WarpFilter, engine::Sample, pieces::rows_of},
+    geometry::{WarpFilter, engine::Sample},
     vectorised,
 };
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
@@ -13,44 +14,51 @@ use kernels_gpu::geometry::{
     filter::{Cubic, Linear},
     sample::{EMPTY_SUM, add_tap},
     warp::{
-        Frame,
+        Frame, Position,
         sampler::{Distance, Nearest, Sampler},
     },
 };
-use ndarray::ArrayViewMut2;
+use ndarray::ArrayViewMut3;
 use std::array::from_fn;
 
 /// A window's bytes are numbered by `u16`, so that any number is in bounds.
 const WINDOW_BYTES: usize = 1 << u16::BITS;
 const MAX_WORDS: usize = 8;
-const MAX_TAPS: usize = 4;
 
 /// Room for a window, and for reading a run from its last byte.
 pub type Room = [u32; WINDOW_BYTES / 4 + MAX_WORDS];
 
 /// Warps a tile, or returns false if its window is too large.
-pub type Staged<T> = fn(&mut Room, &Frame, &Tile<T>, ArrayViewMut2<T>) -> bool;
+pub type Staged<T> = fn(&mut Room, &Frame, &Tile<T>, ArrayViewMut3<T>) -> bool;
 
-/// The short cut for images of so many `channels` under a near map, if they have one.
-pub fn choose<T: Sample>(filter: WarpFilter, channels: usize, alpha: bool) -> Option<Staged<T>> {
+/// The short cut for so many `axes` and `channels` under a near map, if they have one.
+pub fn choose<T: Sample>(
+    filter: WarpFilter,
+    axes: usize,
+    channels: usize,
+    alpha: bool,
+) -> Option<Staged<T>> {
     macro_rules! cases {
-        ($(($bytes:literal, $filter:ident, $channels:literal, $words:literal)),* => $alpha:literal) => {$(
+        ($axes:literal, $alpha:literal: $(($bytes:literal, $filter:ident, $channels:literal, $words:literal)),*) => {$(
             if const { size_of::<T>() == $bytes }
-                && matches!((filter, channels, alpha), (WarpFilter::$filter, $channels, $alpha))
+                && matches!((axes, filter, channels, alpha), ($axes, WarpFilter::$filter, $channels, $alpha))
             {
-                return Some(warp_tile::<T, $filter, $channels, $words, $alpha>);
+                const ROWS: usize = <$filter as Sampler>::TAPS.pow($axes - 1);
+                return Some(warp_tile::<T, $filter, $axes, $channels, ROWS, $words, $alpha>);
             }
         )*};
     }
-    // The bytes of a sample, the filter, the channels and the words that hold a row of taps;
-    // then whether there is alpha.
-    cases!((1, Linear, 1, 1), (1, Linear, 2, 1), (1, Linear, 3, 2), (1, Linear, 4, 2) => false);
-    cases!((1, Cubic, 1, 1), (1, Cubic, 3, 4), (1, Cubic, 4, 4) => false);
-    cases!((1, Linear, 4, 2), (1, Cubic, 4, 4) => true);
-    cases!((2, Linear, 1, 1), (2, Cubic, 1, 2) => false);
-    cases!((4, Linear, 1, 2), (4, Linear, 4, 8), (4, Cubic, 1, 4) => false);
-    cases!((1, Nearest, 1, 1), (1, Nearest, 3, 1), (2, Nearest, 1, 1), (4, Nearest, 1, 1) => false);
-    cases!((1, Distance, 1, 1), (2, Distance, 1, 1), (4, Distance, 1, 2) => false);
+    // The axes, and whether there is alpha; then the bytes of a sample, the filter, the channels
+    // and the words that hold a row of taps.
+    cases!(2, false: (1, Linear, 1, 1), (1, Linear, 2, 1), (1, Linear, 3, 2), (1, Linear, 4, 2));
+    cases!(2, false: (1, Cubic, 1, 1), (1, Cubic, 3, 4), (1, Cubic, 4, 4));
+    cases!(2, true: (1, Linear, 4, 2), (1, Cubic, 4, 4));
+    cases!(2, false: (2, Linear, 1, 1), (2, Cubic, 1, 2));
+    cases!(2, false: (4, Linear, 1, 2), (4, Linear, 4, 8), (4, Cubic, 1, 4));
+    cases!(2, false: (1, Nearest, 1, 1), (1, Nearest, 3, 1), (2, Nearest, 1, 1), (4, Nearest, 1, 1));
+    cases!(2, false: (1, Distance, 1, 1), (2, Distance, 1, 1), (4, Distance, 1, 2));
+    cases!(3, false: (1, Linear, 1, 1), (1, Linear, 3, 2), (2, Linear, 1, 1), (4, Linear, 1, 2));
+    cases!(3, false: (1, Nearest, 1, 1), (2, Nearest, 1, 1), (4, Nearest, 1, 1));
     None
 }
 
@@ -60,131 +68,201 @@ const fn stacked_rows<T, S: Sampler, const C: usize>() -> usize {
     if S::TAPS * S::TAPS * C * size_of::<T>() == size_of::<u32>() { S::TAPS } else { 1 }
 }
 
-fn warp_tile<T: Sample, S: Sampler, const C: usize, const WORDS: usize, const ALPHA: bool>(
+/// The tile has `D` axes and `C` channels. A pixel has so many `ROWS` of taps, each in `WORDS`.
+fn warp_tile<
+    T: Sample,
+    S: Sampler,
+    const D: usize,
+    const C: usize,
+    const ROWS: usize,
+    const WORDS: usize,
+    const ALPHA: bool,
+>(
     room: &mut Room,
     frame: &Frame,
     tile: &Tile<T>,
-    mut out: ArrayViewMut2<T>,
+    mut out: ArrayViewMut3<T>,
 ) -> bool {
-    let Some(window) = Window::of(frame, tile, S::TAPS) else { return false };
-    let stacked = stacked_rows::<T, S, C>();
-    let (pixel_bytes, area) = (stacked * C * size_of::<T>(), window.sides[0] * window.sides[1]);
-    let pitch = window.sides[1] * pixel_bytes;
+    let Some(window) = Window::<D>::of(frame, tile, S::TAPS) else { return false };
     let [fill, shown_fill] =
         [tile.fill, tile.shown_fill].map(|fill| from_fn(|channel| T::from_f32(fill[channel])));
-    let rows = rows_of(&mut out);
-    if (0..2).any(|axis| frame.hides(window.first[axis], axis + 1, window.sides[axis])) {
-        rows.for_each(|row| row.as_chunks_mut().0.fill(shown_fill));
+    if (3 - D..3).any(|axis| frame.hides(window.first[axis], axis, window.sides[axis])) {
+        for mut slice in out.outer_iter_mut() {
+            rows_of(&mut slice).for_each(|row| row.as_chunks_mut().0.fill(shown_fill));
+        }
         return true;
     }
-    // Rows that are to be stacked are first copied behind their place.
-    let start = if stacked > 1 { stacked * area } else { 0 };
-    if (start + area) * C * size_of::<T>() > WINDOW_BYTES {
-        return false;
-    }
-    let (stack, copy) = cast_slice_mut(room).as_chunks_mut::<C>().0.split_at_mut(start);
     let plane = tile.plane.as_chunks().0;
-    window.copy(frame, plane, fill, copy);
-    if stacked > 1 {
-        let (stack, below) = (stack.as_chunks_mut::<2>().0, &copy[window.sides[1]..area]);
-        vectorised!(|_| for ((pair, &upper), &lower) in stack.iter_mut().zip(&*copy).zip(below) {
-            *pair = [upper, lower];
-        });
-    }
-    let mut taps = [[[0_u32; WORDS]; LANES]; MAX_TAPS];
+    let Some(pitches) = stage::<T, S, D, C>(room, frame, &window, plane, fill) else {
+        return false;
+    };
     let is_inside =
-        (0..2).all(|axis| frame.holds(window.first[axis], axis + 1, window.sides[axis]));
-    let along_row: [Lanes<i64>; 2] =
-        from_fn(|axis| from_fn(|lane| window.steps[axis][1].wrapping_mul(lane as i64)));
-    let (mut pixels, mut fractions, mut offsets) = ([[0; LANES]; 2], [[0.0; LANES]; 2], [0; LANES]);
-    let mut channels = [[T::default(); LANES]; C];
+        (3 - D..3).all(|axis| frame.holds(window.first[axis], axis, window.sides[axis]));
+    // A stretch is as many whole rows as it holds.
+    let (width, height) = (tile.sides[2], LANES / tile.sides[2]);
+    let offsets = Offsets::new(&window.steps, width);
+    let mut whole_bytes = [0_u32; LANES];
+    for axis in 3 - D..3 {
+        for lane in 0..LANES {
+            let bytes = offsets.wholes[axis].0[lane].wrapping_mul(pitches[axis].into());
+            whole_bytes[lane] = whole_bytes[lane].wrapping_add(bytes);
+        }
+    }
+    let mut taps = [[[0_u32; WORDS]; LANES]; ROWS];
+    let (mut fractions, mut places) = ([Aligned([0.0; LANES]); 3], Aligned([0; LANES]));
+    let (mut channels, mut pixels) = ([[T::default(); LANES]; C], [[T::default(); C]; LANES]);
     // Each loop over the lanes does one thing, which is what lets it be vectorised.
-    vectorised!(|_| {
-        for (y, row) in (0..).zip(rows) {
-            window.prefetch_next(frame, plane, y as usize, tile.sides[0]);
-            prefetch(row.as_ptr().wrapping_add(2 * LANES * C - 1));
-            for (axis, start) in window.positions(y, 0).iter().enumerate() {
-                for lane in 0..LANES {
-                    let position = start.advance(along_row[axis][lane], 1);
-                    (pixels[axis][lane], fractions[axis][lane]) =
-                        (position.pixel(), position.fraction());
-                }
+    vectorised!(|_| for (z, mut slice) in (0..).zip(out.outer_iter_mut()) {
+        let mut rows = rows_of(&mut slice);
+        for y in (0..tile.sides[1]).step_by(height) {
+            if D == 2 && height == 1 {
+                window.prefetch_next(frame, plane, y, tile.sides[1]);
             }
+            let starts = [0, 1, 2].map(
+                #[inline(always)]
+                |axis| window.position(axis, z, y as u32),
+            );
+            locate::<D>(&offsets, &whole_bytes, starts, pitches, &mut places.0, &mut fractions);
+            gather::<T, S, C, ROWS, WORDS>(room, &places.0, pitches, &mut taps);
             for lane in 0..LANES {
-                let [y, x] = [pixels[0][lane] as u16, pixels[1][lane] as u16];
-                offsets[lane] =
-                    y.wrapping_mul(pitch as u16).wrapping_add(x.wrapping_mul(pixel_bytes as u16));
-            }
-            gather::<T, S, C, WORDS>(room, &offsets, pitch as u16, &mut taps);
-            for lane in 0..LANES {
-                let pixel = blend::<T, S, C, WORDS, ALPHA>(
-                    &taps,
-                    lane,
-                    [fractions[0][lane], fractions[1][lane]],
-                );
+                let fractions = [fractions[0].0[lane], fractions[1].0[lane], fractions[2].0[lane]];
+                let pixel = blend::<T, S, C, ROWS, WORDS, ALPHA>(&taps, lane, fractions);
                 for channel in 0..C {
                     channels[channel][lane] = pixel[channel];
                 }
             }
             // Weights add up to 1 only nearly, which a float would show where it should be the fill.
             for lane in 0..if T::IS_INTEGER || is_inside { 0 } else { LANES } {
-                let hides = |axis: usize| {
-                    frame.hides(
-                        window.first[axis].wrapping_add(pixels[axis][lane]),
-                        axis + 1,
-                        S::TAPS,
-                    )
-                };
-                if hides(0) | hides(1) {
+                let mut is_hidden = false;
+                for axis in 3 - D..3 {
+                    let first = window.first[axis].wrapping_add(starts[axis].pixel());
+                    let first = offsets.pixel(first, starts[axis], axis, lane);
+                    is_hidden |= frame.hides(first, axis, S::TAPS);
+                }
+                if is_hidden {
                     (0..C).for_each(|channel| channels[channel][lane] = shown_fill[channel]);
                 }
             }
-            match row.get_mut(..LANES * C) {
-                Some(whole) => interleave(&channels, whole),
-                None => interleave(&channels, row),
+            if width == LANES {
+                let row = rows.next().expect("the tile has the row");
+                prefetch(row.as_ptr().wrapping_add(2 * LANES * C - 1));
+                interleave(&channels, row.as_chunks_mut().0);
+                continue;
+            }
+            interleave(&channels, &mut pixels);
+            for (pixels, row) in pixels.chunks_exact(width).zip(&mut rows) {
+                // A constant length spares a call.
+                match <&mut [_; CUBE]>::try_from(row.as_chunks_mut().0) {
+                    Ok(row) => row.copy_from_slice(&pixels[..CUBE]),
+                    Err(_) => row.copy_from_slice(pixels.as_flattened()),
+                }
             }
         }
     });
     true
 }
 
+/// Finds the byte of the window at which each lane's taps begin, and its fractions. `whole_bytes` are
+/// those of the offsets' whole pixels.
 #[inline(always)]
-fn interleave<T: Copy, const C: usize>(channels: &[Lanes<T>; C], row: &mut [T]) {
-    for lane in 0..LANES.min(row.len() / C) {
+fn locate<const D: usize>(
+    offsets: &Offsets,
+    whole_bytes: &Lanes<u32>,
+    starts: [Position; 3],
+    pitches: [u16; 3],
+    places: &mut Lanes<u16>,
+    fractions: &mut [Aligned<f32>; 3],
+) {
+    let mut bytes = *whole_bytes;
+    for axis in 3 - D..3 {
+        let (start, pitch) = (starts[axis], u32::from(pitches[axis]));
+        let first = (start.pixel() as u32).wrapping_mul(pitch);
+        for lane in 0..LANES {
+            let (carries, fraction) = offsets.past(start, axis, lane);
+            let added = first.wrapping_add(pitch & u32::from(carries).wrapping_neg());
+            (bytes[lane], fractions[axis].0[lane]) = (bytes[lane].wrapping_add(added), fraction);
+        }
+    }
+    for lane in 0..LANES {
+        places[lane] = bytes[lane] as u16;
+    }
+}
+
+/// Copies `window` to `room` if it fits, and gives the bytes along each of its axes there.
+fn stage<T: Sample, S: Sampler, const D: usize, const C: usize>(
+    room: &mut Room,
+    frame: &Frame,
+    window: &Window<D>,
+    plane: &[[T; C]],
+    fill: [T; C],
+) -> Option<[u16; 3]> {
+    let (stacked, [depth, height, width]) = (stacked_rows::<T, S, C>(), window.sides);
+    // Rows that are to be stacked are first copied behind their place.
+    let len = depth * height * width;
+    let start = if stacked > 1 { stacked * len } else { 0 };
+    if (start + len) * size_of::<[T; C]>() > WINDOW_BYTES {
+        return None;
+    }
+    let (stack, copy) = cast_slice_mut(room).as_chunks_mut::<C>().0.split_at_mut(start);
+    vectorised!(|_| {
+        window.copy(frame, plane, fill, copy);
+        if stacked > 1 {
+            let (stack, below) = (stack.as_chunks_mut::<2>().0, &copy[width..len]);
+            for ((pair, &upper), &lower) in stack.iter_mut().zip(&*copy).zip(below) {
+                *pair = [upper, lower];
+            }
+        }
+    });
+    Some([height * width, width, 1].map(|pixels| (pixels * stacked * size_of::<[T; C]>()) as u16))
+}
+
+#[inline(always)]
+fn interleave<T: Copy, const C: usize>(channels: &[Lanes<T>; C], pixels: &mut [[T; C]]) {
+    let pixels = &mut pixels[..LANES];
+    for lane in 0..LANES {
         for channel in 0..C {
-            row[lane * C + channel] = channels[channel][lane];
+            pixels[lane][channel] = channels[channel][lane];
         }
     }
 }
 
 /// Inlined, this would become gather instructions, which are slower than plain loads.
 #[inline(never)]
-fn gather<T, S: Sampler, const C: usize, const WORDS: usize>(
+fn gather<T, S: Sampler, const C: usize, const ROWS: usize, const WORDS: usize>(
     room: &Room,
     offsets: &Lanes<u16>,
-    pitch: u16,
-    taps: &mut [Lanes<[u32; WORDS]>; MAX_TAPS],
+    [slice_pitch, pitch, _]: [u16; 3],
+    taps: &mut [Lanes<[u32; WORDS]>; ROWS],
 ) {
-    let bytes: &[u8] = cast_slice(room);
+    let (bytes, stacked): (&[u8], _) = (cast_slice(room), stacked_rows::<T, S, C>());
     for lane in 0..LANES {
-        let mut offset = offsets[lane];
-        for row in &mut taps[..S::TAPS / stacked_rows::<T, S, C>()] {
+        for row in 0..ROWS / stacked {
+            let [z, y] = [row * stacked / S::TAPS, row * stacked % S::TAPS].map(|at| at as u16);
+            let skipped = z.wrapping_mul(slice_pitch).wrapping_add(y.wrapping_mul(pitch));
+            let offset = usize::from(offsets[lane].wrapping_add(skipped));
             for word in 0..WORDS {
-                row[lane][word] = pod_read_unaligned(&bytes[usize::from(offset) + 4 * word..][..4]);
+                taps[row][lane][word] = pod_read_unaligned(&bytes[offset + 4 * word..][..4]);
             }
-            offset = offset.wrapping_add(pitch);
         }
     }
 }
 
-/// The pixel of a `lane`. A filter that is not separable takes only one channel.
+/// The pixel of a `lane`. A filter that is not separable takes only one channel of an image.
 #[inline(always)]
-fn blend<T: Sample, S: Sampler, const C: usize, const WORDS: usize, const ALPHA: bool>(
-    taps: &[Lanes<[u32; WORDS]>; MAX_TAPS],
+fn blend<
+    T: Sample,
+    S: Sampler,
+    const C: usize,
+    const ROWS: usize,
+    const WORDS: usize,
+    const ALPHA: bool,
+>(
+    taps: &[Lanes<[u32; WORDS]>; ROWS],
     lane: usize,
-    fractions: [f32; 2],
+    fractions: [f32; 3],
 ) -> [T; C] {
-    let (down, across) = (S::terms(fractions[0]), S::terms(fractions[1]));
+    let through = if ROWS > S::TAPS { S::terms(fractions[0]) } else { [S::NEUTRAL; _] };
+    let (down, across) = (S::terms(fractions[1]), S::terms(fractions[2]));
     let mut sums = [EMPTY_SUM; RGBA];
     if !S::IS_SEPARABLE {
         let mut total = EMPTY_SUM;
@@ -197,7 +275,7 @@ fn blend<T: Sample, S: Sampler, const C: usize, const WORDS: usize, const ALPHA:
         return [T::from_f32(sums[0] * S::scale(total)); C];
     }
     for channel in 0..C {
-        for y in 0..S::TAPS {
+        for y in 0..ROWS {
             let mut row = EMPTY_SUM;
             for x in 0..S::TAPS {
                 let alpha = if ALPHA && channel + 1 < C {
@@ -208,7 +286,8 @@ fn blend<T: Sample, S: Sampler, const C: usize, const WORDS: usize, const ALPHA:
                 let value = premultiply(tap::<T, S, C, WORDS>(taps, lane, [y, x, channel]), alpha);
                 row = add_tap::<T>(row, across[x], value);
             }
-            sums[channel] = add_tap::<T>(sums[channel], down[y], row);
+            let weight = S::weight([through[y / S::TAPS], down[y % S::TAPS], 1.0]);
+            sums[channel] = add_tap::<T>(sums[channel], weight, row);
         }
     }
     let mut pixel = [T::default(); C];
@@ -219,10 +298,10 @@ fn blend<T: Sample, S: Sampler, const C: usize, const WORDS: usize, const ALPHA:
     pixel
 }
 
-/// The sample of a `lane` at a y, x and channel among its taps.
+/// The sample of a `lane` at a row, x and channel among its taps.
 #[inline(always)]
 fn tap<T: Sample, S: Sampler, const C: usize, const WORDS: usize>(
-    taps: &[Lanes<[u32; WORDS]>; MAX_TAPS],
+    taps: &[Lanes<[u32; WORDS]>],
     lane: usize,
     [y, x, channel]: [usize; 3],
 ) -> f32 {

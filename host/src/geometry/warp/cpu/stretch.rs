@@ -1,10 +1,10 @@
 //! The positions of a stretch of pixels, and the weights of their taps.
 
-use super::{Aligned, LANES, Lanes};
+use super::{Aligned, LANES, Lanes, offsets::Offsets};
 use crate::vectorised;
 use kernels_gpu::geometry::{
     filter::MAX_TAPS,
-    warp::{Frame, Map, Position, sampler::Sampler},
+    warp::{Frame, Map, sampler::Sampler},
 };
 
 /// Triples are for z, y and x.
@@ -23,10 +23,9 @@ pub struct Stretch {
     terms: [[Aligned<f32>; MAX_TAPS]; 3],
     /// The pixels across the stretch.
     width: usize,
-    /// The steps down and across the output that `offsets` were made with.
-    steps: [[i64; 2]; 3],
-    /// How far each position is from the first, if the map is near: the high word and the low.
-    offsets: [[Aligned<u32>; 2]; 3],
+    /// The steps that `offsets` were made with.
+    steps: [[i64; 3]; 3],
+    offsets: Offsets,
 }
 
 impl Stretch {
@@ -41,23 +40,16 @@ impl Stretch {
             fractions: [zeros; 3],
             terms: [[Aligned([S::NEUTRAL; LANES]); MAX_TAPS]; 3],
             width: LANES,
-            steps: [[0; 2]; 3],
-            offsets: [[Aligned([0; LANES]); 2]; 3],
+            steps: [[0; 3]; 3],
+            offsets: Offsets::new(&[[0; 3]; 3], LANES),
         }
     }
 
     /// Makes this a stretch of `map`, in rows of `width` pixels.
     pub fn lay_out(&mut self, map: &Map, width: usize) {
-        let steps = [0, 1, 2].map(|axis| [map.step(axis, 1), map.step(axis, 2)]);
-        if (steps, width) == (self.steps, self.width) {
-            return;
-        }
-        (self.steps, self.width) = (steps, width);
-        for ([down, across], [high, low]) in steps.into_iter().zip(&mut self.offsets) {
-            for (lane, [y, x]) in places(width).enumerate() {
-                let Position(offset) = Position(0).advance(down, y).advance(across, x);
-                (high.0[lane], low.0[lane]) = ((offset >> 32) as u32, offset as u32);
-            }
+        let steps = [0, 1, 2].map(|axis| [0, map.step(axis, 1), map.step(axis, 2)]);
+        if (steps, width) != (self.steps, self.width) {
+            (self.steps, self.width, self.offsets) = (steps, width, Offsets::new(&steps, width));
         }
     }
 
@@ -74,14 +66,11 @@ impl Stretch {
                 }
                 continue;
             }
-            // Adding by halves puts twice as many lanes in a vector.
-            let (first, [high, low]) = (map.position::<3>(frame, axis, start), &self.offsets[axis]);
-            let (first_tap, first_low) = (first.first_tap(taps) as u32, first.0 as u32);
+            let start = map.position::<3>(frame, axis, start);
+            let first = start.first_tap(taps);
             for lane in 0..LANES {
-                let past = first_low.wrapping_add(low.0[lane]);
-                let whole = high.0[lane].wrapping_add(u32::from(past < first_low));
-                firsts[lane] = first_tap.wrapping_add(whole) as i32;
-                fractions[lane] = Position(past.into()).fraction();
+                firsts[lane] = self.offsets.pixel(first, start, axis, lane);
+                fractions[lane] = self.offsets.past(start, axis, lane).1;
             }
         });
     }
