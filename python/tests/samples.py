@@ -116,6 +116,15 @@ def tiff_layouts():
     tile = pattern("u1", 16, 16)
     sparse = tiff(iter([tile, None]), shape=(16, 32), dtype="u1", tile=(16, 16))
     yield Sample("sparse.tif", sparse, np.hstack([tile, 0 * tile]))
+    for dtype in ["i2", "f2"]:
+        tile, no_data = pattern(dtype, 16, 16), [(42113, "s", 0, "-999")]
+        layout = {"shape": (16, 30), "dtype": dtype, "tile": (16, 16), "extratags": no_data}
+        whole = np.hstack([tile, np.full_like(tile, -999)])[:, :30].astype(
+            dtype.replace("f2", "f4")
+        )
+        yield Sample(f"sparse_{dtype}.tif", tiff(iter([tile, None]), **layout), whole)
+    yield case("booleans", bits, bits * np.uint8(255), photometric=None)
+    yield case("bilevel_wide_tile", bits, bits * np.uint8(255), tile=(16, 32))
 
     colour, rgb = pattern("u2", 18, 21, 3), {"photometric": "rgb"}
     planes, planar = np.moveaxis(colour, -1, 0), {"planarconfig": "separate"}
@@ -137,6 +146,12 @@ def tiff_layouts():
     yield case("palette", indices, table.T[indices], **palette)
     yield case("jpeg", ramp(), None, 8, compression="jpeg", compressionargs={"level": 98}, **rgb)
     yield case("webp", ramp(), compression="webp", **rgb)
+    tiled = {"tile": (16, 16), **rgb}
+    fine = {"compression": "jpeg", "compressionargs": {"level": 98}, "subsampling": (1, 1)}
+    yield case("jpeg_tiled", ramp(), None, 8, **fine, **tiled)
+    mostly_opaque = np.dstack([ramp(), np.full((16, 24), 255, "u1")])
+    mostly_opaque[0, -1, 3] = 9
+    yield case("webp_opaque_tile", mostly_opaque, compression="webp", **tiled)
     yield case("turned", np.rot90(grey), grey, extratags=[(ORIENTATION_TAG, "H", 1, 6)])
 
     plain, small = {"metadata": None}, grey[:2, :2]
@@ -199,6 +214,13 @@ def microscope_stacks():
         pages((volume, {"subifds": 1, "metadata": {"axes": "ZYX"}}), level, ome=True),
         volume,
     )
+    stack, other = ({"metadata": {"axes": axes}} for axes in ["ZYX", "CYX"])
+    unlike = pages((volume, stack), (volume[:2], other), ome=True)
+    yield Sample("unlike_series.ome.tif", unlike, "images with different axes")
+    thumbnail = (volume[0, ::2, ::2], {"metadata": {"Name": "thumbnail"}})
+    yield Sample("thumbnail.ome.tif", pages((volume, stack), thumbnail, ome=True), volume)
+    with Image.open(io.BytesIO(tiff(volume, imagej=True))) as first:
+        yield Sample("one_slice.tif", pillow(first, "tiff", compression="tiff_lzw"), volume[0])
     planes = "".join(f'<TiffData FirstZ="{z}" IFD="{page}"/>' for page, z in enumerate([2, 0, 1]))
     xml = f'<OME><Image><Pixels SizeZ="3" SizeC="1" SizeT="1">{planes}</Pixels></Image></OME>'
     yield Sample(

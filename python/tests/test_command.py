@@ -235,3 +235,38 @@ def test_a_mapped_output_that_fails_leaves_the_old_file(tmp_path, volume, fault)
     assert process.returncode == status and words in message, message
     assert sorted(os.listdir(tmp_path)) == ["in.npy", "out.npy"]
     assert (tmp_path / "out.npy").read_text() == "old"
+
+
+def test_a_listed_stack_keeps_the_order_given(tmp_path):
+    depths = [-20, -10, 0, 10]
+    for depth in depths:
+        np.save(tmp_path / f"z{depth}.npy", np.full((2, 5), depth, "i2"))
+    names = " ".join(f"z{depth}.npy" for depth in depths)
+    assert "--stack=listed" in run(tmp_path, f"{COPY} --stack {names} out.npy").errors
+    run(tmp_path, f"{COPY} --stack=listed {names} out.npy").succeeded()
+    assert np.load(tmp_path / "out.npy")[:, 0, 0].tolist() == depths
+
+
+@pytest.mark.parametrize("line", ["match in.npy in.npy", "sfego in.npy bands --radius 1"])
+def test_a_search_refuses_values_that_f32_would_flatten(tmp_path, rng, line):
+    values = rng.integers(0, 255, (9, 9))
+    np.save(tmp_path / "in.npy", values + 1e10)
+    done = run(tmp_path, line)
+    assert done.status == 1 and "f32 cannot tell apart; take off their offset" in done.errors
+    np.save(tmp_path / "in.npy", values << 30)
+    run(tmp_path, line).succeeded()
+
+
+def test_two_names_of_one_output_are_refused(tmp_path):
+    np.save(tmp_path / "in.npy", np.eye(5, dtype="u1"))
+    (tmp_path / "here").symlink_to(".")
+    for name in ["./z.tif", "here/z.tif"]:
+        done = run(tmp_path, f"match in.npy in.npy --draw z.tif --scores {name} --overwrite")
+        assert done.status == 1 and "name one file" in done.errors
+
+
+def test_a_template_that_is_all_transparent_is_refused(tmp_path, rng):
+    picture = rng.integers(0, 255, (6, 6, 4), "u1") * np.uint8([1, 1, 1, 0])
+    np.save(tmp_path / "in.npy", picture)
+    done = run(tmp_path, "match in.npy in.npy --channel-axis -1 --alpha")
+    assert done.status == 1 and "`mask`" in done.errors

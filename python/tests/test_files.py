@@ -41,6 +41,15 @@ def test_each_sample_is_read_or_refused_with_a_reason(sample, converted):
     assert_allclose(values.astype("f8"), sample.expected, rtol=0, atol=sample.tolerance)
 
 
+def test_lzw_tiles_that_overhang_are_read_whatever_they_end_in(tmp_path, rng):
+    images = [rng.integers(0, 3, (70, width), "u1") for width in range(65, 105)]
+    for index, image in enumerate(images):
+        tifffile.imwrite(tmp_path / f"{index}.tif", image, compression="lzw", tile=(64, 64))
+    run(tmp_path, f"{COPY} . out --format npy").succeeded()
+    for index, image in enumerate(images):
+        assert_array_equal(np.load(tmp_path / f"out/{index}.npy"), image)
+
+
 def test_chunks_past_one_task_land_in_their_places(tmp_path):
     image = pattern("u2", 2, 700, 1601)
     for index, options in enumerate(

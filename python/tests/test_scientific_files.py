@@ -112,6 +112,82 @@ def test_gdals_missing_samples_stay_missing(tmp_path, text):
         assert_array_equal(float(file.pages[0].tags[GDAL_NODATA].value), heights[0, 0])
 
 
+def marked(path, samples, no_data):
+    tifffile.imwrite(path, samples, extratags=[(GDAL_NODATA, "s", 0, no_data)])
+
+
+@pytest.mark.parametrize(
+    "dtype, value", [("f8", np.finfo("f8").min), ("u8", 2**64 - 1), ("i8", -(2**63))]
+)
+def test_a_wide_type_keeps_its_missing_samples_marked(tmp_path, dtype, value):
+    marked(tmp_path / "in.tif", np.array([[value, 1, 2, 4], [1, 1, 2, 4]], dtype), str(value))
+    run(tmp_path, "downsample in.tif out.tif").succeeded()
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        no_data = np.dtype(dtype).type(file.pages[0].tags[GDAL_NODATA].value)
+        assert np.isfinite(no_data)
+        assert_array_equal(file.asarray(), np.array([[no_data, 3]], dtype))
+
+
+@pytest.mark.parametrize("no_data", ["-9999", "256", "0.5", "nan"])
+def test_a_missing_value_that_no_sample_can_have_changes_none(tmp_path, no_data):
+    marked(tmp_path / "in.tif", np.uint8([[0, 1, 254, 255]]), no_data)
+    run(tmp_path, f"{COPY} in.tif out.npy").succeeded()
+    assert_array_equal(np.load(tmp_path / "out.npy"), [[0, 1, 254, 255]])
+
+
+@pytest.mark.parametrize("option", ["", "--fill -9999"])
+def test_a_border_of_the_missing_value_is_missing(tmp_path, option):
+    marked(tmp_path / "in.tif", np.full((2, 5), 200, "i2"), "-9999")
+    run(tmp_path, f"warp in.tif out.npy --shift 0,2.5 {option}").succeeded()
+    assert_array_equal(np.load(tmp_path / "out.npy")[0], [-9999, -9999, -9999, 200, 200])
+
+
+@pytest.mark.parametrize("option", ["--weight-map", "--method fgp-dtv --reference"])
+def test_a_companion_may_have_no_missing_samples(tmp_path, option):
+    np.save(tmp_path / "in.npy", np.eye(6))
+    marked(tmp_path / "other.tif", np.eye(6, dtype="u1") * 255, "255")
+    done = run(tmp_path, f"denoise in.npy out.npy {option} other.tif")
+    assert done.status == 1 and "other.tif: it marks 6 sample(s) as missing" in done.errors
+    run(tmp_path, f"denoise in.npy out.npy {option} other.tif --ignore-no-data").succeeded()
+
+
+def test_a_stack_keeps_the_scale_that_its_files_must_share(tmp_path):
+    def scale(value, band=0):
+        return f'<Item name="SCALE" sample="{band}" role="scale">{value}</Item>'
+
+    def save(name, value):
+        tag = (GDAL_METADATA, "s", 0, f"<GDALMetadata>{scale(value)}</GDALMetadata>")
+        tifffile.imwrite(tmp_path / name, np.ones((8, 9), "u2"), extratags=[tag])
+
+    for name, value in [("0.tif", 0.1), ("1.tif", 0.1), ("2.tif", 0.01)]:
+        save(name, value)
+    for option, items in [("", scale(0.1)), ("--channel-axis 0", scale(0.1) + scale(0.1, 1))]:
+        run(tmp_path, f"{COPY} --stack 0.tif 1.tif out.tif --overwrite {option}").succeeded()
+        with tifffile.TiffFile(tmp_path / "out.tif") as file:
+            assert (
+                file.pages[0].tags[GDAL_METADATA].value == f"<GDALMetadata>{items}</GDALMetadata>"
+            )
+    done = run(tmp_path, f"{COPY} --stack 1.tif 2.tif other.tif")
+    assert done.status == 1 and "0.01</Item>, but each slice must be" in done.errors
+
+
+@pytest.mark.parametrize(
+    "line, interval",
+    [
+        ("match in.tif part.npy --batch --scores out.tif", 0.25),
+        ("warp in.tif out.tif --matrix 2,0,0,0,0,1,0,0,0,0,1,0", 0.125),
+    ],
+)
+def test_frames_stay_frames_at_their_interval(tmp_path, rng, line, interval):
+    metadata = {"axes": "TYX", "finterval": 0.25}
+    film = rng.integers(0, 200, (5, 8, 9), "u1")
+    tifffile.imwrite(tmp_path / "in.tif", film, imagej=True, metadata=metadata)
+    np.save(tmp_path / "part.npy", film[0, :3, :3])
+    run(tmp_path, line).succeeded()
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        assert (file.imagej_metadata["frames"], file.imagej_metadata["finterval"]) == (5, interval)
+
+
 NORTH_UP = {SCALE: (30, 20, 0), TIE: (1, 1, 0, 530, 880, 0)}
 
 

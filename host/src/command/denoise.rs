@@ -9,10 +9,10 @@ use clap::Args;
 
 use super::files::{Files, require_nothing_missing};
 use super::names::{dashed, dashed_names, with_default};
-use super::picture::{change_colours, without_alpha};
+use super::picture::change_colours;
 use super::session::Session;
 use crate::array::{Source, Target};
-use crate::io::{self, Samples};
+use crate::io::Samples;
 use crate::nlm::Nlm;
 use crate::regularise::{About, AnyRegulariser, Method, Weight};
 use crate::{Axes, Device, Operation};
@@ -112,8 +112,11 @@ impl Denoise {
         if needs_reference && self.iterative.reference.is_none() {
             bail!("--method {} needs --reference", dashed(&self.method));
         }
-        let map = open_companion(&self.iterative.weight_map)?;
-        let reference = open_companion(&self.iterative.reference)?;
+        let open = |path: &Option<PathBuf>| {
+            path.as_deref().map(|path| self.files.reading.companion(path)).transpose()
+        };
+        let (map, reference) =
+            (open(&self.iterative.weight_map)?, open(&self.iterative.reference)?);
         self.files.transform_each(session, &|device, task| {
             let axes = task.axes(2..=3)?;
             require_nothing_missing(&task.image)?;
@@ -155,12 +158,6 @@ impl Denoise {
         }
         Ok(())
     }
-}
-
-/// Opens an array that goes with every input.
-fn open_companion(path: &Option<PathBuf>) -> Result<Option<Samples<'static>>> {
-    let image = path.as_deref().map(io::open).transpose()?;
-    Ok(image.map(|image| without_alpha(image).samples))
 }
 
 /// A companion with one channel, or without an axis for them, serves them all.

@@ -91,16 +91,14 @@ impl Match {
         let (drawings, maps) =
             (destination(&self.draw, Format::Png)?, destination(&self.scores, Format::Tiff)?);
         if let (Some(drawings), Some(maps)) = (&drawings, &maps) {
-            ensure!(
-                drawings.path_for(&jobs[0]) != maps.path_for(&jobs[0]),
-                "--draw and --scores name one file"
-            );
+            let [drawing, map] = [drawings, maps].map(|to| io::resolved(&to.path_for(&jobs[0])));
+            ensure!(drawing? != map?, "--draw and --scores name one file");
         }
 
         let template = self.reading.of_one_frame().interpret(io::open(&template[0])?)?;
         let mask = match &self.mask {
             Some(path) => Some(read_mask(path, template.sides())?),
-            None => alpha_mask(&template)?,
+            None => alpha_of(&template)?,
         };
         let template = picture::without_alpha(template);
         let search = Search { template, mask, drawings, maps, is_one_of_many: many };
@@ -137,11 +135,9 @@ impl Match {
         if let Some(output) = map {
             let scores =
                 turns.take(|device| scores(device, &finder.matching, image.samples.source()))?;
-            let pixel_size = image.pixel_size.clone();
-            writing.write(
-                &output,
-                &Image { pixel_size, ..Image::bare(scores.into(), Channels::Grey) },
-            )?;
+            let scores = image.with_samples(scores.into());
+            writing
+                .write(&output, &Image { channels: Channels::Grey, icc_profile: None, ..scores })?;
         }
         if let Some(output) = drawing {
             writing
@@ -181,14 +177,14 @@ fn read_mask(path: &Path, template: &[usize]) -> Result<ArrayD<f64>> {
     // While it is still in its file: only a template's worth of weights is ever held.
     let sides = mask.sides();
     ensure!(sides == template, "--mask has shape {sides:?}, but the template has {template:?}");
-    match alpha_mask(&mask)? {
+    // An alpha that is the same everywhere says nothing.
+    match alpha_of(&mask)?.filter(|alpha| alpha.iter().any(|weight| Some(weight) != alpha.first()))
+    {
         Some(alpha) => Ok(alpha),
         None => Ok(picture::grey(picture::without_alpha(mask))?.samples.source().to_array()?),
     }
 }
 
-/// The image's alpha, unless it is the same everywhere and so would change no score.
-fn alpha_mask(image: &Picture) -> Result<Option<ArrayD<f64>>> {
-    let alpha = picture::alpha(image).map(|alpha| alpha.source().to_array()).transpose()?;
-    Ok(alpha.filter(|alpha| alpha.iter().any(|weight| Some(weight) != alpha.first())))
+fn alpha_of(image: &Picture) -> Result<Option<ArrayD<f64>>> {
+    Ok(picture::alpha(image).map(|alpha| alpha.source().to_array()).transpose()?)
 }

@@ -35,7 +35,9 @@ impl Job {
             files.extend(files_of(input)?);
         }
         // A shell expands `*.tif` with slice10 before slice2.
-        io::sort_naturally(&mut files);
+        if stack != Stack::Listed {
+            io::sort_naturally(&mut files);
+        }
         if stack == Stack::Series {
             require_series(&files)?;
         }

@@ -3,7 +3,7 @@
 const INTERRUPTED: u8 = 130;
 
 fn handle_termination() {
-    // This fails only where an earlier call has installed the same handler.
+    // This fails after an earlier call, or without a thread. A signal then acts as it did before.
     let _ = ctrlc::set_handler(|| crate::io::exit_leaving_no_partial_file(INTERRUPTED));
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 
-const WAY_OUT: &str = "pass --stack=any to stack the files all the same";
+const WAY_OUT: &str = "pass --stack=any to stack the files in natural order, or --stack=listed to keep the order given";
 
 /// Which files may form a stack.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -15,6 +15,8 @@ pub enum Stack {
     Series,
     /// Whatever their names
     Any,
+    /// Whatever their names, and in the order given
+    Listed,
 }
 
 /// A file's name without its extension, taken apart.

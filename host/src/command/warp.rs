@@ -119,8 +119,13 @@ struct Sampling {
 
 impl Sampling {
     fn fill_for(&self, task: &Task) -> Vec<f32> {
-        let missing = task.image.notes.no_data.map(|_| vec![f32::NAN]);
-        self.fill.clone().or(missing).unwrap_or_else(|| WarpAffine::new(Affine::identity()).fill)
+        let no_data = task.image.notes.no_data.map(|value| value as f32);
+        let fill = self.fill.clone().or(no_data.map(|value| vec![value]));
+        let fill = fill.unwrap_or_else(|| WarpAffine::new(Affine::identity()).fill);
+        // NaN stands for missing samples during the work.
+        fill.into_iter()
+            .map(|value| if Some(value) == no_data { f32::NAN } else { value })
+            .collect()
     }
 }
 
@@ -205,6 +210,11 @@ fn points(option: &str, numbers: &[f64]) -> Result<Array2<f64>> {
 fn move_grid(task: &mut Task, to_input: Option<Affine>) {
     task.image.pixel_size = seen_through(to_input, task.image.pixel_size.take());
     task.image.notes.georeference = None;
+    if task.image.is_time_series && task.sides().len() == 3 {
+        let step = to_input.map(|map| map.to_array()[[0, 0]].abs()).filter(|&step| step > 0.0);
+        let interval = &mut task.image.notes.frame_interval;
+        *interval = interval.zip(step).map(|(interval, step)| interval * step);
+    }
 }
 
 /// The pixel size of a result: the length in the input of one step along each of its axes.

@@ -71,8 +71,6 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
         },
     )?;
     let mut volume = first.with_samples(volume.into());
-    // They are the first file's alone.
-    volume.notes.band_scales = None;
     if let Some(shape) = &mut volume.notes.saved_shape {
         shape.insert(0, paths.len());
     }
@@ -83,5 +81,8 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
 fn describe_slice(Image { samples, notes, .. }: &Picture) -> String {
     let no_data = notes.no_data.map(|value| format!("{value} for no data"));
     let parts = [describe(samples.spec())].into_iter().chain(no_data);
-    parts.chain(notes.calibration.iter().cloned()).collect::<Vec<_>>().join(", ")
+    parts
+        .chain(notes.calibration.iter().chain(&notes.band_scales).cloned())
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -34,12 +34,23 @@ pub struct Notes {
     pub frame_interval: Option<f64>,
     /// The lines of ImageJ's description that turn samples into measured values.
     pub(crate) calibration: Vec<String>,
-    /// GDAL's XML that does so for each band.
+    /// The items of GDAL's XML that do so for each band.
     pub(crate) band_scales: Option<String>,
     pub(crate) georeference: Option<Georeference>,
     /// The shape of an array that `tifffile` saved without names for its axes, so that its tags
     /// are a guess. The samples are that array, perhaps without axes of length 1.
     pub(crate) saved_shape: Option<Vec<usize>>,
+}
+
+impl Notes {
+    /// Gives the scale of a picture with one band to each of so many `bands`.
+    pub(crate) fn repeat_band(&mut self, bands: usize) {
+        const FIRST: &str = r#"sample="0""#;
+        if let Some(items) = self.band_scales.as_mut().filter(|items| items.contains(FIRST)) {
+            let of = |band| items.replace(FIRST, &format!(r#"sample="{band}""#));
+            *items = (0..bands).map(of).collect();
+        }
+    }
 }
 
 /// An image whose samples may lie in its file.

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use memmap2::Mmap;
 
@@ -64,22 +63,12 @@ pub fn surviving_a_crash<T>(decode: impl FnOnce() -> Result<T, Problem>) -> Resu
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(crashed)
 }
 
-/// Runs `work` on each task, with a `state` for each thread. It stops at a failure, and gives that
-/// of the earliest task, so that the same files always get the same message.
+/// [`Cpu::try_for_each_with`] on all threads.
 pub fn in_parallel<T: Send, S, E: Send>(
     tasks: impl Iterator<Item = T> + Send,
     state: impl Fn() -> S + Sync,
     work: impl Fn(&mut S, T) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
-    let failures = Mutex::new(Vec::new());
-    let locked = || failures.lock().unwrap_or_else(PoisonError::into_inner);
-    let tasks = tasks.take_while(|_| locked().is_empty()).enumerate();
-    let ran = Cpu::default().for_each_with(tasks, state, |state, (index, task)| {
-        if let Err(failure) = work(state, task) {
-            locked().push((index, failure));
-        }
-    });
-    ran.expect("only a watcher cancels, and these threads have none");
-    let earliest = locked().drain(..).min_by_key(|&(index, _)| index);
-    earliest.map_or(Ok(()), |(_, failure)| Err(failure))
+    let ran = Cpu::default().try_for_each_with(tasks, state, work);
+    ran.expect("only a watcher cancels, and these threads have none")
 }

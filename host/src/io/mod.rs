@@ -51,7 +51,7 @@ pub(crate) use self::{
     output::{Draft, Output},
     room::Room,
     samples::Samples,
-    unfinished::exit_leaving_no_partial_file,
+    unfinished::{exit_leaving_no_partial_file, resolved},
 };
 
 /// The JPEG quality of [`write()`].

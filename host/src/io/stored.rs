@@ -71,11 +71,11 @@ fn is_foreign(dtype: DType, big_endian: bool) -> bool {
 /// Converts between this machine's byte order and a file's, in either direction.
 pub fn convert_byte_order(bytes: &mut [u8], dtype: DType, big_endian: bool) {
     if is_foreign(dtype, big_endian) {
-        with_type!(dtype.size(), T => {
+        with_bits!(dtype, T => {
             for sample in bytes.as_chunks_mut().0 {
                 *sample = T::from_ne_bytes(*sample).swap_bytes().to_ne_bytes();
             }
-        }; 2 => u16, 4 => u32, _ => u64)
+        })
     }
 }
 

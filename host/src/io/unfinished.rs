@@ -51,10 +51,25 @@ impl Drop for Listed {
     }
 }
 
+/// The absolute path behind all symbolic links, whether or not a file is there yet.
+pub fn resolved(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (fs::canonicalize(&path), path.parent(), path.file_name()) {
+        (Err(error), Some(folder), Some(name)) if error.kind() == ErrorKind::NotFound => {
+            match fs::read_link(&path) {
+                Ok(link) => resolved(&folder.join(link)),
+                Err(_) => Ok(resolved(folder)?.join(name)),
+            }
+        }
+        (Err(error), ..) if error.kind() == ErrorKind::NotFound => Ok(path),
+        (found, ..) => found,
+    }
+}
+
 impl Place {
     pub fn of(path: &Path, existing: Existing, makes_folders: bool) -> Result<Self, Problem> {
         // Renaming over a symbolic link would replace the link, not the file behind it.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let target = resolved(path)?;
         let permissions = match fs::metadata(&target) {
             Ok(_) if existing == Existing::Keep => return Err(Problem::Exists),
             Ok(old) if !old.is_file() => return Err(Problem::NotAFile),

@@ -35,6 +35,28 @@ pub fn read_webp(file: &[u8]) -> Result<Picture<'static>, Problem> {
     Ok(Image { icc_profile, ..Image::bare(room.into(), channels) }.upright_by_exif(exif.as_deref()))
 }
 
+/// A TIFF's strip or tile of at most so many rows and exactly so many columns. Its encoder leaves
+/// out an alpha that is opaque.
+pub fn webp_chunk(
+    chunk: &[u8],
+    [rows, columns]: [usize; 2],
+    samples: usize,
+) -> Result<Vec<u8>, Problem> {
+    let mut decoder = WebPDecoder::new(Cursor::new(chunk))?;
+    let ((width, height), stored) = (decoder.dimensions(), 3 + usize::from(decoder.has_alpha()));
+    if width as usize != columns || height as usize > rows || !(stored..=4).contains(&samples) {
+        return Err(Problem::undecodable("its WebP data does not match its tags"));
+    }
+    let mut pixels = zeroed(height as usize * columns * stored)?;
+    decoder.read_image(&mut pixels)?;
+    let opaque = |&[red, green, blue]: &[u8; 3]| [red, green, blue, u8::MAX];
+    Ok(if stored == samples {
+        pixels
+    } else {
+        pixels.as_chunks().0.iter().flat_map(opaque).collect()
+    })
+}
+
 pub fn read_bmp(file: &[u8]) -> Result<Picture<'static>, Problem> {
     let decoder = BmpDecoder::new(Cursor::new(file))?;
     let count = decoder.color_type().channel_count();

@@ -162,6 +162,9 @@ fn an_existing_file_is_replaced_only_on_request(_: &Device) -> Result<()> {
         io::write(&link, &Image::new(pattern(U8, &[2, 2]), Grey), Existing::Replace)?;
         ensure!(link.is_symlink() && read(&path)?.sides() == [2, 2]);
         ensure!(path.metadata()?.permissions().mode() & 0o777 == 0o600);
+        fs::remove_file(&path)?;
+        io::write(&link, &Image::new(pattern(U8, &[3, 2]), Grey), Existing::Keep)?;
+        ensure!(link.is_symlink() && read(&path)?.sides() == [3, 2]);
     }
     Ok(())
 }

@@ -4,6 +4,9 @@ use crate::command::picture;
 use crate::io::{Picture, Samples};
 use crate::{DType, Result};
 
+/// Up to here f32 has every integer.
+const GREATEST_EXACT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
+
 /// The values that are black and white in a type: an integer's whole range, or 0 and 1.
 pub fn full_range(dtype: DType) -> [f64; 2] {
     let count = (8.0 * dtype.size() as f64).exp2();
@@ -12,6 +15,12 @@ pub fn full_range(dtype: DType) -> [f64; 2] {
         'i' => [-count / 2.0, count / 2.0 - 1.0],
         _ => [0.0, 1.0],
     }
+}
+
+/// Whether a sample of `dtype` can have this `value`.
+pub fn can_hold(dtype: DType, value: f64) -> bool {
+    let [least, greatest] = full_range(dtype);
+    dtype.is_float() || (value.fract() == 0.0 && (least..=greatest).contains(&value))
 }
 
 pub struct Census {
@@ -53,7 +62,30 @@ impl Census {
         Ok(census)
     }
 
-    pub fn magnitude(&self) -> f64 {
+    /// Wide types are worked on as f32. Says if that would flatten small differences between large
+    /// values, or change large integers that `are_labels`.
+    pub fn loss_in_f32(image: &Picture, are_labels: bool) -> Result<Option<String>> {
+        let dtype = image.samples.dtype();
+        if dtype.size() < 4 || dtype == DType::F32 {
+            return Ok(None);
+        }
+        let census = Self::of(&image.samples, image.notes.no_data, None)?;
+        let (Self { least, greatest, .. }, magnitude, span) =
+            (&census, census.magnitude(), census.span());
+        let is_beyond = magnitude > 0.0 && !(magnitude as f32).is_normal();
+        let is_flattened = span > 0.0 && span < magnitude / GREATEST_EXACT * 256.0;
+        let why = match dtype.is_float() {
+            false if magnitude <= GREATEST_EXACT => return Ok(None),
+            false if are_labels => format!("beyond {GREATEST_EXACT}, which would be rounded"),
+            _ if is_beyond || is_flattened => {
+                format!("from {least:?} to {greatest:?}, which f32 cannot tell apart")
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(format!("it has {dtype} values {why}")))
+    }
+
+    fn magnitude(&self) -> f64 {
         self.greatest.max(-self.least)
     }
 

@@ -8,8 +8,6 @@ use crate::DType;
 use crate::command::picture::without_alpha;
 use crate::io::{Format, Notes, Picture, Room};
 
-/// Up to here f32 has every integer.
-const GREATEST_EXACT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
 /// Floats overshoot, so this share of them may saturate unasked.
 const MOST_CLIPPED_FLOATS: f64 = 0.01;
 /// Fractions that round to fewer integers than this are lost.
@@ -71,7 +69,9 @@ impl Typing {
     pub fn plan(&self, image: &Picture, format: Format) -> Result<Conversion> {
         let (own, dtype) = (image.samples.dtype(), self.dtype_for(image));
         if self.sample_type.is_none() {
-            require_true_in_f32(image)?;
+            if let Some(why) = Census::loss_in_f32(image, true)? {
+                bail!("{why}; pass --type f32 to accept that");
+            }
         } else if self.levels.is_none() && dtype != own && !dtype.is_float() {
             require_kept_well(image, dtype, format)?;
         }
@@ -86,6 +86,9 @@ impl Typing {
             image.channels.has_alpha().then(|| (image.samples.shape()[image.sides().len()], gain));
         let no_data =
             image.notes.no_data.map(|value| match (f64::from(value as f32), full_range(dtype)) {
+                (single, _) if dtype.is_float() && single.is_infinite() && value.is_finite() => {
+                    f64::from(f32::MAX).copysign(value)
+                }
                 (value, _) if dtype.is_float() => value,
                 (value, [low, high]) => value.round().max(low).min(high),
             });
@@ -141,30 +144,6 @@ impl Conversion {
             no_data + 1.0
         }
     }
-}
-
-/// Wide types are worked on as f32, which would quietly change large labels, or flatten small
-/// differences between large values.
-fn require_true_in_f32(image: &Picture) -> Result<()> {
-    let dtype = image.samples.dtype();
-    if dtype.size() < 4 || dtype == DType::F32 {
-        return Ok(());
-    }
-    let census = Census::of(&image.samples, image.notes.no_data, None)?;
-    let (Census { least, greatest, .. }, magnitude, span) =
-        (&census, census.magnitude(), census.span());
-    let is_beyond = magnitude > 0.0 && !(magnitude as f32).is_normal();
-    let is_flattened = span > 0.0 && span < magnitude / GREATEST_EXACT * 256.0;
-    let why = match dtype.is_float() {
-        true if is_beyond || is_flattened => {
-            format!("from {least:?} to {greatest:?}, which f32 cannot tell apart")
-        }
-        false if magnitude > GREATEST_EXACT => {
-            format!("beyond {GREATEST_EXACT}, which would be rounded")
-        }
-        _ => return Ok(()),
-    };
-    bail!("it has {dtype} values {why}; pass --type f32 to accept that")
 }
 
 /// Values keep their scale, which can leave nothing of a picture in another integer type.

@@ -1,13 +1,15 @@
 //! The arguments that say what the axes and the values of an input are.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
-use super::census::Census;
+use super::census::{Census, can_hold};
+use crate::command::picture::without_alpha;
 use crate::command::stack::Stack;
-use crate::io::{Channels, Picture};
+use crate::io::{self, Channels, Picture, Samples};
 use crate::{Axes, ChannelAxis};
 
 /// How to understand the inputs.
@@ -63,7 +65,19 @@ impl Reading {
         let (image, _) = self.with_channels(image)?;
         require_rank(&image, self.batch, 2..=3)?;
         require_nothing_missing(&image)?;
+        if let Some(why) = Census::loss_in_f32(&image, false)? {
+            bail!("{why}; take off their offset, or scale them");
+        }
         Ok(image)
+    }
+
+    /// The samples of a file that goes with every input, and of which none may be missing.
+    pub fn companion(&self, path: &Path) -> Result<Samples<'static>> {
+        let image = io::open(path)?;
+        if !self.ignore_no_data {
+            require_nothing_missing(&image).with_context(|| path.display().to_string())?;
+        }
+        Ok(without_alpha(image).samples)
     }
 
     /// The roles of the axes of an image that [`interpret`](Self::interpret) has returned.
@@ -90,7 +104,11 @@ impl Reading {
             (None, _) => {}
         }
         // Alpha says what is missing already.
-        if self.ignore_no_data || image.channels.has_alpha() {
+        let is_possible = |value| can_hold(image.samples.dtype(), value);
+        if self.ignore_no_data
+            || image.channels.has_alpha()
+            || !image.notes.no_data.is_some_and(is_possible)
+        {
             image.notes.no_data = None;
         }
         Ok((image, moved_from))
@@ -121,6 +139,7 @@ impl Reading {
         channel_axis: ChannelAxis,
         alpha: bool,
     ) -> Result<(Picture<'a>, Option<usize>)> {
+        let has_one_band = image.channels == Channels::Grey;
         // The axis is counted in the array that was saved.
         if let Some(shape) = image.notes.saved_shape.take() {
             if channel_axis != ChannelAxis::None {
@@ -132,6 +151,9 @@ impl Reading {
         let layout =
             Axes { channel_axis, batch: self.batch }.resolve("the input", shape, 0..=usize::MAX)?;
         let last = shape.len().saturating_sub(1);
+        if has_one_band {
+            image.notes.repeat_band(layout.channels);
+        }
         match (image.channels, layout.channel_axis) {
             (Channels::Unstated, _) | (Channels::Grey, None) => {}
             (Channels::Grey, Some(axis)) => ensure!(

@@ -7,10 +7,12 @@ use ruzstd::decoding::StreamingDecoder;
 use tiff::decoder::ChunkType;
 use tiff::tags::{CompressionMethod as Compression, PhotometricInterpretation, Tag};
 
+use super::geo;
 use super::page::Raster;
 use super::view::{Decoder, View};
+use crate::DType;
 use crate::device::zeroed;
-use crate::io::{Problem, stored};
+use crate::io::{Problem, stored, webp_bmp};
 
 pub struct Chunks {
     /// Where the page's tags are.
@@ -23,6 +25,8 @@ pub struct Chunks {
     has_predictor: bool,
     /// Whether each byte's bits are stored in reverse, as scanners do.
     is_reversed: bool,
+    /// The sample that fills a chunk which a sparse file leaves out, unless it is 0.
+    missing: Option<Vec<u8>>,
 }
 
 impl Chunks {
@@ -53,6 +57,7 @@ impl Chunks {
             compression,
             has_predictor: decoder.find_tag_unsigned(Tag::Predictor)?.unwrap_or(1_u16) != 1,
             is_reversed: decoder.find_tag_unsigned(Tag::FillOrder)? == Some(2_u16),
+            missing: geo::no_data(decoder).map(|value| sample_bytes(value, raster.dtype)),
         };
         // The decoder would fill a JPEG chunk that is cut short with grey, and say nothing.
         if compression != Compression::None && chunks.extents.iter().any(|at| at.end > file.len()) {
@@ -100,7 +105,7 @@ impl Chunks {
             if raster.is_planar { (raster.samples, 1) } else { (1, raster.samples) };
         let (size, row_bytes) = (raster.dtype.size(), raster.row_bytes());
         let pixel_bytes = raster.samples * size;
-        let is_in_place = across == 1 && planes == 1 && !raster.is_packed();
+        let is_in_place = self.width == raster.width && planes == 1 && !raster.is_packed();
         let padded_row = (self.width * samples * raster.bits as usize).div_ceil(8);
         let mut chunk = zeroed::<u8>(if is_in_place { 0 } else { self.height * padded_row })?;
         let mut unpacked = Vec::new();
@@ -108,48 +113,50 @@ impl Chunks {
         for (y, band) in (rows.start / self.height..).zip(out.chunks_mut(self.height * row_bytes)) {
             for (plane, x) in ndarray::indices((planes, across)) {
                 let index = (plane * down + y) * across + x;
-                // Sparse files leave out what is all zeros.
-                if self.extents[index] == (0..0) {
-                    continue;
-                }
-                decoder.inner().chunk = self.substitute(file, index)?;
-                if is_in_place {
-                    decoder.read_chunk_bytes(index as u32, band)?;
-                    continue;
-                }
-                decoder.read_chunk_bytes(index as u32, &mut chunk)?;
                 let count = self.width.min(raster.width - x * self.width) * samples;
-                let chunk_rows = chunk.chunks((count * raster.bits as usize).div_ceil(8));
-                for (row, mut from) in band.chunks_mut(row_bytes).zip(chunk_rows) {
-                    if raster.is_packed() {
-                        unpack(from, raster.bits, count, &mut unpacked);
-                        from = &unpacked;
-                    }
+                let place = |row: &mut [u8], from: &[u8]| {
                     let to = &mut row[x * self.width * pixel_bytes + plane * size..];
                     match raster.is_planar {
                         true => spread(from, to, size, pixel_bytes),
                         false => to[..from.len()].copy_from_slice(from),
                     }
+                };
+                if self.extents[index] == (0..0) {
+                    let missing = self.missing.as_deref().unwrap_or_default().repeat(count);
+                    band.chunks_mut(row_bytes).for_each(|row| place(row, &missing));
+                    continue;
+                }
+                decoder.inner().chunk = self.substitute(file, index, samples)?;
+                if is_in_place {
+                    decoder.read_chunk_bytes(index as u32, band)?;
+                    continue;
+                }
+                decoder.read_chunk_bytes(index as u32, &mut chunk)?;
+                for (row, from) in band.chunks_mut(row_bytes).zip(chunk.chunks(padded_row)) {
+                    if raster.is_packed() {
+                        unpack(from, raster.bits, count, &mut unpacked);
+                    }
+                    place(row, if raster.is_packed() { &unpacked } else { &from[..count * size] });
                 }
             }
         }
         Ok(())
     }
 
-    /// A decoder that takes the samples for grey, and those of 9 to 15 bits for single bits.
+    /// A decoder that takes the samples for grey, and those of 9 to 15 bits for single bits. It sees
+    /// whole tiles, because it loses the end of an LZW tile whose rows it has to cut short.
     fn decoder<'a>(&self, file: &'a [u8], raster: &Raster) -> Result<Decoder<'a>, Problem> {
         let grey = PhotometricInterpretation::BlackIsZero.to_u16().into();
         let mut values = vec![(Tag::PhotometricInterpretation, grey)];
-        if self.compression == Compression::ZSTD {
+        if matches!(self.compression, Compression::ZSTD | Compression::WebP) {
             values.push((Tag::Compression, Compression::None.to_u16().into()));
         }
-        if raster.is_packed() && raster.bits > 8 {
-            for (tag, width) in [(Tag::ImageWidth, raster.width), (Tag::TileWidth, self.width)] {
-                let bits = u32::try_from(width * raster.bits as usize);
-                values
-                    .push((tag, bits.map_err(|_| Problem::undecodable("its rows are too long"))?));
-            }
-            values.push((Tag::BitsPerSample, 1));
+        let as_bits = raster.is_packed() && raster.bits > 8;
+        values.extend(as_bits.then_some((Tag::BitsPerSample, 1)));
+        let padded = raster.width.next_multiple_of(self.width);
+        for (tag, width) in [(Tag::ImageWidth, padded), (Tag::TileWidth, self.width)] {
+            let seen = u32::try_from(width * if as_bits { raster.bits as usize } else { 1 });
+            values.push((tag, seen.map_err(|_| Problem::undecodable("its rows are too long"))?));
         }
         View::of_page(file, self.directory, &values).into_decoder()
     }
@@ -159,18 +166,33 @@ impl Chunks {
         &self,
         file: &'a [u8],
         index: usize,
+        samples: usize,
     ) -> Result<Option<Box<dyn Read + 'a>>, Problem> {
         let stored = || file.get(self.extents[index].clone()).ok_or(Problem::Truncated);
         Ok(match self.compression {
             Compression::ZSTD => {
                 Some(Box::new(StreamingDecoder::new(stored()?).map_err(Problem::undecodable)?))
             }
+            Compression::WebP => Some(Box::new(Cursor::new(webp_bmp::webp_chunk(
+                stored()?,
+                [self.height, self.width],
+                samples,
+            )?))),
             _ if self.is_reversed => {
                 let bytes: Vec<_> = stored()?.iter().map(|byte| byte.reverse_bits()).collect();
                 Some(Box::new(Cursor::new(bytes)))
             }
             _ => None,
         })
+    }
+}
+
+/// `value` as a sample in this machine's byte order.
+fn sample_bytes(value: f64, dtype: DType) -> Vec<u8> {
+    #[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
+    match dtype {
+        DType::F16 => half::f16::from_f64(value).to_ne_bytes().into(),
+        _ => with_element!(dtype, T => (value as T).to_ne_bytes().into()),
     }
 }
 

@@ -48,8 +48,13 @@ impl Colours {
             (_, 1) if dtype == DType::U16 && style == Style::SignedImageJ => {
                 (Model::Offset, Channels::Grey)
             }
-            (_, 1) if style != Style::Standard => (Model::Plain, Channels::Grey),
+            (_, 1) if matches!(style, Style::ImageJ | Style::SignedImageJ) => {
+                (Model::Plain, Channels::Grey)
+            }
             (Photometric::RGBPalette, 1) if is_narrow => palette(decoder, bits)?,
+            (Photometric::WhiteIsZero, 1) if bits == 1 && style == Style::Tifffile => {
+                (Model::Plain, Channels::Grey)
+            }
             (Photometric::WhiteIsZero, 1) if is_narrow => (Model::WhiteIsZero, Channels::Grey),
             (Photometric::BlackIsZero | Photometric::WhiteIsZero, 1) => {
                 (Model::Plain, Channels::Grey)

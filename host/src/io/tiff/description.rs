@@ -1,5 +1,7 @@
 //! The first page's description, in which ImageJ, OME and `tifffile` say how pages form a stack.
 
+use std::collections::HashSet;
+
 use super::axes::{Along, Saved};
 use super::{imagej, ome};
 use crate::io::stored::MOST_AXES;
@@ -16,6 +18,10 @@ pub struct Description {
     pub may_be_contiguous: bool,
     /// Whether some of the planes are in other files.
     pub is_one_of_a_set: bool,
+    /// Whether further series follow, which cannot be frames of the first.
+    pub has_unlike_series: bool,
+    /// The pages that only show the others in small.
+    pub thumbnails: HashSet<usize>,
     pub pixel_size: Option<PixelSize>,
     pub notes: Notes,
     /// What `tifffile` knew of the array, if it wrote the file.

@@ -8,7 +8,7 @@ use tiff::tags::{Tag, Type};
 use super::read::text_of;
 use super::view::Decoder;
 use super::write::{Tags, write_bytes};
-use crate::io::Notes;
+use crate::{DType, io::Notes};
 
 const GDAL_METADATA: Tag = Tag::Unknown(42112);
 /// The entry among the keys which says that coordinates are those of pixels' centres, not corners.
@@ -79,10 +79,14 @@ impl Georeference {
 
 /// Adds what the decoder's page says to `notes`. Malformed tags are no reason to refuse the pixels.
 pub fn read(decoder: &mut Decoder, notes: Notes) -> Notes {
-    let mut text = |tag| text_of(decoder, tag).unwrap_or_default();
-    let (no_data, band_scales) =
-        (text(Tag::GdalNodata).trim().parse().ok(), band_scales(&text(GDAL_METADATA)));
-    Notes { no_data, band_scales, georeference: Georeference::current(decoder), ..notes }
+    let band_scales = band_scales(&text_of(decoder, GDAL_METADATA).unwrap_or_default());
+    let georeference = Georeference::current(decoder);
+    Notes { no_data: no_data(decoder), band_scales, georeference, ..notes }
+}
+
+/// The value that marks a missing sample on the decoder's page.
+pub fn no_data(decoder: &mut Decoder) -> Option<f64> {
+    text_of(decoder, Tag::GdalNodata).ok()?.trim().parse().ok()
 }
 
 /// GDAL's other items include statistics, which would be stale.
@@ -92,13 +96,20 @@ fn band_scales(xml: &str) -> Option<String> {
     let items = items
         .filter(|item| matches!(item.attribute("role"), Some("scale" | "offset" | "unittype")));
     let items: String = items.map(|item| &xml[item.range()]).collect();
-    (!items.is_empty()).then(|| format!("<GDALMetadata>{items}</GDALMetadata>"))
+    Some(items).filter(|items| !items.is_empty())
 }
 
-pub fn write<K: TiffKind>(tags: &mut Tags<K>, notes: &Notes) -> TiffResult<()> {
-    let no_data = notes.no_data.map(|value| value.to_string().to_lowercase());
-    write_text(tags, Tag::GdalNodata, &no_data.unwrap_or_default())?;
-    write_text(tags, GDAL_METADATA, notes.band_scales.as_deref().unwrap_or_default())?;
+pub fn write<K: TiffKind>(tags: &mut Tags<K>, notes: &Notes, dtype: DType) -> TiffResult<()> {
+    let no_data = notes.no_data.map(|value| match dtype {
+        // f64 only nearly holds the ends of these.
+        DType::U64 if value == u64::MAX as f64 => u64::MAX.to_string(),
+        DType::I64 if value.abs() == i64::MAX as f64 => (value as i64).to_string(),
+        _ => value.to_string(),
+    });
+    let scales =
+        notes.band_scales.as_ref().map(|items| format!("<GDALMetadata>{items}</GDALMetadata>"));
+    write_text(tags, Tag::GdalNodata, &no_data.unwrap_or_default().to_lowercase())?;
+    write_text(tags, GDAL_METADATA, &scales.unwrap_or_default())?;
     notes.georeference.as_ref().map_or(Ok(()), |place| place.write(tags))
 }
 

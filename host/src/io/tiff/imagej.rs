@@ -28,6 +28,8 @@ fn number(text: &str, key: &str) -> Option<f64> {
 pub enum Style {
     /// As the tags say.
     Standard,
+    /// As the tags say, but `tifffile` tags booleans as white for zero unasked.
+    Tifffile,
     /// A palette, or white for zero, only shows the values.
     ImageJ,
     /// Also, u16 stands for i16: a straight-line calibration takes 32768 off.
@@ -35,8 +37,9 @@ pub enum Style {
 }
 
 impl Style {
-    pub fn of(text: &str) -> Self {
+    pub fn of(text: &str, is_from_tifffile: bool) -> Self {
         match ["cf", "c0", "c1"].map(|key| number(text, key)) {
+            _ if !wrote(text) && is_from_tifffile => Self::Tifffile,
             _ if !wrote(text) => Self::Standard,
             [Some(0.0), Some(-32768.0), Some(1.0)] => Self::SignedImageJ,
             _ => Self::ImageJ,
@@ -66,7 +69,7 @@ pub fn parse(text: &str, tagged: Option<&PixelSize>) -> Description {
 fn notes(text: &str) -> Notes {
     let line = |key| Some(format!("{key}={}", escape(&unescape(value(text, key)?))));
     // The samples of a signed stack are read with their calibration applied.
-    let keys = CALIBRATION.into_iter().filter(|_| Style::of(text) != Style::SignedImageJ);
+    let keys = CALIBRATION.into_iter().filter(|_| Style::of(text, false) != Style::SignedImageJ);
     let unit = value(text, "tunit").map_or_else(|| "s".to_owned(), unescape);
     Notes {
         calibration: keys.filter_map(line).collect(),

@@ -43,9 +43,16 @@ pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
         series.retain(|pixels| pixels.children().any(|data| is_here(&data)));
     }
     let Some(&first) = series.first() else { return Ok(Description::default()) };
-    // Others are thumbnails, or else their pages are refused.
+    let is_thumbnail = |pixels: &&Node| {
+        let name = pixels.parent().and_then(|image| image.attribute("Name"));
+        name.is_some_and(|name| name.to_lowercase().starts_with("thumbnail"))
+    };
+    let thumbnails = series[1..].iter().filter(is_thumbnail).flat_map(Node::children);
+    let thumbnails = thumbnails.filter(is_here).filter_map(|data| count(data, "IFD")).collect();
+    // The pages of other sizes are tagged as thumbnails, or else refused.
     series.retain(|&other| {
-        ["SizeY", "SizeX"].iter().all(|side| count(other, side) == count(first, side))
+        let is_alike = |side: &&str| count(other, side) == count(first, side);
+        other == first || (["SizeY", "SizeX"].iter().all(is_alike) && !is_thumbnail(&&other))
     });
     let axes_here = |pixels: Node| {
         let mut axes = axes_of(pixels, page);
@@ -61,11 +68,13 @@ pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
         pages: pages_of(first, &axes).filter(|_| series.len() == 1),
         may_be_contiguous: false,
         is_one_of_a_set,
+        has_unlike_series: series.iter().any(|&other| axes_here(other) != axes),
+        thumbnails,
         pixel_size: pixel_size(first),
         notes: Notes { frame_interval: frame_interval(first), ..Notes::default() },
         saved: None,
     };
-    if series.iter().all(|&other| axes_here(other) == axes) {
+    if !description.has_unlike_series {
         description.axes.insert(0, (Along::Time, series.len()));
     }
     Ok(description)

@@ -48,14 +48,18 @@ pub fn unpacked_bytes(file: &[u8]) -> Result<u64, Problem> {
 fn survey(file: &[u8]) -> Result<Survey, Problem> {
     require_readable_tags(file, None)?;
     let mut decoder = View::of(file).into_decoder()?;
+    let mut index = 0;
     while is_auxiliary(&mut decoder)? && decoder.more_images() {
         next_page(&mut decoder, file)?;
+        index += 1;
     }
     if is_auxiliary(&mut decoder)? && decoder.image_ifd().find_entry(Tag::SubIfd).is_some() {
         return Err(Problem::undecodable("it is a camera's raw file; develop it first"));
     }
     let text = text_of(&mut decoder, Tag::ImageDescription)?;
-    let style = Style::of(&text);
+    let is_from_tifffile =
+        text_of(&mut decoder, Tag::Software).is_ok_and(|name| name == "tifffile.py");
+    let style = Style::of(&text, is_from_tifffile);
     let first = Page::current(&mut decoder, file, style)?;
     let (tagged, stored_shape) = (tagged_size(&mut decoder), first.raster.shape());
     let mut description = Description::parse(&text, &stored_shape, tagged.as_ref())?;
@@ -69,8 +73,7 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
         ..Image::bare((), first.colours.channels)
     };
     let orientation = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().unwrap_or(1);
-    let is_bare = description.axes.is_empty()
-        && text_of(&mut decoder, Tag::Software).is_ok_and(|name| name == "tifffile.py");
+    let is_bare = description.axes.is_empty() && is_from_tifffile;
     let saved = description.saved.take().or(is_bare.then(|| Saved::Unnamed(stored_shape.clone())));
     // Whoever asked for any of these meant the tags.
     let is_deliberate =
@@ -83,7 +86,8 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let mut repeats = description.has(Along::Channel) || description.has(Along::Time);
     while decoder.more_images() {
         next_page(&mut decoder, file)?;
-        if !is_auxiliary(&mut decoder)? {
+        index += 1;
+        if !is_auxiliary(&mut decoder)? && !description.thumbnails.contains(&index) {
             let page = Page::current(&mut decoder, file, style)?;
             require_alike(&pages[0], &page, pages.len())?;
             if repeats && pages.len().is_multiple_of(description.planes()) {
@@ -153,7 +157,13 @@ fn arrange(
     let (described, has_channels) = (description.planes(), description.has(Along::Channel));
     let mut axes = description.axes;
     axes.retain(|&(_, count)| count != 1);
-    if described > pages.len() && description.may_be_contiguous {
+    if described > 1
+        && description.may_be_contiguous
+        && matches!(pages[..], [Page { place: Place::Chunks(_), .. }])
+    {
+        // Whoever saved this one slice of a stack copied the stack's description.
+        axes.clear();
+    } else if described > pages.len() && description.may_be_contiguous {
         // ImageJ stores a stack over 4 GB as one directory followed by all the planes.
         let [Page { raster, place: Place::Block(_), .. }] = &mut pages[..] else {
             return Err(Problem::Truncated);
@@ -162,6 +172,10 @@ fn arrange(
         if raster.height.saturating_mul(raster.row_bytes()) > file.len() {
             return Err(Problem::Truncated);
         }
+    } else if described < pages.len() && description.has_unlike_series {
+        return Err(Problem::undecodable(
+            "it holds images with different axes; save each in a file of its own",
+        ));
     } else if described < pages.len() && repeats && pages.len().is_multiple_of(described) {
         // Series of one layout that were appended are frames.
         let series = pages.len() / described;

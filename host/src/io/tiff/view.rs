@@ -1,8 +1,8 @@
 //! The file as the `tiff` crate gets to see it.
 //!
-//! The crate refuses palettes, 12-bit samples and, without a C library, Zstandard, although it has
-//! the strips, tiles and predictors that they need. So it is shown a page with some tags changed,
-//! and handed the chunks that it cannot unpack.
+//! The crate refuses palettes, 12-bit samples, opaque WebP and, without a C library, Zstandard,
+//! although it has the strips, tiles and predictors that they need.
+//! So it is shown a page with some tags changed, and handed the chunks that it cannot unpack.
 
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 

@@ -93,7 +93,7 @@ impl Pages<'_> {
                 align(&mut directory)?;
             }
             if page == 0 {
-                geo::write(&mut directory, &self.image.notes)?;
+                geo::write(&mut directory, &self.image.notes, self.image.samples.dtype)?;
             }
             write_layout(&mut directory, self.image)?;
             let offset = K::convert_offset(start + page * self.bytes_each)?;
