@@ -15,6 +15,8 @@ import numpy as np
 
 _DLPACK_CPU = 1
 _DLPACK_DEFAULT_STREAM = 1
+_MOST_AXES = 32
+"""What the native module can view of a NumPy array."""
 
 
 def refuse_masked(name: str, array: Any) -> None:
@@ -23,6 +25,9 @@ def refuse_masked(name: str, array: Any) -> None:
     masked = sys.modules.get("numpy.ma")
     if masked and masked.isMaskedArray(array) and masked.is_masked(array):
         raise ValueError(f"`{name}` has masked values; give them one with `.filled(value)`")
+    if masked and isinstance(array, list | tuple) and array and not np.isscalar(array[0]):
+        for part in array:
+            refuse_masked(name, part)
 
 
 class _NumPy:
@@ -35,12 +40,7 @@ class _NumPy:
                 f"`{name}` is a {type(array).__name__} on an accelerator, but must be a NumPy, "
                 "CuPy or PyTorch array; `cupy.from_dlpack` converts it without a copy"
             )
-        refuse_masked(name, array)
-        if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
-            raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
-        if isinstance(array, str | PathLike):
-            raise TypeError(f"`{name}` is a path, but must be an array; read the file first")
-        array = np.asarray(array)
+        array = _NumPy.to_numpy(name, array)
         return array.astype(_readable(name, array.dtype), copy=not array.flags.aligned)
 
     @staticmethod
@@ -60,7 +60,12 @@ class _NumPy:
         return values
 
     @staticmethod
-    def to_numpy(array: Any) -> Any:
+    def to_numpy(name: str, array: Any) -> Any:
+        refuse_masked(name, array)
+        if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
+            raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
+        if isinstance(array, str | PathLike):
+            raise TypeError(f"`{name}` is a path, but must be an array; read the file first")
         return np.asarray(array)
 
     @staticmethod
@@ -101,7 +106,7 @@ class _CuPy:
             return sys.modules["cupy"].asarray(values)
 
     @staticmethod
-    def to_numpy(array: Any) -> Any:
+    def to_numpy(name: str, array: Any) -> Any:
         return array.get()
 
     @staticmethod
@@ -145,7 +150,7 @@ class _PyTorch:
         return sys.modules["torch"].as_tensor(values, device=like.device)
 
     @staticmethod
-    def to_numpy(tensor: Any) -> Any:
+    def to_numpy(name: str, tensor: Any) -> Any:
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy(force=True)
 
     @staticmethod
@@ -200,8 +205,10 @@ def from_numpy(like: Any, values: Any) -> Any:
 
 def to_float64(name: str, array: Any) -> Any:
     """A copy of `array` as NumPy's float64."""
-    values = _library(array.__class__).to_numpy(array)
+    values = _library(array.__class__).to_numpy(name, array)
     _readable(name, values.dtype)
+    if values.ndim > _MOST_AXES:
+        raise ValueError(f"`{name}` has {values.ndim} axes, but may have at most {_MOST_AXES}")
     return values.astype(np.float64)
 
 
@@ -234,8 +241,13 @@ def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
     return offsets if len(files) == 1 and int(inode) else None
 
 
+@lru_cache
+def _is_bool_or_half(dtype: Any) -> bool:
+    return any(word in str(getattr(dtype, "name", dtype)) for word in ("bool", "float"))
+
+
 def require_exact(name: str, array: Any) -> None:
     """Fails if the elements of `array` would not keep their type."""
     dtype = np.asarray(array).dtype if _library(array.__class__) is _NumPy else array.dtype
-    if dtype.itemsize > 8 or (dtype.itemsize == 1 and "bool" in str(dtype)):
+    if dtype.itemsize > 8 or (dtype.itemsize <= 2 and _is_bool_or_half(dtype)):
         raise TypeError(f"`{name}` holds {dtype}, but must hold integers, float32 or float64")

@@ -69,8 +69,13 @@ impl<'py> Call<'py> {
 
     /// Fails if the array argument `name` has a type that would be converted to be read.
     pub fn require_exact(&self, name: &str) -> PyResult<&Self> {
+        self.require_exact_type(name, &self.object(name)?).map(|()| self)
+    }
+
+    /// The same for an `array` that is, or is part of, the argument `name`.
+    pub fn require_exact_type(&self, name: &str, array: &Object<'py>) -> PyResult<()> {
         let check = intern!(self.py(), "require_exact");
-        arrays(self.py())?.call_method1(check, (name, self.object(name)?)).map(|_| self)
+        arrays(self.py())?.call_method1(check, (name, array)).map(drop)
     }
 
     pub fn optional_source(&self, name: &'static str) -> PyResult<Option<Source<'_>>> {

@@ -105,6 +105,33 @@ def test_a_masked_array_without_masked_values_is_taken(rng):
     assert_array_equal(oxel.add_noise(np.ma.masked_less(image, 0), 0), image)
 
 
+def test_masked_values_and_palettes_are_refused_in_every_argument():
+    image = pytest.importorskip("PIL.Image")
+    points, eye = np.ma.masked_equal([[0, 0], [9, 9], [-1, -1]], -1), np.eye(5)
+    palette = image.fromarray(np.uint8(255 * eye)).convert("RGB").quantize(2)
+    for words, call in [
+        ("`landmarks` has masked", lambda: oxel.estimate_affine(points, points.data, order="xy")),
+        ("`matrix` has masked", lambda: oxel.warp_affine(eye, points.T)),
+        ("`image` has masked", lambda: oxel.add_noise([points, points], 0)),
+        ("`mask` holds indices", lambda: oxel.match_template(eye, eye, mask=palette)),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            call()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "?"])
+def test_no_sort_fills_an_out_that_cannot_hold_its_keys(dtype):
+    keys, out = np.float32([3.14159, 1e6, 0]), np.zeros(3, dtype)
+    for call in [
+        lambda: oxel.sort(keys, out=out),
+        lambda: oxel.sort_pairs(keys, keys, out=(keys.copy(), out)),
+        lambda: oxel.top_k(keys, 3, out=[out, np.zeros(3, "i8")]),
+    ]:
+        with pytest.raises(TypeError, match=f"`out` holds {out.dtype}"):
+            call()
+    assert not out.any()
+
+
 def test_a_bad_out_is_refused():
     image, frozen = np.zeros((2, 3)), np.zeros((2, 3))
     frozen.flags.writeable = False

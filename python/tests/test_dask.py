@@ -169,6 +169,23 @@ def test_bad_values_are_counted_and_placed_as_on_one_machine(call):
         call(lazy, da.from_array(bad, 40), da.from_array(good, 40)).compute()
 
 
+def test_huge_values_are_refused_as_on_one_machine():
+    image = np.ones((120, 80))
+    image[70, 3] = 1e30
+    with pytest.raises(ValueError, match="from 1e0 to 1e30, but must be"):
+        lazy.pd_tv(da.from_array(image, 40), 0.1, iterations=12).compute()
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_empty_chunks_are_passed_over(rng, batch):
+    image = rng.random((6, 30, 30), np.float32)
+    chunked, named = da.from_array(image, ((4, 0, 2), 30, 30)), {"batch": batch, "device": "cpu"}
+    for name, own in [("fgp_tv", {"iterations": 12}), ("nlm", {"search_radius": 1})]:
+        expected = getattr(oxel, name)(image, **named, **own)
+        got = getattr(lazy, name)(chunked, **named, **own)
+        np.testing.assert_allclose(got, expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("wrap", [lambda array: array, lambda array: da.from_array(array, 40)])
 def test_masked_values_are_refused(wrap, rng):
     good = rng.random((80, 90))

@@ -44,6 +44,9 @@ def lazy(function: Callable[..., Any], build: Callable[[Any, Arguments], Any]) -
 def as_dask(name: str, value: Any) -> Any:
     """The argument `name` as a Dask array of plain blocks."""
     array = da.asanyarray(value)
+    # A selection leaves empty chunks.
+    if array.size > 0 and any(0 in sizes for sizes in array.chunks):
+        array = array.rechunk([tuple(filter(None, sizes)) for sizes in array.chunks])
     meta = np.empty((0,) * array.ndim, array.dtype)
     return array.map_blocks(functools.partial(plain, name), meta=meta, dtype=array.dtype)
 
