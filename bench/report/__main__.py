@@ -11,6 +11,7 @@ from chart import draw
 
 HERE = Path(__file__).parent
 DOCS = HERE.parents[1] / "docs"
+CPU_HEADING = "## On the CPU\n"
 
 #: Each section of the Rust benchmark, and how its rows' names start. The first takes the rest.
 FAMILIES = {
@@ -28,12 +29,16 @@ Row = dict[str, Any]
 
 def read(paths: list[Path]) -> list[Row]:
     """The latest row of each name, with its `kind`, its `family` and the ratios of its figures."""
-    lines = [line for path in paths for line in path.read_text("utf-8").splitlines()]
-    rows = {row["name"]: row for row in map(json.loads, lines)}.values()
-    for row in rows:
+    rows = {}
+    for row in (
+        json.loads(line) for path in paths for line in path.read_text("utf-8").splitlines()
+    ):
         row["kind"], row["name"] = row["name"].split(": ", 1)
         if row["kind"] == "rust" and not row["card"]:
             row["kind"] = "cpu"
+        elif row["kind"] == "host" and "cuda:0" not in row:
+            row["kind"] = "alone"
+        rows[row["kind"], row["name"]] = row
         families = [name for name, starts in FAMILIES.items() if row["name"].startswith(starts)]
         row["family"] = (families or list(FAMILIES))[0]
         row["speed_up"] = row["rival_ms"] / row["ms"] if row.get("rival_ms") else None
@@ -41,7 +46,7 @@ def read(paths: list[Path]) -> list[Row]:
             row["over_floor"] = row["ms"] / row["floor"]
         if "cuda:0" in row:
             row["over_best"] = row["auto"] / min(row["ms"], row["cuda:0"])
-    return list(rows)
+    return list(rows.values())
 
 
 def worst_of_each(rows: list[Row], ratio: str) -> list[Row]:
@@ -55,6 +60,11 @@ def figure(value: float | None) -> str:
     return f"{float(f'{value:.3g}'):,.10g}" if value else ""
 
 
+def chart(raced: list[Row]) -> None:
+    speed_ups = {name: [r["speed_up"] for r in raced if r["family"] == name] for name in FAMILIES}
+    draw({name: values for name, values in speed_ups.items() if values}, DOCS / "performance.svg")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask report", description=__doc__)
     parser.add_argument("records", nargs="+", type=Path, help="the files given to --record")
@@ -63,11 +73,24 @@ def main() -> None:
         loader=jinja2.FileSystemLoader(HERE), trim_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"figure": figure, "worst_of_each": worst_of_each}
-    page = environment.get_template("performance.md.jinja").render(rows=rows, families=FAMILIES)
-    (DOCS / "performance.md").write_text(page, "utf-8")
-    raced = [row for row in rows if row["kind"] == "rust" and row["speed_up"]]
-    speed_ups = {name: [r["speed_up"] for r in raced if r["family"] == name] for name in FAMILIES}
-    draw({name: values for name, values in speed_ups.items() if values}, DOCS / "performance.svg")
+    kinds: dict[str, list[Row]] = {}
+    for row in rows:
+        kinds.setdefault(row["kind"], []).append(row)
+    has_gpu, has_cpu = "rust" in kinds, {"cpu", "alone"} <= kinds.keys()
+    if not (has_gpu or has_cpu):
+        parser.error(
+            "the records need `bench` on a GPU, or `rivals` and its host sweep without one"
+        )
+
+    def render(name: str) -> str:
+        return environment.get_template(name).render(rows=rows, kinds=kinds, families=FAMILIES)
+
+    page = DOCS / "performance.md"
+    on_gpu, heading, on_cpu = page.read_text("utf-8").partition(CPU_HEADING)
+    on_gpu = render("gpu.md.jinja") if has_gpu else on_gpu
+    page.write_text(on_gpu + (render("cpu.md.jinja") if has_cpu else heading + on_cpu), "utf-8")
+    if has_gpu:
+        chart([row for row in kinds["rust"] if row["speed_up"]])
 
 
 main()

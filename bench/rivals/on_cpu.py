@@ -1,8 +1,9 @@
-"""The CPU back end beside scikit-image, OpenCV, Pillow and NumPy.
+"""The CPU back end beside scikit-image, OpenCV, Pillow, SciPy and NumPy.
 
 OpenCV uses every core, as oxel does. The others have only one thread.
 """
 
+import itertools
 from functools import partial
 from typing import Any
 
@@ -75,12 +76,21 @@ def correlate(dtype: str) -> Row:
     return race(partial(oxel.match_template, image, template, **CPU), {"OpenCV": theirs}, 1e-3)
 
 
-def argsort(dtype: str) -> Row:
-    generator, count = np.random.default_rng(0), 1 << 22
+def random_keys(dtype: str, count: int) -> Any:
+    generator = np.random.default_rng(0)
     if np.issubdtype(dtype, np.integer):
-        keys = generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, count, dtype)
-    else:
-        keys = generator.standard_normal(count, dtype)
+        return generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, count, dtype)
+    return generator.standard_normal(count, dtype)
+
+
+def sort(dtype: str, count: int) -> Row:
+    """NumPy's is not stable, which shows only in zeros and NaN."""
+    keys = random_keys(dtype, count)
+    return race(partial(oxel.sort, keys, **CPU), {"NumPy": partial(np.sort, keys)}, 0)
+
+
+def argsort(dtype: str) -> Row:
+    keys = random_keys(dtype, 1 << 22)
     return race(
         partial(oxel.argsort, keys, **CPU), {"NumPy": partial(np.argsort, keys, kind="stable")}, 0
     )
@@ -111,6 +121,18 @@ def turn(*channels: int) -> Row:
     return race(ours, {"OpenCV": partial(cv2.warpAffine, image, matrix, (4096, 4096))}, 1)
 
 
+def tilt() -> Row:
+    from scipy import ndimage
+    from scipy.spatial.transform import Rotation
+
+    volume, linear = photo(160, 160, 160), Rotation.from_rotvec([0.2, 0.2, 0.2]).as_matrix()
+    matrix = np.c_[linear, 79.5 - linear.sum(1) * 79.5]
+    theirs = partial(ndimage.affine_transform, volume, matrix, order=1, mode="grid-constant")
+    return race(
+        partial(oxel.warp_affine, volume, matrix, inverse=True, **CPU), {"SciPy": theirs}, 1e-5
+    )
+
+
 def run(table: Table) -> None:
     table.row("cpu: fgp_tv 2048², 24 iterations", partial(total_variation, 2048, 2048))
     table.row("cpu: fgp_tv 160³, 24 iterations", partial(total_variation, 160, 160, 160))
@@ -123,7 +145,10 @@ def run(table: Table) -> None:
         table.row(f"cpu: match_template {dtype} 2048², 33²", partial(correlate, dtype))
     for dtype in "uint8", "uint16", "int32", "int64", "float32", "float64":
         table.row(f"cpu: argsort {dtype} 2^22", partial(argsort, dtype))
+    for dtype, bits in itertools.product(["uint16", "float32"], [14, 22]):
+        table.row(f"cpu: sort {dtype} 2^{bits}", partial(sort, dtype, 1 << bits))
     for name in "linear", "lanczos":
         table.row(f"cpu: resize RGB 4096² to 1365², {name}", partial(resize, name))
     table.row("cpu: warp_affine grey 4096², 30°", turn)
     table.row("cpu: warp_affine RGB 4096², 30°", partial(turn, 3))
+    table.row("cpu: warp_affine f32 160³, 20°", tilt)

@@ -49,7 +49,7 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
-    /// Writes docs/performance.md from the files that `bench` and `rivals` made with --record
+    /// Rewrites docs/performance.md, as far as they cover it, from the files that `bench` and `rivals` made with --record
     Report {
         #[arg(required = true)]
         records: Vec<PathBuf>,

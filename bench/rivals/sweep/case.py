@@ -24,12 +24,15 @@ class Case:
     channels: int = 0
     channels_first: bool = False
     frames: int = 0
+    is_fortran: bool = False
     options: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
         words = [self.dtype, "x".join(map(str, self.sides))]
         if self.channels:
             words.append(f"{self.channels} channels {'first' if self.channels_first else 'last'}")
+        if self.is_fortran:
+            words.append("Fortran order")
         if self.frames:
             words.append(f"batch of {self.frames}")
         return ", ".join(words + [f"{name}={value}" for name, value in self.options.items()])
@@ -59,6 +62,8 @@ class Case:
         return tuple(side for side in frames + inner if side)
 
     def image(self) -> Any:
+        if self.is_fortran:
+            return _photo(self.shape()[::-1], self.dtype).T
         return _photo(self.shape(), self.dtype)
 
     def neighbours(self, dtypes: list[str], volumes: bool = True) -> Iterator["Case"]:
@@ -67,6 +72,7 @@ class Case:
             yield replace(self, sides=sides)
         yield from (replace(self, dtype=dtype) for dtype in dtypes if dtype != self.dtype)
         yield replace(self, sides=(64, 64), frames=2197)
+        yield replace(self, is_fortran=True)
         for channels in range(1, 6):
             side = round(IMAGE[0] / math.sqrt(channels) / 8) * 8
             for first in False, True:

@@ -209,7 +209,7 @@ def resize() -> Iterator[Operation]:
 def downsample() -> Iterator[Operation]:
     base = Case(dtype="uint8")
     cases = [base, *base.neighbours(PIXELS), WITH_ALPHA.but(alpha=True), ALPHA_FIRST]
-    factors = [3, 4, 8, 50, (1, 2)]
+    factors = [3, 4, 8, 50, 300, (1, 2)]
     cases += each(base, factor=factors) + each(Case(), factor=factors) + each(COLOUR, factor=[3, 4])
     yield Operation("downsample", cases, as_given, 1e-5)
     yield Operation("pyramid", [base, COLOUR, Case(), Case(VOLUME)], as_given, 1e-5)
