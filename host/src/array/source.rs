@@ -85,6 +85,14 @@ impl<'a> Source<'a> {
         cut
     }
 
+    /// At most `count` evenly spaced entries along `axis`, which is not empty.
+    pub(crate) fn thinned(mut self, axis: usize, count: usize) -> Self {
+        let Strided { shape, strides, .. } = &mut self.strided;
+        let step = shape[axis].div_ceil(count);
+        (shape[axis], strides[axis]) = (shape[axis].div_ceil(step), strides[axis] * step as isize);
+        self
+    }
+
     /// The part within `region`. Axes that it does not name stay whole.
     pub(crate) fn slice(&self, region: &[Range<usize>]) -> Self {
         Self { strided: self.strided.slice(region), ..*self }

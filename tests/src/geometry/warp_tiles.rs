@@ -97,10 +97,10 @@ fn volumes_past_several_tiles(device: &Device) -> Result<()> {
 fn slices_that_stay_in_place(device: &Device) -> Result<()> {
     let turn = [[1.0, 0.0, 0.0, 0.0], [0.0, 0.9, 0.4, -3.3], [0.0, -0.4, 0.9, 5.1]];
     for case in 0..10 {
-        let mut picture = Picture::new(TYPES[case % 3], &[3, 20, 37], 2);
+        let mut picture = Picture::new(TYPES[case % 3], &[2, 50, 77], 2);
         picture.channel_axis = [0, 3][case % 2];
         let warp = WarpAffine::new(turn).filter(FILTERS[case / 2]);
-        check(device, &picture, warp.shape([3 + case / 8, 22, 30]))?;
+        check(device, &picture, warp.shape([2 + case / 9, 64, 66]))?;
     }
     Ok(())
 }

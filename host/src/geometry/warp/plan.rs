@@ -18,6 +18,9 @@ use kernels_gpu::geometry::{
 };
 use std::collections::BTreeSet;
 
+/// Smaller slices would leave most of an image's tile empty.
+const LEAST_IMAGE_SIDE: usize = 64;
+
 /// What one output image shows.
 #[derive(Clone, Copy, Debug)]
 pub struct View {
@@ -91,6 +94,7 @@ impl<'a> Warps<'a> {
             },
         ] = self.views[..]
             && (self.axes, self.output.sides[0]) == (3, depth)
+            && self.output.sides[1..].iter().all(|&side| side >= LEAST_IMAGE_SIDE)
         {
             self.axes = 2;
             for layout in [&mut self.input, &mut self.output] {

@@ -87,7 +87,8 @@ impl Ledger {
     }
 
     fn unless_refused(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
-        if self.checks {
+        // NaN comes first, as on the CPU.
+        if self.checks && entries.iter().all(|entry| entry.extent.is_in_range(f32::MIN)) {
             entries.iter().try_for_each(|entry| extent::require_workable(entry.extent))?;
         }
         if entries[0].is_refused == 0 { Ok(entries) } else { Err(REFUSAL) }

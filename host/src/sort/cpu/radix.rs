@@ -169,7 +169,6 @@ pub fn deal_twice<T: Copy, const DIGITS: usize>(
     // This is not vector code, but the newer levels also shift by a variable more quickly.
     vectorised!(|_| {
         let (values, scratch, mut slots) = (&mut *values, &mut *scratch, [[0_u32; DIGITS]; 2]);
-        let digits = digits;
         for &value in &*values {
             let [low, high] = digits(value);
             slots[0][low] += 1;

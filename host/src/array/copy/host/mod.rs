@@ -59,7 +59,8 @@ pub unsafe fn copy(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
     walk.swap(1, nearest.max(1));
     let is_turned = nearest > 0
         && walk.from_strides[0].unsigned_abs() >= CACHE_LINE
-        && walk.sides[1] > MOST_CHANNELS;
+        && walk.sides[1] > MOST_CHANNELS
+        && walk.sides[0] * walk.sides[1] >= SIDE * SIDE / 4;
     let runs = |(from_offset, to_offset): (isize, isize)| {
         [(from, from_offset, walk.from_strides[0]), (to, to_offset, walk.to_strides[0])].map(
             |(array, offset, stride)| Run {

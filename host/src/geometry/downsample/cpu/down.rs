@@ -86,12 +86,13 @@ fn add_rows<T: Sample, const N: usize, const PIXEL: usize>(
 fn add_singly<T: Sample>(image: &[T], rows: &[usize], pixel: usize, columns: &mut [T::ShortSum]) {
     columns.fill(Default::default());
     for &row in rows {
-        for (sums, samples) in columns.chunks_exact_mut(pixel).zip(image[row..].chunks(pixel)) {
-            for (channel, sum) in sums.iter_mut().enumerate() {
-                let weight =
-                    if channel + 1 < pixel { term(samples[pixel - 1]) } else { Sum::count(1) };
-                *sum = *sum + term(samples[channel]) * weight;
+        for (sums, samples) in columns.chunks_exact_mut(pixel).zip(image[row..].chunks_exact(pixel))
+        {
+            let last = term(samples[pixel - 1]);
+            for channel in 0..pixel - 1 {
+                sums[channel] = sums[channel] + term(samples[channel]) * last;
             }
+            sums[pixel - 1] = sums[pixel - 1] + last;
         }
     }
 }

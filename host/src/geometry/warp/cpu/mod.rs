@@ -106,7 +106,8 @@ pub fn warp<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], run: &Run) -> Resu
     let out = ArrayViewMut4::from_shape(shape, out).expect("the rows fit");
     let [slices, rows, columns] =
         if staged.is_some() && run.axes == 3 { [CUBE; 3] } else { TILES[run.axes - 2] };
-    // A narrow tile is taller.
+    // A flat tile is wider, to fill a stretch, and a narrow one taller.
+    let columns = columns.max(LANES / height);
     let (rows, unit) = (rows * (columns * channels / row_len).clamp(1, 4), columns * channels);
     let bands = planes * depth.div_ceil(slices) * height.div_ceil(rows);
     let tasks = boxes(out, [1, slices, rows, piece_width(cpu, bands, row_len, unit)]);

@@ -23,6 +23,8 @@ use std::array::from_fn;
 
 /// A window's bytes are numbered by `u16`, so that any number is in bounds.
 const WINDOW_BYTES: usize = 1 << u16::BITS;
+/// A volume's window is worth copying up to so many times its tile, for each tap along an axis.
+const MOST_COPIED_A_TAP: usize = 5;
 const MAX_WORDS: usize = 8;
 
 /// Room for a window, and for reading a run from its last byte.
@@ -91,6 +93,10 @@ fn warp_tile<
             rows_of(&mut slice).for_each(|row| row.as_chunks_mut().0.fill(shown_fill));
         }
         return true;
+    }
+    let [seen, made] = [window.sides, tile.sides].map(|sides| sides.iter().product::<usize>());
+    if D == 3 && seen > MOST_COPIED_A_TAP * S::TAPS * made {
+        return false;
     }
     let plane = tile.plane.as_chunks().0;
     let Some(pitches) = stage::<T, S, D, C>(room, frame, &window, plane, fill) else {
