@@ -46,7 +46,8 @@ class _NumPy:
     @staticmethod
     def stand_in(name: str, array: Any) -> Any:
         if not isinstance(array, np.ndarray):
-            raise TypeError(f"`{name}` is a {type(array).__name__}, but must be an array")
+            kinds = "a NumPy, CuPy or PyTorch array"
+            raise TypeError(f"`{name}` is a {type(array).__name__}, but must be {kinds}")
         dtype = _writable(name, array.dtype)
         is_direct = dtype == array.dtype and array.flags.aligned
         return array if is_direct else array.astype(dtype)
@@ -65,7 +66,7 @@ class _NumPy:
         if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
             raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
         if isinstance(array, str | PathLike):
-            raise TypeError(f"`{name}` is a path, but must be an array; read the file first")
+            raise TypeError(f"`{name}` is a path or a text, but must be an array; read it first")
         return np.asarray(array)
 
     @staticmethod

@@ -123,6 +123,10 @@ def tiff_layouts():
             dtype.replace("f2", "f4")
         )
         yield Sample(f"sparse_{dtype}.tif", tiff(iter([tile, None]), **layout), whole)
+    tile = pattern("i2", 16, 16)
+    layout = {"shape": (2, 16, 16), "dtype": "i2", "tile": (16, 16), "compression": "zlib"}
+    contents = tiff(iter([tile, None]), extratags=[(42113, "s", 0, "-9", True)], **layout)
+    yield Sample("sparse_pages.tif", contents, np.stack([tile, 0 * tile - 9]))
     yield case("booleans", bits, bits * np.uint8(255), photometric=None)
     yield case("bilevel_wide_tile", bits, bits * np.uint8(255), tile=(16, 32))
 
@@ -158,7 +162,17 @@ def tiff_layouts():
     thumbnail = (small, plain | {"subfiletype": 1})
     yield Sample("thumbnails.tif", pages(thumbnail, (grey, plain), thumbnail), grey)
     mask = (grey > 9000, plain | {"photometric": "mask", "subfiletype": 4, "compression": "zlib"})
-    yield Sample("masked.tif", pages((grey, plain), mask, thumbnail), grey)
+    alpha = np.where(grey > 9000, 65535, 0).astype("u2")
+    yield Sample("masked.tif", pages((grey, plain), mask, thumbnail), np.dstack([grey, alpha]))
+    shows_all = (grey >= 0, mask[1])
+    yield Sample("mask_of_nothing.tif", pages((grey, plain), shows_all), grey)
+    photo, bands = pattern("u1", 6, 7, 3), plain | {"planarconfig": "contig"}
+    cut_out = np.dstack([photo, alpha.astype("u1")])
+    yield Sample("masked_rgb.tif", pages((photo, plain | rgb), mask), cut_out)
+    yield Sample("masked_bands.tif", pages((photo, bands), mask), "a no-data value instead")
+    classes, no_data = indices[0], [(42113, "s", 0, "37")]
+    seen = np.dstack([table.T[classes], np.where(classes == 37, 0, 255).astype("u1")])
+    yield case("palette_no_data", classes, seen, extratags=no_data, **palette)
     yield Sample("appended.tif", pages((grey, {}), (~grey, {})), np.stack([grey, ~grey]))
     yield Sample("unequal.tif", pages((grey, plain), (small, plain)), "page 2 holds u16 of shape")
     raw = pages((small, plain | {"subfiletype": 1, "subifds": 1}), (grey, plain))
@@ -219,6 +233,13 @@ def microscope_stacks():
     yield Sample("unlike_series.ome.tif", unlike, "images with different axes")
     thumbnail = (volume[0, ::2, ::2], {"metadata": {"Name": "thumbnail"}})
     yield Sample("thumbnail.ome.tif", pages((volume, stack), thumbnail, ome=True), volume)
+    alike = (volume, {"metadata": {"axes": "ZYX", "Name": "thumbnails"}})
+    twice = np.stack([volume, volume])
+    yield Sample("no_thumbnail.ome.tif", pages((volume, stack), alike, ome=True), twice)
+    planar = {"photometric": "rgb", "planarconfig": "separate", "metadata": {"axes": "TSYX"}}
+    yield Sample(
+        "planar_one_directory.tif", tiff(series[..., 0], truncate=True, **planar), "cut short"
+    )
     with Image.open(io.BytesIO(tiff(volume, imagej=True))) as first:
         yield Sample("one_slice.tif", pillow(first, "tiff", compression="tiff_lzw"), volume[0])
     planes = "".join(f'<TiffData FirstZ="{z}" IFD="{page}"/>' for page, z in enumerate([2, 0, 1]))

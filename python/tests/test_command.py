@@ -270,3 +270,12 @@ def test_a_template_that_is_all_transparent_is_refused(tmp_path, rng):
     np.save(tmp_path / "in.npy", picture)
     done = run(tmp_path, "match in.npy in.npy --channel-axis -1 --alpha")
     assert done.status == 1 and "`mask`" in done.errors
+
+
+def test_errors_name_only_options_that_apply(tmp_path):
+    np.save(tmp_path / "in.npy", np.zeros((9, 9, 3), "f4"))
+    done = run(tmp_path, "red-eye in.npy out.png")
+    assert done.status == 1 and "--type" not in done.errors
+    assert "--type u8" in run(tmp_path, f"{COPY} in.npy out.png --channel-axis -1").errors
+    done = run(tmp_path, "warp in.npy out.npy --rotate 9 --border edge --fill 1")
+    assert done.status == 1 and "--fill is for --border constant" in done.errors

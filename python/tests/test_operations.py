@@ -225,3 +225,13 @@ def test_the_fista_example_deblurs(capsys):
     runpy.run_path(str(Path(__file__).parents[1] / "examples" / "fista.py"), run_name="__main__")
     blurred, deblurred = map(float, re.findall(r"([\d.]+) dB", capsys.readouterr().out))
     assert deblurred > blurred + 5
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_red_eyes_are_not_sought_on_a_scale_that_would_mislead(device, dtype):
+    photo = np.full((70, 90, 3), [220, 170, 140], dtype)
+    photo[30:38, 40:48] = [200, 30, 40]
+    for function in oxel.find_red_eyes, oxel.remove_red_eye:
+        with pytest.raises(ValueError, match="have 1 as its white"):
+            function(photo, device=device)
+        function(photo / 255, device=device)

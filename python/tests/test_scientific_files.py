@@ -112,12 +112,45 @@ def test_gdals_missing_samples_stay_missing(tmp_path, text):
         assert_array_equal(float(file.pages[0].tags[GDAL_NODATA].value), heights[0, 0])
 
 
-def marked(path, samples, no_data):
-    tifffile.imwrite(path, samples, extratags=[(GDAL_NODATA, "s", 0, no_data)])
+def marked(path, samples, no_data, **options):
+    tifffile.imwrite(path, samples, extratags=[(GDAL_NODATA, "s", 0, no_data)], **options)
 
 
 @pytest.mark.parametrize(
-    "dtype, value", [("f8", np.finfo("f8").min), ("u8", 2**64 - 1), ("i8", -(2**63))]
+    "samples, options, no_data, expected",
+    [
+        ([[15, 1, 2, 4]], {"bitspersample": 4}, 255, [[255, 51]]),
+        ([[15, 1, 2, 4]], {"photometric": "miniswhite"}, 240, [[240, 252]]),
+        (np.repeat([[15, 1, 2, 4]], 4).reshape(1, 4, 4), {}, 15, [[[15] * 4, [3] * 4]]),
+    ],
+)
+def test_the_missing_value_follows_how_samples_are_read(
+    tmp_path, samples, options, no_data, expected
+):
+    marked(tmp_path / "in.tif", np.uint8(samples), "15", **options)
+    for name in ["out.tif", "out.npy"]:
+        run(tmp_path, f"downsample in.tif {name}").succeeded()
+    assert_array_equal(np.load(tmp_path / "out.npy"), expected)
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        assert file.pages[0].nodata == no_data
+
+
+def test_nan_for_missing_samples_does_not_count_as_saturating(tmp_path):
+    marked(tmp_path / "in.tif", np.float32([[np.nan, 70, 136.5]]), "nan")
+    run(tmp_path, f"{COPY} in.tif out.npy --type i16").succeeded()
+    assert_array_equal(np.load(tmp_path / "out.npy"), [[-32768, 70, 137]])
+
+
+def test_slices_from_different_places_form_no_stack(tmp_path):
+    for index in range(2):
+        tags = [(SCALE, "d", 3, (30, 20, 0)), (TIE, "d", 6, (0, 0, 0, 500 + index, 900, 0))]
+        tifffile.imwrite(tmp_path / f"{index}.tif", np.ones((8, 9), "u2"), extratags=tags)
+    done = run(tmp_path, f"{COPY} --stack . out.npy")
+    assert done.status == 1 and "elsewhere on the map" in done.errors
+
+
+@pytest.mark.parametrize(
+    "dtype, value", [("f8", np.finfo("f8").min), ("u8", 2**64 - 1), ("i8", -(2**62))]
 )
 def test_a_wide_type_keeps_its_missing_samples_marked(tmp_path, dtype, value):
     marked(tmp_path / "in.tif", np.array([[value, 1, 2, 4], [1, 1, 2, 4]], dtype), str(value))
@@ -222,7 +255,6 @@ def test_a_geotiff_keeps_its_place_bands_and_scales(tmp_path, rng, line, place, 
         run(tmp_path, f"{line} in.tif {name}").succeeded()
     with tifffile.TiffFile(tmp_path / "out.tif") as file:
         written = {tag.code: tag.value for tag in file.pages[0].tags if tag.code >= SCALE}
-        if expected:
-            assert_array_equal(file.pages[0].asarray(), np.load(tmp_path / "out.npy"))
+        assert_array_equal(file.pages[0].asarray(), np.load(tmp_path / "out.npy"))
     assert written.pop(GDAL_METADATA) == f"<GDALMetadata>{scale}</GDALMetadata>"
     assert written == (expected and expected | system)

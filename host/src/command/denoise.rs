@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::files::{Files, require_nothing_missing};
 use super::names::{dashed, dashed_names, with_default};
-use super::picture::change_colours;
+use super::picture::{change_colours, without_alpha};
 use super::session::Session;
 use crate::array::{Source, Target};
 use crate::io::Samples;
@@ -113,7 +113,8 @@ impl Denoise {
             bail!("--method {} needs --reference", dashed(&self.method));
         }
         let open = |path: &Option<PathBuf>| {
-            path.as_deref().map(|path| self.files.reading.companion(path)).transpose()
+            let image = path.as_deref().map(|path| self.files.reading.companion(path, None));
+            image.transpose().map(|image| image.map(|image| without_alpha(image).samples))
         };
         let (map, reference) =
             (open(&self.iterative.weight_map)?, open(&self.iterative.reference)?);

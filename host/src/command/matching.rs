@@ -1,8 +1,8 @@
 //! `oxel match`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, Args};
 use ndarray::ArrayD;
 
@@ -95,9 +95,13 @@ impl Match {
             ensure!(drawing? != map?, "--draw and --scores name one file");
         }
 
-        let template = self.reading.of_one_frame().interpret(io::open(&template[0])?)?;
+        let read = self.reading.of_one_frame().interpret(io::open(&template[0])?);
+        let template = read.with_context(|| template[0].display().to_string())?;
         let mask = match &self.mask {
-            Some(path) => Some(read_mask(path, template.sides())?),
+            // A missing weight of 0 leaves its pixel out, as it should.
+            Some(path) => {
+                Some(weights_of(self.reading.companion(path, Some(0.0))?, template.sides())?)
+            }
             None => alpha_of(&template)?,
         };
         let template = picture::without_alpha(template);
@@ -172,8 +176,7 @@ fn scores(device: &Device, matching: &MatchTemplate, image: Source) -> Result<Ro
     Ok(scores)
 }
 
-fn read_mask(path: &Path, template: &[usize]) -> Result<ArrayD<f64>> {
-    let mask = io::open(path)?;
+fn weights_of(mask: Picture, template: &[usize]) -> Result<ArrayD<f64>> {
     // While it is still in its file: only a template's worth of weights is ever held.
     let sides = mask.sides();
     ensure!(sides == template, "--mask has shape {sides:?}, but the template has {template:?}");

@@ -1,6 +1,6 @@
 //! `oxel warp` and `oxel align`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgAction, ArgGroup, Args};
 use ndarray::{Array2, ArrayView2};
 
@@ -25,7 +25,7 @@ each slice. A matrix moves the picture: what is at the point p appears at A p + 
 
 const ALIGN_EXAMPLE: &str = "\
 Example, which puts two eyes level and 40 pixels apart:
-  oxel align in.jpg a.png --order xy --landmarks 31,22,40,24 --targets 4,5,8,5
+  oxel align in.jpg a.png --order xy --landmarks 31,22,40,24 --targets 9,9,49,9
 
 The result has the input's size, unless --width and --height say otherwise.";
 
@@ -118,6 +118,13 @@ struct Sampling {
 }
 
 impl Sampling {
+    /// An option that did nothing would mislead.
+    fn check(&self) -> Result<()> {
+        let is_used = self.fill.is_none() || self.border == Border::Constant;
+        ensure!(is_used, "--fill is for --border constant, not {}", self.border);
+        Ok(())
+    }
+
     fn fill_for(&self, task: &Task) -> Vec<f32> {
         let no_data = task.image.notes.no_data.map(|value| value as f32);
         let fill = self.fill.clone().or(no_data.map(|value| vec![value]));
@@ -131,6 +138,7 @@ impl Sampling {
 
 impl Warp {
     pub fn run(self, session: Session) -> Result<()> {
+        self.sampling.check()?;
         let (matrix, shift) = (self.matrix()?, self.shift()?);
         self.files.transform_each(session, &|device, mut task| {
             let (axes, sides) = (task.axes(2..=3)?, task.sides());
@@ -180,6 +188,7 @@ impl Warp {
 
 impl Align {
     pub fn run(self, session: Session) -> Result<()> {
+        self.sampling.check()?;
         let landmarks = points("--landmarks", &self.landmarks)?;
         let targets = points("--targets", &self.targets)?;
         let fit =
@@ -209,7 +218,7 @@ fn points(option: &str, numbers: &[f64]) -> Result<Array2<f64>> {
 /// A warp may correct a picture's place on a map or just turn the picture, so the place is unknown.
 fn move_grid(task: &mut Task, to_input: Option<Affine>) {
     task.image.pixel_size = seen_through(to_input, task.image.pixel_size.take());
-    task.image.notes.georeference = None;
+    task.image.notes.is_displaced |= task.image.notes.georeference.take().is_some();
     if task.image.is_time_series && task.sides().len() == 3 {
         let step = to_input.map(|map| map.to_array()[[0, 0]].abs()).filter(|&step| step > 0.0);
         let interval = &mut task.image.notes.frame_interval;

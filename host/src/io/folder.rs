@@ -37,7 +37,7 @@ pub fn sort_naturally(paths: &mut [PathBuf]) {
 
 /// Reads the pictures at `paths` as the slices of one volume, in the order given.
 ///
-/// All must have one shape, type and calibration. The profile and the pixel size are the first slice's.
+/// All must have one shape, type, calibration and place on a map. The profile and the pixel size are the first slice's.
 pub fn read_stack(paths: &[PathBuf]) -> Result<Image, FileError> {
     open_stack(paths)?.into_image().map_err(|error| Problem::from(error).at(&paths[0]))
 }
@@ -64,6 +64,12 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
             let slice = later.as_ref().unwrap_or(&first);
             let (found, expected) = (describe_slice(slice), describe_slice(&first));
             if found != expected {
+                return Err(Problem::OddSlice { found, expected }.at(path));
+            }
+            if slice.notes.georeference != first.notes.georeference {
+                let [found, expected] =
+                    ["a picture from elsewhere on the map", "where the first is"]
+                        .map(str::to_owned);
                 return Err(Problem::OddSlice { found, expected }.at(path));
             }
             let copied = slice.samples.with_slice(|bytes| slot.copy_from_slice(bytes));

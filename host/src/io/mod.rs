@@ -51,6 +51,7 @@ pub(crate) use self::{
     output::{Draft, Output},
     room::Room,
     samples::Samples,
+    stored::can_hold,
     unfinished::{exit_leaving_no_partial_file, resolved},
 };
 

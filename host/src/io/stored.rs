@@ -79,6 +79,12 @@ pub fn convert_byte_order(bytes: &mut [u8], dtype: DType, big_endian: bool) {
     }
 }
 
+/// Whether a sample of `dtype` can have this `value`.
+#[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
+pub fn can_hold(dtype: DType, value: f64) -> bool {
+    dtype.is_float() || with_element!(dtype, T => value as T as f64 == value)
+}
+
 /// The type that stored samples are handed on in: half precision becomes f32.
 pub fn widened(dtype: DType) -> DType {
     if dtype == DType::F16 { DType::F32 } else { dtype }

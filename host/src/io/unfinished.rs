@@ -54,15 +54,15 @@ impl Drop for Listed {
 /// The absolute path behind all symbolic links, whether or not a file is there yet.
 pub fn resolved(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
-    match (fs::canonicalize(&path), path.parent(), path.file_name()) {
-        (Err(error), Some(folder), Some(name)) if error.kind() == ErrorKind::NotFound => {
-            match fs::read_link(&path) {
-                Ok(link) => resolved(&folder.join(link)),
-                Err(_) => Ok(resolved(folder)?.join(name)),
-            }
+    // A link into a folder that is missing may be to a disk that is not mounted.
+    let found = path.ancestors().find(|place| place.symlink_metadata().is_ok()).unwrap_or(&path);
+    match (fs::canonicalize(found), fs::read_link(&path)) {
+        (Ok(real), _) => Ok(real.iter().chain(path.iter().skip(found.iter().count())).collect()),
+        (Err(error), Ok(link)) if error.kind() == ErrorKind::NotFound => {
+            let behind = path.with_file_name(link);
+            behind.parent().map(fs::metadata).transpose().and_then(|_| resolved(&behind))
         }
-        (Err(error), ..) if error.kind() == ErrorKind::NotFound => Ok(path),
-        (found, ..) => found,
+        (Err(error), _) => Err(error),
     }
 }
 

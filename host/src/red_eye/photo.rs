@@ -2,9 +2,10 @@
 
 use super::{census::Rectangle, cpu::OnCpu, gpu::OnGpu};
 use crate::{
-    Element, Error, Result,
+    DType, Element, Error, Result,
     array::{Between, Source, Target},
     device::Backend,
+    error::require,
 };
 use kernels_gpu::red_eye::{
     area::Frame,
@@ -56,6 +57,23 @@ pub fn frame(name: &'static str, array: &Source) -> Result<Frame> {
             Err(Error::shape(name, array.shape(), "RGB or RGBA, of shape (height, width, 3 or 4)"))
         }
     }
+}
+
+/// Fails if `image` is worked on as floats, and a grid of its pixels shows that its white is not 1.
+pub fn require_unit_white(image: &Source) -> Result<()> {
+    const SIDE: usize = 32;
+    if image.dtype().pixel() != DType::F32 {
+        return Ok(());
+    }
+    let colours = image.first(2, 3).thinned(0, SIDE).thinned(1, SIDE).to_array::<f32>()?;
+    let bright = colours.iter().filter(|&&colour| colour > 2.0).count();
+    let expected = "u8 or u16, or have 1 as its white; convert it, or divide it by its white";
+    require(
+        4 * bright <= colours.len(),
+        "image",
+        format_args!("{} with many values above 2", image.dtype()),
+        expected,
+    )
 }
 
 /// Brings `image` to `backend`.

@@ -4,7 +4,7 @@ use super::{
     Eye, FindRedEyes,
     census::{Census, Rectangle, least_strong, union},
     pattern::Pattern,
-    photo::Photo,
+    photo::{Photo, require_unit_white},
 };
 use crate::{
     Device, Operation, Result,
@@ -92,6 +92,8 @@ impl Plan {
         let pattern = find.template.as_ref().map_or(Ok(Pattern::Disc), Pattern::from_template)?;
         let mut plan = Self { pattern, threshold: find.threshold, searches: Vec::new() };
         if let Some(mut census) = Census::take(photo, "image", image)? {
+            // Redness hardly depends on the scale, so without red that does not matter.
+            require_unit_white(image)?;
             for (level, radii) in (0..).zip(radii(find, photo.frame())) {
                 if level > 0 {
                     census = census.halved()?;

@@ -17,12 +17,6 @@ pub fn full_range(dtype: DType) -> [f64; 2] {
     }
 }
 
-/// Whether a sample of `dtype` can have this `value`.
-pub fn can_hold(dtype: DType, value: f64) -> bool {
-    let [least, greatest] = full_range(dtype);
-    dtype.is_float() || (value.fract() == 0.0 && (least..=greatest).contains(&value))
-}
-
 pub struct Census {
     /// The least of the finite values that are not missing, or infinity.
     pub least: f64,
@@ -39,12 +33,12 @@ impl Census {
     /// `other` is an integer type that the samples are to become.
     pub fn of(samples: &Samples, no_data: Option<f64>, other: Option<DType>) -> Result<Self> {
         let [low, high] = other.map_or([f64::NEG_INFINITY, f64::INFINITY], full_range);
-        let (held, no_data) =
-            (low - 0.5..high + 0.5, no_data.map_or(f32::NAN, |value| value as f32));
+        let (held, no_data) = (low - 0.5..high + 0.5, no_data.map(|value| value as f32));
         let (least, greatest) = (f64::INFINITY, f64::NEG_INFINITY);
         let mut census = Self { least, greatest, are_whole: true, missing: 0, clipped: 0 };
         let mut count = |value: f64| {
-            if value as f32 == no_data {
+            if no_data.is_some_and(|mark| value as f32 == mark || (value.is_nan() && mark.is_nan()))
+            {
                 census.missing += 1;
                 return;
             }

@@ -25,6 +25,9 @@ pub struct Typing {
     #[arg(long, value_name = "keep|full|LOW,HIGH", value_parser = parse_levels)]
     #[arg(requires = "sample_type", allow_hyphen_values = true)]
     levels: Option<Levels>,
+    /// Whether the subcommand has these options.
+    #[arg(skip = true)]
+    pub is_offered: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -70,7 +73,10 @@ impl Typing {
         let (own, dtype) = (image.samples.dtype(), self.dtype_for(image));
         if self.sample_type.is_none() {
             if let Some(why) = Census::loss_in_f32(image, true)? {
-                bail!("{why}; pass --type f32 to accept that");
+                bail!(
+                    "{why}{}",
+                    if self.is_offered { "; pass --type f32 to accept that" } else { "" }
+                );
             }
         } else if self.levels.is_none() && dtype != own && !dtype.is_float() {
             require_kept_well(image, dtype, format)?;

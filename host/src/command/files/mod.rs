@@ -75,8 +75,7 @@ impl Files {
             let path = destination.path_for(job);
             let format = self.writing.check(&path)?;
             let (image, channel_axis) = self.reading.with_channels(job.read()?)?;
-            let dtype = self.typing.dtype_for(&image);
-            let image = fit(image, dtype, format, &path)?;
+            let image = fit(image, &self.typing, format, &path)?;
             let conversion = self.typing.plan(&image, format)?;
             // A `.npy` result has its channels where the input had them.
             let output = Output { channel_axis, ..self.writing.to(&path) };
@@ -90,15 +89,20 @@ impl Files {
 }
 
 /// Fails unless `format` can hold a result like `image`, which may lose an alpha that hides nothing.
-fn fit<'a>(image: Picture<'a>, dtype: DType, format: Format, path: &Path) -> Result<Picture<'a>> {
+fn fit<'a>(
+    image: Picture<'a>,
+    typing: &Typing,
+    format: Format,
+    path: &Path,
+) -> Result<Picture<'a>> {
     // The sides may yet change, so a single pixel stands in for them.
-    let mut shape = image.samples.shape().to_vec();
+    let (dtype, mut shape) = (typing.dtype_for(&image), image.samples.shape().to_vec());
     shape[..image.sides().len()].fill(1);
     let Err(problem) = format.check_holds(dtype, &shape, image.channels) else { return Ok(image) };
     if census::is_opaque(&image)? {
-        return fit(picture::without_alpha(image), dtype, format, path);
+        return fit(picture::without_alpha(image), typing, format, path);
     }
-    if format.check_holds(DType::U8, &shape, image.channels).is_ok() {
+    if typing.is_offered && format.check_holds(DType::U8, &shape, image.channels).is_ok() {
         bail!("{}, or pass --type u8", problem.at(path));
     }
     Err(problem.at(path).into())

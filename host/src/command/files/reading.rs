@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
-use super::census::{Census, can_hold};
-use crate::command::picture::without_alpha;
+use super::census::Census;
 use crate::command::stack::Stack;
-use crate::io::{self, Channels, Picture, Samples};
+use crate::io::{self, Channels, Picture, can_hold};
 use crate::{Axes, ChannelAxis};
 
 /// How to understand the inputs.
@@ -71,13 +70,27 @@ impl Reading {
         Ok(image)
     }
 
-    /// The samples of a file that goes with every input, and of which none may be missing.
-    pub fn companion(&self, path: &Path) -> Result<Samples<'static>> {
-        let image = io::open(path)?;
-        if !self.ignore_no_data {
+    /// A file that goes with every input. No sample may be missing, unless it is `harmless`.
+    pub fn companion(&self, path: &Path, harmless: Option<f64>) -> Result<Picture<'static>> {
+        let mut image = io::open(path)?;
+        self.settle_no_data(&mut image);
+        if image.notes.no_data != harmless {
             require_nothing_missing(&image).with_context(|| path.display().to_string())?;
         }
-        Ok(without_alpha(image).samples)
+        Ok(image)
+    }
+
+    /// Drops a value for missing samples that is to mark none.
+    fn settle_no_data(&self, image: &mut Picture) {
+        let is_kept = |&value: &f64| !self.ignore_no_data && can_hold(image.samples.dtype(), value);
+        image.notes.no_data = image.notes.no_data.filter(is_kept);
+        if image.channels.has_alpha() && image.notes.no_data.is_some() {
+            // Unless what is missing is transparent, the last channel is a band that GDAL took for alpha.
+            match self.alpha || image.notes.no_data == Some(0.0) {
+                true => image.notes.no_data = None,
+                false => image.channels = Channels::Bands,
+            }
+        }
     }
 
     /// The roles of the axes of an image that [`interpret`](Self::interpret) has returned.
@@ -103,14 +116,7 @@ impl Reading {
             },
             (None, _) => {}
         }
-        // Alpha says what is missing already.
-        let is_possible = |value| can_hold(image.samples.dtype(), value);
-        if self.ignore_no_data
-            || image.channels.has_alpha()
-            || !image.notes.no_data.is_some_and(is_possible)
-        {
-            image.notes.no_data = None;
-        }
+        self.settle_no_data(&mut image);
         Ok((image, moved_from))
     }
 

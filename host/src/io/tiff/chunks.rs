@@ -7,7 +7,6 @@ use ruzstd::decoding::StreamingDecoder;
 use tiff::decoder::ChunkType;
 use tiff::tags::{CompressionMethod as Compression, PhotometricInterpretation, Tag};
 
-use super::geo;
 use super::page::Raster;
 use super::view::{Decoder, View};
 use crate::DType;
@@ -30,7 +29,12 @@ pub struct Chunks {
 }
 
 impl Chunks {
-    pub fn current(decoder: &mut Decoder, raster: &Raster, file: &[u8]) -> Result<Self, Problem> {
+    pub fn current(
+        decoder: &mut Decoder,
+        raster: &Raster,
+        file: &[u8],
+        no_data: Option<f64>,
+    ) -> Result<Self, Problem> {
         let compression = require_known(decoder.find_tag_unsigned(Tag::Compression)?.unwrap_or(1))?;
         let is_luma_chroma = decoder.get_tag_unsigned::<u16>(Tag::PhotometricInterpretation)?
             == PhotometricInterpretation::YCbCr.to_u16();
@@ -57,19 +61,31 @@ impl Chunks {
             compression,
             has_predictor: decoder.find_tag_unsigned(Tag::Predictor)?.unwrap_or(1_u16) != 1,
             is_reversed: decoder.find_tag_unsigned(Tag::FillOrder)? == Some(2_u16),
-            missing: geo::no_data(decoder).map(|value| sample_bytes(value, raster.dtype)),
+            missing: no_data
+                .filter(|&value| stored::can_hold(raster.dtype, value))
+                .map(|value| sample_bytes(value, raster.dtype)),
         };
         // The decoder would fill a JPEG chunk that is cut short with grey, and say nothing.
-        if compression != Compression::None && chunks.extents.iter().any(|at| at.end > file.len()) {
+        if chunks.is_compressed() && chunks.extents.iter().any(|at| at.end > file.len()) {
             return Err(Problem::Truncated);
         }
         stored::require_plausible(chunks.padded_bytes(raster), &raster.shape(), file)?;
         Ok(chunks)
     }
 
+    pub fn is_compressed(&self) -> bool {
+        self.compression != Compression::None
+    }
+
+    /// Whether a sparse file leaves the chunk out. Some files give no length for uncompressed ones.
+    fn is_absent(&self, index: usize) -> bool {
+        let extent = &self.extents[index];
+        extent.is_empty() && (extent.start == 0 || self.is_compressed())
+    }
+
     /// The offset of the first row, if the rows follow each other as they would in memory.
     pub fn as_block(&self, raster: &Raster) -> Option<usize> {
-        let is_encoded = self.compression != Compression::None || self.has_predictor;
+        let is_encoded = self.is_compressed() || self.has_predictor;
         if is_encoded || self.is_reversed || raster.is_planar || raster.is_packed() {
             return None;
         }
@@ -121,7 +137,7 @@ impl Chunks {
                         false => to[..from.len()].copy_from_slice(from),
                     }
                 };
-                if self.extents[index] == (0..0) {
+                if self.is_absent(index) {
                     let missing = self.missing.as_deref().unwrap_or_default().repeat(count);
                     band.chunks_mut(row_bytes).for_each(|row| place(row, &missing));
                     continue;

@@ -30,13 +30,18 @@ enum Model {
     Offset,
     LumaChroma,
     Inks,
-    /// All the reds, then the greens, then the blues.
+    /// Each channel's level for every value, one channel after another.
     Palette(Vec<u8>),
 }
 
 impl Colours {
     /// Those of the decoder's page.
-    pub fn current(decoder: &mut Decoder, raster: &Raster, style: Style) -> Result<Self, Problem> {
+    pub fn current(
+        decoder: &mut Decoder,
+        raster: &Raster,
+        style: Style,
+        no_data: Option<f64>,
+    ) -> Result<Self, Problem> {
         let &Raster { dtype, bits, samples, .. } = raster;
         let extra = decoder.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
         let extra = extra.first().copied().and_then(ExtraSamples::from_u16);
@@ -51,14 +56,15 @@ impl Colours {
             (_, 1) if matches!(style, Style::ImageJ | Style::SignedImageJ) => {
                 (Model::Plain, Channels::Grey)
             }
-            (Photometric::RGBPalette, 1) if is_narrow => palette(decoder, bits)?,
+            (Photometric::RGBPalette, 1) if is_narrow => palette(decoder, bits, no_data)?,
             (Photometric::WhiteIsZero, 1) if bits == 1 && style == Style::Tifffile => {
                 (Model::Plain, Channels::Grey)
             }
             (Photometric::WhiteIsZero, 1) if is_narrow => (Model::WhiteIsZero, Channels::Grey),
-            (Photometric::BlackIsZero | Photometric::WhiteIsZero, 1) => {
-                (Model::Plain, Channels::Grey)
-            }
+            (
+                Photometric::BlackIsZero | Photometric::WhiteIsZero | Photometric::TransparencyMask,
+                1,
+            ) => (Model::Plain, Channels::Grey),
             (Photometric::BlackIsZero, 2) if has_alpha => (Model::Plain, Channels::GreyAlpha),
             (Photometric::RGB, 3) => (Model::Plain, Channels::Rgb),
             (Photometric::RGB, 4) if has_alpha || extra.is_none() => (Model::Plain, Channels::Rgba),
@@ -98,6 +104,18 @@ impl Colours {
         self.model == Model::Plain && !self.is_premultiplied && self.gain == 1.0
     }
 
+    /// The value that marks a missing sample, where the `stored` one does. A palette has alpha instead.
+    pub fn no_data(&self, stored: f64) -> Option<f64> {
+        match self.model {
+            Model::Palette(_) => None,
+            Model::WhiteIsZero | Model::Offset => {
+                Some(self.values(&[stored as f32], 1)[0].round().into())
+            }
+            _ if self.gain != 1.0 => Some((stored * f64::from(self.gain)).round()),
+            _ => Some(stored),
+        }
+    }
+
     /// The values of pixels that have `samples` stored samples each.
     pub fn values(&self, stored: &[f32], samples: usize) -> Vec<f32> {
         let mut values = vec![0.0; stored.len() / samples * self.count];
@@ -123,7 +141,7 @@ impl Colours {
                 Model::WhiteIsZero => self.white - sample(0),
                 Model::Offset => sample(0) - 32768.0,
                 Model::Palette(table) => {
-                    table[channel * table.len() / 3 + stored[0] as usize].into()
+                    table[channel * table.len() / self.count + stored[0] as usize].into()
                 }
                 Model::Inks if channel == 3 => sample(4),
                 Model::Inks => (self.white - sample(channel)) * (1.0 - sample(3) / self.white),
@@ -138,7 +156,11 @@ impl Colours {
     }
 }
 
-fn palette(decoder: &mut Decoder, bits: u32) -> Result<(Model, Channels), Problem> {
+fn palette(
+    decoder: &mut Decoder,
+    bits: u32,
+    no_data: Option<f64>,
+) -> Result<(Model, Channels), Problem> {
     let table: Vec<u16> = decoder.find_tag_unsigned_vec(Tag::ColorMap)?.unwrap_or_default();
     if table.len() != 3 << bits {
         return Err(Problem::undecodable("its palette does not have a colour for each value"));
@@ -147,6 +169,15 @@ fn palette(decoder: &mut Decoder, bits: u32) -> Result<(Model, Channels), Proble
     let shift = if table.iter().all(|&level| level < 256) { 0 } else { 8 };
     let (reds, others) = table.split_at(1 << bits);
     let is_grey = others.chunks(reds.len()).all(|levels| levels == reds);
-    let table = table.iter().map(|level| (level >> shift) as u8).collect();
-    Ok((Model::Palette(table), if is_grey { Channels::Grey } else { Channels::Rgb }))
+    let colours = if is_grey { reds } else { &table };
+    let mut levels: Vec<_> = colours.iter().map(|level| (level >> shift) as u8).collect();
+    let values = || (0..reds.len()).map(|value| value as f64);
+    if let Some(missing) = no_data.filter(|&missing| values().any(|value| value == missing)) {
+        levels.extend(values().map(|value| if value == missing { 0 } else { u8::MAX }));
+    }
+    let count = levels.len() / reds.len();
+    Ok((
+        Model::Palette(levels),
+        if count == 1 { Channels::Grey } else { Channels::of_count(count) },
+    ))
 }

@@ -5,6 +5,7 @@ use tiff::decoder::ifd::Value;
 use tiff::encoder::TiffKind;
 use tiff::tags::{Tag, Type};
 
+use super::colour::Colours;
 use super::read::text_of;
 use super::view::Decoder;
 use super::write::{Tags, write_bytes};
@@ -78,10 +79,11 @@ impl Georeference {
 }
 
 /// Adds what the decoder's page says to `notes`. Malformed tags are no reason to refuse the pixels.
-pub fn read(decoder: &mut Decoder, notes: Notes) -> Notes {
+pub fn read(decoder: &mut Decoder, colours: &Colours, notes: Notes) -> Notes {
     let band_scales = band_scales(&text_of(decoder, GDAL_METADATA).unwrap_or_default());
     let georeference = Georeference::current(decoder);
-    Notes { no_data: no_data(decoder), band_scales, georeference, ..notes }
+    let no_data = no_data(decoder).and_then(|stored| colours.no_data(stored));
+    Notes { no_data, band_scales, georeference, ..notes }
 }
 
 /// The value that marks a missing sample on the decoder's page.
@@ -101,9 +103,9 @@ fn band_scales(xml: &str) -> Option<String> {
 
 pub fn write<K: TiffKind>(tags: &mut Tags<K>, notes: &Notes, dtype: DType) -> TiffResult<()> {
     let no_data = notes.no_data.map(|value| match dtype {
-        // f64 only nearly holds the ends of these.
-        DType::U64 if value == u64::MAX as f64 => u64::MAX.to_string(),
-        DType::I64 if value.abs() == i64::MAX as f64 => (value as i64).to_string(),
+        // A float is printed with only the digits that tell it from its neighbours.
+        DType::U64 => (value as u64).to_string(),
+        DType::I64 => (value as i64).to_string(),
         _ => value.to_string(),
     });
     let scales =

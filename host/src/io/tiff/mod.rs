@@ -6,6 +6,7 @@ mod colour;
 mod description;
 mod geo;
 mod imagej;
+mod mask;
 mod ome;
 mod page;
 mod read;

@@ -13,6 +13,8 @@ use crate::io::pixel_size::{converted, metres_in};
 use crate::io::{Image, Notes, PixelSize, Problem};
 
 const DEFAULT_UNIT: &str = "\u{b5}m";
+/// Those of colour with alpha.
+const MOST_THUMBNAIL_PLANES: usize = 4;
 
 /// Whether the name ends in `.ome` before its extension.
 pub fn is_named_ome(path: &Path) -> bool {
@@ -43,17 +45,18 @@ pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
         series.retain(|pixels| pixels.children().any(|data| is_here(&data)));
     }
     let Some(&first) = series.first() else { return Ok(Description::default()) };
-    let is_thumbnail = |pixels: &&Node| {
-        let name = pixels.parent().and_then(|image| image.attribute("Name"));
-        name.is_some_and(|name| name.to_lowercase().starts_with("thumbnail"))
+    // The pages of other sizes are thumbnails, or else they are refused.
+    let is_alike = |&other: &Node| {
+        ["SizeY", "SizeX"].iter().all(|side| count(other, side) == count(first, side))
     };
-    let thumbnails = series[1..].iter().filter(is_thumbnail).flat_map(Node::children);
-    let thumbnails = thumbnails.filter(is_here).filter_map(|data| count(data, "IFD")).collect();
-    // The pages of other sizes are tagged as thumbnails, or else refused.
-    series.retain(|&other| {
-        let is_alike = |side: &&str| count(other, side) == count(first, side);
-        other == first || (["SizeY", "SizeX"].iter().all(is_alike) && !is_thumbnail(&&other))
+    let (series, others): (Vec<_>, Vec<_>) = series.into_iter().partition(is_alike);
+    let thumbnails = others.iter().filter(is_thumbnail).flat_map(Node::children).filter(is_here);
+    let thumbnails = thumbnails.flat_map(|data| {
+        let (page, planes) =
+            (count(data, "IFD").unwrap_or(0), count(data, "PlaneCount").unwrap_or(1));
+        page..page.saturating_add(planes.min(MOST_THUMBNAIL_PLANES))
     });
+    let thumbnails = thumbnails.collect();
     let axes_here = |pixels: Node| {
         let mut axes = axes_of(pixels, page);
         for (_, letter, size) in axes.iter_mut().filter(|_| is_one_of_a_set) {
@@ -78,6 +81,11 @@ pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
         description.axes.insert(0, (Along::Time, series.len()));
     }
     Ok(description)
+}
+
+fn is_thumbnail(pixels: &&Node) -> bool {
+    let name = pixels.parent().and_then(|image| image.attribute("Name"));
+    name.is_some_and(|name| name.to_lowercase().starts_with("thumbnail"))
 }
 
 /// The identity of the file that a `TiffData` points into, if it names one.

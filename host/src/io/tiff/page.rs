@@ -86,13 +86,18 @@ impl Raster {
 }
 
 impl Page {
-    /// Describes the decoder's current page.
-    pub fn current(decoder: &mut Decoder, file: &[u8], style: Style) -> Result<Self, Problem> {
+    /// Describes the decoder's current page, in a file that marks missing samples with `no_data`.
+    pub fn current(
+        decoder: &mut Decoder,
+        file: &[u8],
+        style: Style,
+        no_data: Option<f64>,
+    ) -> Result<Self, Problem> {
         let raster = Raster::current(decoder)?;
         let shape = raster.shape();
         stored::require_plausible(stored::size_in_bytes(raster.dtype, &shape), &shape, file)?;
-        let colours = Colours::current(decoder, &raster, style)?;
-        let chunks = Chunks::current(decoder, &raster, file)?;
+        let colours = Colours::current(decoder, &raster, style, no_data)?;
+        let chunks = Chunks::current(decoder, &raster, file, no_data)?;
         let place =
             chunks.as_block(&raster).map_or_else(|| Place::Chunks(chunks.into()), Place::Block);
         Ok(Self { raster, colours, place })

@@ -5,10 +5,10 @@ use tiff::tags::Tag;
 
 use super::axes::{Along, Saved, Stored};
 use super::description::Description;
-use super::geo;
 use super::imagej::Style;
 use super::page::{Page, Place};
 use super::view::{Decoder, View, is_big_endian, require_readable_tags, value_in_first};
+use super::{geo, mask};
 use crate::array::Spec;
 use crate::device::zeroed;
 use crate::io::error::describe;
@@ -18,12 +18,16 @@ use crate::io::{Image, Picture, PixelSize, Problem, Samples, stored};
 /// Pages may share values, but to read their tags must not take the file many times over.
 const MOST_REREADS: u64 = 64;
 
+const REDUCED: u32 = 1;
+const MASK: u32 = 4;
+
 type Axes = Vec<(Along, usize)>;
 
 /// What the tags of a file say.
 struct Survey {
-    /// In the order of the axes. Thumbnails, pyramid levels and masks are left out.
+    /// In the order of the axes. Thumbnails and pyramid levels are left out.
     pages: Vec<Page>,
+    masks: Vec<Page>,
     stored: Stored,
     /// The values of all the pages.
     spec: Spec,
@@ -32,13 +36,16 @@ struct Survey {
 }
 
 pub fn read(contents: Contents<'_>) -> Result<Picture<'_>, Problem> {
-    let Survey { pages, stored, spec, about, orientation } = survey(&contents)?;
+    let Survey { pages, masks, stored, spec, about, orientation } = survey(&contents)?;
     let big_endian = is_big_endian(&contents);
+    let masks = masks.chunks(1).map(|mask| decode(&contents, mask, mask[0].spec()));
+    let masks = masks.collect::<Result<Vec<_>, _>>()?;
     let samples = match one_block(&pages) {
         Some(start) => stored::block(contents, start, &spec, big_endian)?,
         None => decode(&contents, &pages, spec)?,
     };
-    Ok(stored.arrange(about.with_samples(samples))?.upright(orientation))
+    let picture = stored.arrange(about.with_samples(samples))?;
+    Ok(masks.into_iter().try_fold(picture, mask::apply)?.upright(orientation))
 }
 
 pub fn unpacked_bytes(file: &[u8]) -> Result<u64, Problem> {
@@ -60,14 +67,15 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let is_from_tifffile =
         text_of(&mut decoder, Tag::Software).is_ok_and(|name| name == "tifffile.py");
     let style = Style::of(&text, is_from_tifffile);
-    let first = Page::current(&mut decoder, file, style)?;
+    let no_data = geo::no_data(&mut decoder);
+    let first = Page::current(&mut decoder, file, style, no_data)?;
     let (tagged, stored_shape) = (tagged_size(&mut decoder), first.raster.shape());
     let mut description = Description::parse(&text, &stored_shape, tagged.as_ref())?;
     // Most programs write one pixel to no unit where they know nothing.
     let is_known =
         |size: &PixelSize| size.has_unit() || (size.z, size.y, size.x) != (None, 1.0, 1.0);
     let about = Image {
-        notes: geo::read(&mut decoder, description.notes.clone()),
+        notes: geo::read(&mut decoder, &first.colours, description.notes.clone()),
         icc_profile: tag_bytes(&mut decoder, Tag::IccProfile)?,
         pixel_size: description.pixel_size.clone().or(tagged).filter(is_known),
         ..Image::bare((), first.colours.channels)
@@ -81,14 +89,16 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let saved = saved.filter(|saved| matches!(saved, Saved::Named(_)) || !is_deliberate);
 
     let Spec { dtype, shape } = first.spec();
-    let mut pages = vec![first];
+    let (mut pages, mut masks) = (vec![first], Vec::new());
     // Whether each run of pages so far is described as the first is.
     let mut repeats = description.has(Along::Channel) || description.has(Along::Time);
     while decoder.more_images() {
         next_page(&mut decoder, file)?;
         index += 1;
-        if !is_auxiliary(&mut decoder)? && !description.thumbnails.contains(&index) {
-            let page = Page::current(&mut decoder, file, style)?;
+        if kind(&mut decoder)? == MASK {
+            masks.push(Page::current(&mut decoder, file, Style::Standard, None)?);
+        } else if !is_auxiliary(&mut decoder)? && !description.thumbnails.contains(&index) {
+            let page = Page::current(&mut decoder, file, style, no_data)?;
             require_alike(&pages[0], &page, pages.len())?;
             if repeats && pages.len().is_multiple_of(description.planes()) {
                 let next = Description::parse(
@@ -106,11 +116,11 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let stored = Stored { leading, is_planar: pages[0].raster.is_planar, saved };
     let shape: Vec<_> = axes.iter().map(|&(_, count)| count).chain(shape).collect();
     stored::require_plausible(
-        pages.iter().map(Page::work).fold(0, u64::saturating_add),
+        pages.iter().chain(&masks).map(Page::work).fold(0, u64::saturating_add),
         &shape,
         file,
     )?;
-    Ok(Survey { pages, stored, spec: Spec { dtype, shape }, about, orientation })
+    Ok(Survey { pages, masks, stored, spec: Spec { dtype, shape }, about, orientation })
 }
 
 pub(super) fn text_of(decoder: &mut Decoder, tag: Tag) -> Result<String, Problem> {
@@ -119,9 +129,12 @@ pub(super) fn text_of(decoder: &mut Decoder, tag: Tag) -> Result<String, Problem
 }
 
 fn is_auxiliary(decoder: &mut Decoder) -> Result<bool, Problem> {
-    const REDUCED: u32 = 1;
-    const MASK: u32 = 4;
-    Ok(decoder.find_tag_unsigned(Tag::NewSubfileType)?.unwrap_or(0_u32) & (REDUCED | MASK) != 0)
+    Ok(kind(decoder)? != 0)
+}
+
+/// Whether the decoder's page is [`REDUCED`], a [`MASK`], or both.
+fn kind(decoder: &mut Decoder) -> Result<u32, Problem> {
+    Ok(decoder.find_tag_unsigned(Tag::NewSubfileType)?.unwrap_or(0_u32) & (REDUCED | MASK))
 }
 
 fn next_page(decoder: &mut Decoder, file: &[u8]) -> Result<(), Problem> {
@@ -159,7 +172,7 @@ fn arrange(
     axes.retain(|&(_, count)| count != 1);
     if described > 1
         && description.may_be_contiguous
-        && matches!(pages[..], [Page { place: Place::Chunks(_), .. }])
+        && matches!(&pages[..], [Page { place: Place::Chunks(chunks), .. }] if chunks.is_compressed())
     {
         // Whoever saved this one slice of a stack copied the stack's description.
         axes.clear();

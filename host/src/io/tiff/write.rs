@@ -31,8 +31,7 @@ struct Pages<'a> {
 /// Whether each band has a page, as ImageJ and OME need. Programs for maps read only one page.
 pub fn has_band_pages(image: &Image<Spec>) -> bool {
     image.channels == Channels::Bands
-        && (image.notes.georeference.is_none()
-            || image.samples.shape.last() > Some(&u16::MAX.into()))
+        && (!image.notes.is_map() || image.samples.shape.last() > Some(&u16::MAX.into()))
 }
 
 /// All that comes before the samples.
@@ -53,9 +52,11 @@ pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
     });
     let has_notes = image.notes.frame_interval.is_some() || !image.notes.calibration.is_empty();
     let needs_imagej = needs_unit || has_notes || counts[0] > 1 || bands > 1;
-    let description = ((as_ome && image.notes.georeference.is_none())
-        .then(|| ome::describe(image, counts))
-        .flatten())
+    let description = ((as_ome
+        && image.notes.georeference.is_none()
+        && (image.channels != Channels::Bands || has_band_pages(image)))
+    .then(|| ome::describe(image, counts))
+    .flatten())
     .or_else(|| needs_imagej.then(|| imagej::describe(counts, size, &image.notes)));
 
     let (count, bytes) =
