@@ -1,4 +1,7 @@
-"""Writes docs/performance.md and its chart from what the benchmarks recorded."""
+"""Writes docs/performance.md and its chart from what the benchmarks recorded.
+
+Later rows replace earlier ones, so name the records of the machine without a GPU last.
+"""
 
 import argparse
 import json
@@ -11,6 +14,8 @@ from chart import draw
 
 HERE = Path(__file__).parent
 DOCS = HERE.parents[1] / "docs"
+GPU_KINDS = {"rust", "gpu", "numpy", "call", "first", "device", "host", "command"}
+CPU_KINDS = {"cpu", "alone"}
 CPU_HEADING = "## On the CPU\n"
 
 #: Each section of the Rust benchmark, and how its rows' names start. The first takes the rest.
@@ -76,11 +81,9 @@ def main() -> None:
     kinds: dict[str, list[Row]] = {}
     for row in rows:
         kinds.setdefault(row["kind"], []).append(row)
-    has_gpu, has_cpu = "rust" in kinds, {"cpu", "alone"} <= kinds.keys()
+    has_gpu, has_cpu = (needed <= kinds.keys() for needed in (GPU_KINDS, CPU_KINDS))
     if not (has_gpu or has_cpu):
-        parser.error(
-            "the records need `bench` on a GPU, or `rivals` and its host sweep without one"
-        )
+        parser.error(f"the records need rows of the kinds {GPU_KINDS}, or of {CPU_KINDS}")
 
     def render(name: str) -> str:
         return environment.get_template(name).render(rows=rows, kinds=kinds, families=FAMILIES)

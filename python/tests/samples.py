@@ -169,7 +169,14 @@ def tiff_layouts():
     photo, bands = pattern("u1", 6, 7, 3), plain | {"planarconfig": "contig"}
     cut_out = np.dstack([photo, alpha.astype("u1")])
     yield Sample("masked_rgb.tif", pages((photo, plain | rgb), mask), cut_out)
-    yield Sample("masked_bands.tif", pages((photo, bands), mask), "a no-data value instead")
+    yield Sample("masked_bands.tif", pages((photo, bands), mask), "only beside a no-data value")
+    for dtype, own, missing in [("f4", [], np.nan), ("i2", [], -32768), ("u1", ["7"], 7)]:
+        values, tags = pattern(dtype, 6, 7), {"extratags": [(42113, "s", 0, text) for text in own]}
+        holed = np.where(alpha, values, missing).astype(dtype)
+        yield Sample(f"masked_{dtype}.tif", pages((values, plain | tags), mask), holed)
+    glass = pattern("u1", 6, 7, 4)
+    cut_glass = np.dstack([glass[..., :3], glass[..., 3] * (alpha > 0)])
+    yield Sample("masked_rgba.tif", pages((glass, plain | rgb), mask), cut_glass)
     classes, no_data = indices[0], [(42113, "s", 0, "37")]
     seen = np.dstack([table.T[classes], np.where(classes == 37, 0, 255).astype("u1")])
     yield case("palette_no_data", classes, seen, extratags=no_data, **palette)

@@ -257,6 +257,14 @@ def test_a_search_refuses_values_that_f32_would_flatten(tmp_path, rng, line):
     run(tmp_path, line).succeeded()
 
 
+@pytest.mark.parametrize("link, output", [("out.npy", "out.npy"), ("out", "out/")])
+def test_no_folder_is_made_behind_a_link(tmp_path, link, output):
+    np.save(tmp_path / "in.npy", np.eye(5))
+    (tmp_path / link).symlink_to("gone/x.npy")
+    assert run(tmp_path, f"{COPY} in.npy {output} --overwrite").status == 1
+    assert not (tmp_path / "gone").exists()
+
+
 def test_two_names_of_one_output_are_refused(tmp_path):
     np.save(tmp_path / "in.npy", np.eye(5, dtype="u1"))
     (tmp_path / "here").symlink_to(".")

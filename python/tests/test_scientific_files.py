@@ -135,6 +135,12 @@ def test_the_missing_value_follows_how_samples_are_read(
         assert file.pages[0].nodata == no_data
 
 
+def test_an_alpha_that_hides_something_outranks_the_missing_value(tmp_path):
+    marked(tmp_path / "in.tif", np.uint8([[[255, 255, 255, 0], [9, 9, 9, 255]]]), "255")
+    run(tmp_path, "downsample in.tif out.npy").succeeded()
+    assert_array_equal(np.load(tmp_path / "out.npy"), [[[9, 9, 9, 128]]])
+
+
 def test_nan_for_missing_samples_does_not_count_as_saturating(tmp_path):
     marked(tmp_path / "in.tif", np.float32([[np.nan, 70, 136.5]]), "nan")
     run(tmp_path, f"{COPY} in.tif out.npy --type i16").succeeded()
@@ -147,6 +153,18 @@ def test_slices_from_different_places_form_no_stack(tmp_path):
         tifffile.imwrite(tmp_path / f"{index}.tif", np.ones((8, 9), "u2"), extratags=tags)
     done = run(tmp_path, f"{COPY} --stack . out.npy")
     assert done.status == 1 and "elsewhere on the map" in done.errors
+    tags.append((TEXT, "s", 0, "UTM 33N|"))
+    tifffile.imwrite(tmp_path / "0.tif", np.ones((8, 9), "u2"), extratags=tags)
+    run(tmp_path, f"{COPY} --stack . out.npy").succeeded()
+
+
+def test_a_map_that_has_lost_its_place_can_be_ome(tmp_path):
+    tags = [(SCALE, "d", 3, (30, 20, 0)), (TIE, "d", 6, (0, 0, 0, 500, 900, 0))]
+    layout = {"photometric": "minisblack", "planarconfig": "contig", "extratags": tags}
+    tifffile.imwrite(tmp_path / "in.tif", np.ones((8, 9, 5), "u2"), **layout)
+    run(tmp_path, "warp in.tif out.ome.tif --rotate 5").succeeded()
+    with tifffile.TiffFile(tmp_path / "out.ome.tif") as file:
+        assert (file.is_ome, file.series[0].axes) == (True, "CYX")
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,9 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
             if found != expected {
                 return Err(Problem::OddSlice { found, expected }.at(path));
             }
-            if slice.notes.georeference != first.notes.georeference {
+            if let (Some(own), Some(usual)) = (&slice.notes.georeference, &first.notes.georeference)
+                && !own.is_at(usual)
+            {
                 let [found, expected] =
                     ["a picture from elsewhere on the map", "where the first is"]
                         .map(str::to_owned);

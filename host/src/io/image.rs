@@ -37,7 +37,7 @@ pub struct Notes {
     /// The items of GDAL's XML that do so for each band.
     pub(crate) band_scales: Option<String>,
     pub(crate) georeference: Option<Georeference>,
-    /// Whether it had a georeference that no longer holds.
+    /// Whether it had a georeference that no longer holds, and so is still for programs for maps.
     pub(crate) is_displaced: bool,
     /// The shape of an array that `tifffile` saved without names for its axes, so that its tags
     /// are a guess. The samples are that array, perhaps without axes of length 1.
@@ -45,11 +45,6 @@ pub struct Notes {
 }
 
 impl Notes {
-    /// Whether programs for maps are to read it.
-    pub(crate) fn is_map(&self) -> bool {
-        self.georeference.is_some() || self.is_displaced
-    }
-
     /// Gives the scale of a picture with one band to each of so many `bands`.
     pub(crate) fn repeat_band(&mut self, bands: usize) {
         const FIRST: &str = r#"sample="0""#;

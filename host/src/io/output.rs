@@ -85,10 +85,11 @@ impl Output {
                 let shape: Vec<_> = order.iter().map(|&axis| shape[axis]).collect();
                 Some(Plain { header: npy::header(dtype, &shape)?, order })
             }
-            Format::Tiff => Some(Plain {
-                header: tiff::header(image, tiff::is_named_ome(&self.path))?,
-                order: with_channels_at(tiff::has_band_pages(image).then(|| rank - 3)),
-            }),
+            Format::Tiff => {
+                let as_ome = tiff::is_named_ome(&self.path);
+                let order = with_channels_at(tiff::has_band_pages(image, as_ome).then(|| rank - 3));
+                Some(Plain { header: tiff::header(image, as_ome)?, order })
+            }
             _ => None,
         })
     }

@@ -79,6 +79,15 @@ pub fn convert_byte_order(bytes: &mut [u8], dtype: DType, big_endian: bool) {
     }
 }
 
+/// `value` as a sample in this machine's byte order.
+pub fn sample_bytes(value: f64, dtype: DType) -> Vec<u8> {
+    #[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
+    match dtype {
+        DType::F16 => half::f16::from_f64(value).to_ne_bytes().into(),
+        _ => with_element!(dtype, T => (value as T).to_ne_bytes().into()),
+    }
+}
+
 /// Whether a sample of `dtype` can have this `value`.
 #[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
 pub fn can_hold(dtype: DType, value: f64) -> bool {

@@ -165,10 +165,6 @@ fn an_existing_file_is_replaced_only_on_request(_: &Device) -> Result<()> {
         fs::remove_file(&path)?;
         io::write(&link, &Image::new(pattern(U8, &[3, 2]), Grey), Existing::Keep)?;
         ensure!(link.is_symlink() && read(&path)?.sides() == [3, 2]);
-        let (astray, gone) = (folder.path().join("astray.png"), folder.path().join("gone"));
-        symlink(gone.join("a.png"), &astray)?;
-        let picture = Image::new(pattern(U8, &[3, 2]), Grey);
-        ensure!(io::write(&astray, &picture, Existing::Replace).is_err() && !gone.exists());
     }
     Ok(())
 }

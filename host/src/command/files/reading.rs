@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::census::Census;
-use crate::command::stack::Stack;
+use crate::command::{picture, stack::Stack};
 use crate::io::{self, Channels, Picture, can_hold};
 use crate::{Axes, ChannelAxis};
 
@@ -73,7 +73,7 @@ impl Reading {
     /// A file that goes with every input. No sample may be missing, unless it is `harmless`.
     pub fn companion(&self, path: &Path, harmless: Option<f64>) -> Result<Picture<'static>> {
         let mut image = io::open(path)?;
-        self.settle_no_data(&mut image);
+        self.settle_no_data(&mut image)?;
         if image.notes.no_data != harmless {
             require_nothing_missing(&image).with_context(|| path.display().to_string())?;
         }
@@ -81,16 +81,20 @@ impl Reading {
     }
 
     /// Drops a value for missing samples that is to mark none.
-    fn settle_no_data(&self, image: &mut Picture) {
+    fn settle_no_data(&self, image: &mut Picture) -> Result<()> {
         let is_kept = |&value: &f64| !self.ignore_no_data && can_hold(image.samples.dtype(), value);
         image.notes.no_data = image.notes.no_data.filter(is_kept);
-        if image.channels.has_alpha() && image.notes.no_data.is_some() {
-            // Unless what is missing is transparent, the last channel is a band that GDAL took for alpha.
-            match self.alpha || image.notes.no_data == Some(0.0) {
-                true => image.notes.no_data = None,
-                false => image.channels = Channels::Bands,
-            }
+        let (Some(no_data), true) = (image.notes.no_data, image.channels.has_alpha()) else {
+            return Ok(());
+        };
+        let alpha =
+            picture::alpha(image).map(|alpha| Census::of(&alpha, None, None)).transpose()?;
+        // If nothing is transparent, the last channel is a band that GDAL took for alpha.
+        match self.alpha || no_data == 0.0 || alpha.is_some_and(|alpha| alpha.least == 0.0) {
+            true => image.notes.no_data = None,
+            false => image.channels = Channels::Bands,
         }
+        Ok(())
     }
 
     /// The roles of the axes of an image that [`interpret`](Self::interpret) has returned.
@@ -116,7 +120,7 @@ impl Reading {
             },
             (None, _) => {}
         }
-        self.settle_no_data(&mut image);
+        self.settle_no_data(&mut image)?;
         Ok((image, moved_from))
     }
 

@@ -18,7 +18,7 @@ use kernels_gpu::geometry::{
 };
 use std::collections::BTreeSet;
 
-/// Smaller slices would leave most of an image's tile empty.
+/// Smaller slices would leave most of an image's tile empty, which only a long filter makes up for.
 const LEAST_IMAGE_SIDE: usize = 64;
 
 /// What one output image shows.
@@ -94,7 +94,8 @@ impl<'a> Warps<'a> {
             },
         ] = self.views[..]
             && (self.axes, self.output.sides[0]) == (3, depth)
-            && self.output.sides[1..].iter().all(|&side| side >= LEAST_IMAGE_SIDE)
+            && (self.taps() > 2
+                || self.output.sides[1..].iter().all(|&side| side >= LEAST_IMAGE_SIDE))
         {
             self.axes = 2;
             for layout in [&mut self.input, &mut self.output] {

@@ -9,7 +9,6 @@ use tiff::tags::{CompressionMethod as Compression, PhotometricInterpretation, Ta
 
 use super::page::Raster;
 use super::view::{Decoder, View};
-use crate::DType;
 use crate::device::zeroed;
 use crate::io::{Problem, stored, webp_bmp};
 
@@ -63,7 +62,7 @@ impl Chunks {
             is_reversed: decoder.find_tag_unsigned(Tag::FillOrder)? == Some(2_u16),
             missing: no_data
                 .filter(|&value| stored::can_hold(raster.dtype, value))
-                .map(|value| sample_bytes(value, raster.dtype)),
+                .map(|value| stored::sample_bytes(value, raster.dtype)),
         };
         // The decoder would fill a JPEG chunk that is cut short with grey, and say nothing.
         if chunks.is_compressed() && chunks.extents.iter().any(|at| at.end > file.len()) {
@@ -200,15 +199,6 @@ impl Chunks {
             }
             _ => None,
         })
-    }
-}
-
-/// `value` as a sample in this machine's byte order.
-fn sample_bytes(value: f64, dtype: DType) -> Vec<u8> {
-    #[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
-    match dtype {
-        DType::F16 => half::f16::from_f64(value).to_ne_bytes().into(),
-        _ => with_element!(dtype, T => (value as T).to_ne_bytes().into()),
     }
 }
 

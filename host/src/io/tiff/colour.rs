@@ -108,6 +108,7 @@ impl Colours {
     pub fn no_data(&self, stored: f64) -> Option<f64> {
         match self.model {
             Model::Palette(_) => None,
+            Model::WhiteIsZero | Model::Offset if stored.fract() != 0.0 => None,
             Model::WhiteIsZero | Model::Offset => {
                 Some(self.values(&[stored as f32], 1)[0].round().into())
             }

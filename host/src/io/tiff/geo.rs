@@ -48,6 +48,12 @@ impl Georeference {
         Some(Self { to_map, keys, numbers, text: text_of(decoder, Tag::GeoAsciiParamsTag).ok()? })
     }
 
+    /// Whether both put each pixel at the same coordinates. Equal systems can have unequal keys.
+    pub fn is_at(&self, other: &Self) -> bool {
+        let mut pairs = self.to_map.as_flattened().iter().zip(other.to_map.as_flattened());
+        pairs.all(|(own, other)| (own - other).abs() <= 1e-9 * own.abs())
+    }
+
     /// For pixels that are `y` and `x` times as large, and start at the same corner.
     pub fn coarsen(&mut self, y: f64, x: f64) {
         let inset = if self.keys.as_chunks().0.contains(&PIXEL_IS_POINT) { 0.5 } else { 0.0 };

@@ -50,7 +50,12 @@ pub fn parse(text: &str, page: &[usize]) -> Result<Description, Problem> {
         ["SizeY", "SizeX"].iter().all(|side| count(other, side) == count(first, side))
     };
     let (series, others): (Vec<_>, Vec<_>) = series.into_iter().partition(is_alike);
-    let thumbnails = others.iter().filter(is_thumbnail).flat_map(Node::children).filter(is_here);
+    let thumbnails = others
+        .iter()
+        .filter(|&other| count(*other, "SizeX") < count(first, "SizeX"))
+        .filter(is_thumbnail)
+        .flat_map(Node::children)
+        .filter(is_here);
     let thumbnails = thumbnails.flat_map(|data| {
         let (page, planes) =
             (count(data, "IFD").unwrap_or(0), count(data, "PlaneCount").unwrap_or(1));

@@ -26,19 +26,22 @@ struct Pages<'a> {
     count: u64,
     bytes_each: u64,
     description: Option<String>,
+    has_band_pages: bool,
 }
 
 /// Whether each band has a page, as ImageJ and OME need. Programs for maps read only one page.
-pub fn has_band_pages(image: &Image<Spec>) -> bool {
+pub fn has_band_pages(image: &Image<Spec>, as_ome: bool) -> bool {
+    let is_for_maps = image.notes.georeference.is_some() || (image.notes.is_displaced && !as_ome);
     image.channels == Channels::Bands
-        && (!image.notes.is_map() || image.samples.shape.last() > Some(&u16::MAX.into()))
+        && (!is_for_maps || image.samples.shape.last() > Some(&u16::MAX.into()))
 }
 
 /// All that comes before the samples.
 pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
     let Spec { dtype, ref shape } = image.samples;
     let sides = image.channels.spatial(shape);
-    let bands = if has_band_pages(image) { shape[sides.len()] } else { 1 };
+    let has_band_pages = has_band_pages(image, as_ome);
+    let bands = if has_band_pages { shape[sides.len()] } else { 1 };
     let counts = match sides[..sides.len() - 2] {
         [frames, slices] => [frames, slices, bands],
         [frames] if image.is_time_series => [frames, 1, bands],
@@ -52,16 +55,14 @@ pub fn header(image: &Image<Spec>, as_ome: bool) -> Result<Vec<u8>, Problem> {
     });
     let has_notes = image.notes.frame_interval.is_some() || !image.notes.calibration.is_empty();
     let needs_imagej = needs_unit || has_notes || counts[0] > 1 || bands > 1;
-    let description = ((as_ome
-        && image.notes.georeference.is_none()
-        && (image.channels != Channels::Bands || has_band_pages(image)))
-    .then(|| ome::describe(image, counts))
-    .flatten())
+    let description = ((as_ome && image.notes.georeference.is_none())
+        .then(|| ome::describe(image, counts))
+        .flatten())
     .or_else(|| needs_imagej.then(|| imagej::describe(counts, size, &image.notes)));
 
     let (count, bytes) =
         (counts.iter().product::<usize>() as u64, stored::size_in_bytes(dtype, shape));
-    let pages = Pages { image, count, bytes_each: bytes / count, description };
+    let pages = Pages { image, count, bytes_each: bytes / count, description, has_band_pages };
     // The length does not depend on where the samples start, and BigTIFF's is the greater.
     let is_big = bytes.saturating_add(pages.encode(true, 0)?.len() as u64) > u32::MAX.into();
     Ok(pages.encode(is_big, pages.encode(is_big, 0)?.len() as u64)?)
@@ -96,7 +97,7 @@ impl Pages<'_> {
             if page == 0 {
                 geo::write(&mut directory, &self.image.notes, self.image.samples.dtype)?;
             }
-            write_layout(&mut directory, self.image)?;
+            write_layout(&mut directory, self)?;
             let offset = K::convert_offset(start + page * self.bytes_each)?;
             directory.write_tag(Tag::StripOffsets, offset)?;
             directory.write_tag(Tag::StripByteCounts, K::convert_offset(self.bytes_each)?)?;
@@ -106,10 +107,11 @@ impl Pages<'_> {
     }
 }
 
-fn write_layout<K: TiffKind>(directory: &mut Tags<K>, image: &Image<Spec>) -> TiffResult<()> {
+fn write_layout<K: TiffKind>(directory: &mut Tags<K>, pages: &Pages) -> TiffResult<()> {
+    let &Pages { image, has_band_pages, .. } = pages;
     let (width, height) = image.width_and_height();
     let (dtype, has_bands) =
-        (image.samples.dtype, image.channels == Channels::Bands && !has_band_pages(image));
+        (image.samples.dtype, image.channels == Channels::Bands && !has_band_pages);
     let count = image
         .samples
         .shape
