@@ -5,6 +5,7 @@ mod moments;
 mod pattern;
 mod row;
 mod tile;
+mod tiling;
 
 use super::job::Job;
 use crate::{

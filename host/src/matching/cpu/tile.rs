@@ -5,10 +5,11 @@ use super::{
     moments::Columns,
     pattern::{self, Pattern},
     row::{Channel, Row},
+    tiling::{MOST_OWN_POINTS, QUICK_POINTS, choose},
 };
 use crate::{
     Result,
-    device::{Backend, Cpu, zeroed},
+    device::{Cpu, zeroed},
     matching::{job::Job, mask::Mask, tiling},
     vectorised,
 };
@@ -26,15 +27,6 @@ use ndarray::ArrayViewMut3;
 
 /// The rows of a tile in one task.
 const ROWS: usize = 16;
-
-/// The largest tile that a thread takes alone. Threads share larger ones, which bounds memory.
-const MOST_OWN_POINTS: usize = 1 << 18;
-
-/// The largest tile whose steps are over before other threads could wake up to share them.
-const QUICK_POINTS: usize = 1 << 15;
-
-/// The threads that tiles are chosen for. It is fixed, so that the scores do not depend on the machine.
-const USUAL_THREADS: f64 = 8.0;
 
 /// Fills a slice with one channel of the pixels from a given sample on.
 pub type Reader<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
@@ -65,13 +57,7 @@ pub struct Scratch {
 impl Plan {
     pub fn new(cpu: &Cpu, job: &Job, mask: Option<&Mask>) -> Result<Self> {
         let search = job.search;
-        // The template takes one transform where a tile takes two, but the other threads wait for it.
-        let time = |tiling: &Tiling| {
-            let waiting = (USUAL_THREADS - 1.0) * Correlator::cost(tiling.length.min(QUICK_POINTS));
-            (tiling::count(&search, tiling) as f64 + 0.5) * Correlator::cost(tiling.length)
-                + 0.5 * waiting
-        };
-        let tiling = quickest_that_fits(cpu, &search, mask.is_some(), time)?;
+        let tiling = choose(cpu, &search, mask.is_some())?;
         let correlator = Correlator::new(tiling.pixels);
         let cpu = &if tiling.length <= QUICK_POINTS { cpu.alone() } else { cpu.clone() };
         let filter = |taps: &[f64]| correlator.filter(cpu, search.template, taps);
@@ -279,40 +265,6 @@ impl Plan {
         })?;
         Ok(doubts.into_iter().fold(Doubt::default(), Doubt::join))
     }
-}
-
-/// The tiling that takes the least `time`, of those that `cpu` has room for.
-fn quickest_that_fits(
-    cpu: &Cpu,
-    search: &Search,
-    is_masked: bool,
-    time: impl Fn(&Tiling) -> f64,
-) -> Result<Tiling> {
-    let tilings = || tiling::ever_finer(search, |pixels| volume(Correlator::sides(pixels)));
-    let (quickest, _) = tiling::quickest(tilings(), &time).expect("one tile can cover the map");
-    // A thread's own tile does not count.
-    let bytes = |tiling: &Tiling| match tiling.length > MOST_OWN_POINTS {
-        true => shared_bytes(search, tiling, is_masked),
-        false => 0,
-    };
-    if bytes(&quickest) == 0 {
-        return Ok(quickest);
-    }
-    let room = cpu.room();
-    let fitting = tiling::quickest(tilings().filter(|tiling| bytes(tiling) <= room), time);
-    let least = || tilings().map(|tiling| bytes(&tiling)).min().unwrap_or(0);
-    fitting.map(|(tiling, _)| tiling).ok_or_else(|| Backend::Cpu(cpu.clone()).lacks(least()))
-}
-
-/// The memory of a plan and of one tile.
-fn shared_bytes(search: &Search, tiling: &Tiling, is_masked: bool) -> usize {
-    let (filters, correlations) =
-        if is_masked { (search.channels + 1, 3) } else { (search.channels, 1) };
-    (filters + 1) * volume(search.template) * size_of::<f64>()
-        + (filters + correlations) * tiling.length * size_of::<Point>()
-        + volume(tiling.pixels) * size_of::<f32>()
-        + Columns::bytes(tiling)
-        + search.channels * volume(tiling.windows) * size_of::<Term>()
 }
 
 fn range_of(pixels: &[f32]) -> Range {

@@ -6,7 +6,6 @@ mod gather;
 mod offsets;
 mod staged;
 mod stretch;
-mod window;
 
 use super::{Run, WarpFilter, with_sampler};
 use crate::{

@@ -1,18 +1,19 @@
 //! The short cut for the usual pixels and filters. As on the GPU, what a tile can see is first
 //! copied, with its border, to where taps need no checks and stay in the nearest cache.
 
-use super::{Aligned, CUBE, LANES, Lanes, Tile, offsets::Offsets, window::Window};
+mod taps;
+mod window;
+
+use super::{Aligned, CUBE, LANES, Lanes, Tile, offsets::Offsets};
 use crate::{
     array::parts::rows_of,
     device::prefetch,
     geometry::{WarpFilter, engine::Sample},
     vectorised,
 };
-use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
+use bytemuck::cast_slice_mut;
 use kernels_gpu::geometry::{
-    alpha::{RGBA, premultiply, unpremultiply},
     filter::{Cubic, Linear},
-    sample::{EMPTY_SUM, add_tap},
     warp::{
         Frame, Position,
         sampler::{Distance, Nearest, Sampler},
@@ -20,6 +21,8 @@ use kernels_gpu::geometry::{
 };
 use ndarray::ArrayViewMut3;
 use std::array::from_fn;
+use taps::{blend, gather, stacked_rows};
+use window::Window;
 
 /// A window's bytes are numbered by `u16`, so that any number is in bounds.
 const WINDOW_BYTES: usize = 1 << u16::BITS;
@@ -62,12 +65,6 @@ pub fn choose<T: Sample>(
     cases!(3, false: (1, Linear, 1, 1), (1, Linear, 3, 2), (2, Linear, 1, 1), (4, Linear, 1, 2));
     cases!(3, false: (1, Nearest, 1, 1), (2, Nearest, 1, 1), (4, Nearest, 1, 1));
     None
-}
-
-/// The rows of a window that are interleaved, sample by sample. Where all of a pixel's taps fit one
-/// word, that makes them one load.
-const fn stacked_rows<T, S: Sampler, const C: usize>() -> usize {
-    if S::TAPS * S::TAPS * C * size_of::<T>() == size_of::<u32>() { S::TAPS } else { 1 }
 }
 
 /// The tile has `D` axes and `C` channels. A pixel has so many `ROWS` of taps, each in `WORDS`.
@@ -230,90 +227,4 @@ fn interleave<T: Copy, const C: usize>(channels: &[Lanes<T>; C], pixels: &mut [[
             pixels[lane][channel] = channels[channel][lane];
         }
     }
-}
-
-/// Inlined, this would become gather instructions, which are slower than plain loads.
-#[inline(never)]
-fn gather<T, S: Sampler, const C: usize, const ROWS: usize, const WORDS: usize>(
-    room: &Room,
-    offsets: &Lanes<u16>,
-    [slice_pitch, pitch, _]: [u16; 3],
-    taps: &mut [Lanes<[u32; WORDS]>; ROWS],
-) {
-    let (bytes, stacked): (&[u8], _) = (cast_slice(room), stacked_rows::<T, S, C>());
-    for lane in 0..LANES {
-        for row in 0..ROWS / stacked {
-            let [z, y] = [row * stacked / S::TAPS, row * stacked % S::TAPS].map(|at| at as u16);
-            let skipped = z.wrapping_mul(slice_pitch).wrapping_add(y.wrapping_mul(pitch));
-            let offset = usize::from(offsets[lane].wrapping_add(skipped));
-            for word in 0..WORDS {
-                taps[row][lane][word] = pod_read_unaligned(&bytes[offset + 4 * word..][..4]);
-            }
-        }
-    }
-}
-
-/// The pixel of a `lane`. A filter that is not separable takes only one channel of an image.
-#[inline(always)]
-fn blend<
-    T: Sample,
-    S: Sampler,
-    const C: usize,
-    const ROWS: usize,
-    const WORDS: usize,
-    const ALPHA: bool,
->(
-    taps: &[Lanes<[u32; WORDS]>; ROWS],
-    lane: usize,
-    fractions: [f32; 3],
-) -> [T; C] {
-    let through = if ROWS > S::TAPS { S::terms(fractions[0]) } else { [S::NEUTRAL; _] };
-    let (down, across) = (S::terms(fractions[1]), S::terms(fractions[2]));
-    let mut sums = [EMPTY_SUM; RGBA];
-    if !S::IS_SEPARABLE {
-        let mut total = EMPTY_SUM;
-        for index in 0..S::TAPS * S::TAPS {
-            let (y, x) = (index / S::TAPS, index % S::TAPS);
-            let weight = S::weight([S::NEUTRAL, down[y], across[x]]);
-            sums[0] = add_tap::<T>(sums[0], weight, tap::<T, S, C, WORDS>(taps, lane, [y, x, 0]));
-            total += weight;
-        }
-        return [T::from_f32(sums[0] * S::scale(total)); C];
-    }
-    for channel in 0..C {
-        for y in 0..ROWS {
-            let mut row = EMPTY_SUM;
-            for x in 0..S::TAPS {
-                let alpha = if ALPHA && channel + 1 < C {
-                    Some(tap::<T, S, C, WORDS>(taps, lane, [y, x, C - 1]))
-                } else {
-                    None
-                };
-                let value = premultiply(tap::<T, S, C, WORDS>(taps, lane, [y, x, channel]), alpha);
-                row = add_tap::<T>(row, across[x], value);
-            }
-            let weight = S::weight([through[y / S::TAPS], down[y % S::TAPS], 1.0]);
-            sums[channel] = add_tap::<T>(sums[channel], weight, row);
-        }
-    }
-    let mut pixel = [T::default(); C];
-    for channel in 0..C {
-        pixel[channel] =
-            unpremultiply(sums[channel], (ALPHA && channel + 1 < C).then_some(sums[C - 1]));
-    }
-    pixel
-}
-
-/// The sample of a `lane` at a row, x and channel among its taps.
-#[inline(always)]
-fn tap<T: Sample, S: Sampler, const C: usize, const WORDS: usize>(
-    taps: &[Lanes<[u32; WORDS]>],
-    lane: usize,
-    [y, x, channel]: [usize; 3],
-) -> f32 {
-    let stacked = stacked_rows::<T, S, C>();
-    let index = (x * stacked + y % stacked) * C + channel;
-    let raw = T::unpack(taps[y / stacked][lane][index / T::PER_WORD], index % T::PER_WORD);
-    // Many CPUs are slow with the subnormal numbers that a GPU uses.
-    if T::IS_INTEGER { raw.to_bits() as i32 as f32 } else { raw }
 }
