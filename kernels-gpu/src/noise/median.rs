@@ -1,8 +1,9 @@
 //! The median of the differences' sizes, by radix selection on their bits, which order as they do.
 
+pub use crate::sort::buckets::Histogram;
 use crate::{
     block::reduce,
-    sort::buckets::{BUCKET_BITS, Buckets, Histogram, SELECT_THREADS},
+    sort::buckets::{BUCKET_BITS, Buckets, SELECT_THREADS},
 };
 use bytemuck::{Pod, Zeroable};
 use cuda_std::{
@@ -18,18 +19,25 @@ use cuda_std::{
 /// The sizes that a thread has in flight.
 pub const BATCH: usize = 16;
 
+/// The low bits that the first round leaves open. The others are a size's bin in its histogram.
+pub const BIN_SHIFT: u32 = u32::BITS - 1 - BUCKET_BITS;
+
 /// The low bits that two rounds leave open. The host settles them, which spares a grid barrier.
-const LAST_BITS: u32 = u32::BITS - 1 - 2 * BUCKET_BITS;
+const LAST_BITS: u32 = BIN_SHIFT - BUCKET_BITS;
 
 /// What the blocks of [`middle_sizes`] share. It starts as zeros.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Tally {
-    findings: Findings,
-    rounds: [Histogram; 2],
+    /// What the last round found.
+    pub findings: Findings,
+    /// The first counts all sizes, and the second those in the median's bin.
+    pub rounds: [Histogram; 2],
     barrier: u32,
+    _padding: u32,
 }
 
-/// The start of a [`Tally`]: all that is needed to name the middle sizes. Sizes are given by their bits.
+/// All that is needed to name the middle sizes. Sizes are given by their bits.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Findings {

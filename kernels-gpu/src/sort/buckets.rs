@@ -21,7 +21,7 @@ pub(crate) const BUCKETS: usize = 1 << BUCKET_BITS;
 pub(crate) const OWNED: usize = BUCKETS / SELECT_THREADS;
 
 /// A grid's histogram, in global memory.
-pub(crate) type Histogram = [u64; BUCKETS];
+pub type Histogram = [u64; BUCKETS];
 
 /// A block's histogram, in shared memory. `T` is wide enough for sums of counts.
 #[repr(C, align(16))]

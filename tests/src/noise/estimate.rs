@@ -3,14 +3,16 @@ use crate::support::{
     random,
 };
 use anyhow::{Result, ensure};
-use ndarray::{Array2, ArrayD, Axis, s};
+use ndarray::{Array2, ArrayD, Axis, IxDyn, s};
 use oxel::{
     Axes, Device, DeviceArray, Operation,
+    geometry::{Resize, ResizeFilter},
     noise::{AddNoise, EstimateNoise},
 };
 
 tests!(
     on Cpu, Gpu: follows_the_definition, finds_the_noise_in_a_large_image, ignores_flat_and_missing_regions,
+    ignores_what_resampling_leaves_in_a_background, keeps_faint_noise_among_high_edges,
     takes_the_exact_middle, is_zero_without_noise, refuses_bad_input
 );
 tests!(on Gpu: equals_the_cpu);
@@ -93,6 +95,51 @@ fn ignores_flat_and_missing_regions(device: &Device) -> Result<()> {
     require_near(EstimateNoise::new().run(device, &image)?, 0.01, 0.03)
 }
 
+fn from_centre(at: &IxDyn) -> f64 {
+    (at[0] as f64 - 120.0).hypot(at[1] as f64 - 120.0)
+}
+
+/// Noise of `sigma` on a disc of `radius`, in the `background`.
+fn specimen(radius: f64, background: f32, sigma: f32) -> Result<ArrayD<f32>> {
+    let level = Array2::from_elem((240, 240), background + 20.0 * sigma);
+    let mut image = AddNoise::new(sigma).seed(1).run(&Device::cpu(), &level)?;
+    let outside = image.indexed_iter_mut().filter(|(at, _)| from_centre(at) > radius);
+    outside.for_each(|(_, value)| *value = background);
+    Ok(image)
+}
+
+fn ignores_what_resampling_leaves_in_a_background(device: &Device) -> Result<()> {
+    let (estimate, cpu) = (EstimateNoise::new(), Device::cpu());
+    let shrink = Resize::new([171, 171]).filter(ResizeFilter::Cubic);
+    for radius in [50.0, 80.0, 105.0] {
+        for (background, sigma) in [(-1000.0, 10.0), (0.9, 0.003), (60_000.0, 80.0)] {
+            let image = shrink.run(&cpu, &specimen(radius, background, sigma)?)?;
+            // Resampling zeros is exact.
+            let plain = shrink.run(&cpu, &specimen(radius, 0.0, sigma)?)?;
+            let got = estimate.run(device, &image)?;
+            require_near(got, reference(to_f64(&plain), &[0, 1]), 0.05)?;
+            ensure!(got == estimate.run(&cpu, &image)?);
+        }
+    }
+    Ok(())
+}
+
+/// Its differences are far below the edges', as a residue's are, and quantised ones tie as much.
+fn keeps_faint_noise_among_high_edges(device: &Device) -> Result<()> {
+    let squares =
+        Array2::from_shape_fn((90, 90), |(y, x)| (9.0 + 7919.0 * (y / 4 * (x / 4)) as f32) % 6e4);
+    for sigma in [0.7, 1.5, 4.0] {
+        let noisy: ArrayD<f32> = AddNoise::new(sigma).seed(1).run(&Device::cpu(), &squares)?;
+        for range in [1.0, 65_535.0, 65_536.0] {
+            for image in [noisy.round() / range, &noisy / range] {
+                let expected = reference(to_f64(&image), &[0, 1]);
+                require_near(EstimateNoise::new().run(device, &image)?, expected, 1e-2)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Differences of whole numbers are exact, and with few levels most of them tie.
 fn takes_the_exact_middle(device: &Device) -> Result<()> {
     for levels in [2, 3, 40, 60_000] {
@@ -121,8 +168,11 @@ fn refuses_bad_input(device: &Device) -> Result<()> {
 }
 
 fn equals_the_cpu(device: &Device) -> Result<()> {
-    let (image, estimate) = (random::<f32>(&[31, 45, 50], 4), EstimateNoise::new());
-    let on_gpu = estimate.run(device, &DeviceArray::upload(device, &image)?)?;
-    ensure!(on_gpu == estimate.run(&Device::cpu(), &image)?);
+    let (estimate, cpu) = (EstimateNoise::new(), Device::cpu());
+    let resampled = Resize::new([171, 171]).run(&cpu, &specimen(50.0, -1000.0, 10.0)?)?;
+    for image in [random::<f32>(&[31, 45, 50], 4), resampled] {
+        let on_gpu = estimate.run(device, &DeviceArray::upload(device, &image)?)?;
+        ensure!(on_gpu == estimate.run(&cpu, &image)?);
+    }
     Ok(())
 }

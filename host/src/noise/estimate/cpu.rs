@@ -1,12 +1,19 @@
 //! A few differences bracket the median, so one parallel pass need keep only those in the bracket.
 
+use super::{Found, residue::Residue};
 use crate::{
     Element, Result,
     array::{Pixel, Source, Strided},
-    device::Cpu,
+    device::{Cpu, zeroed},
     vectorised,
 };
-use kernels_gpu::{array::read_as_f32, noise::estimate::Sampling};
+use kernels_gpu::{
+    array::read_as_f32,
+    noise::{
+        estimate::Sampling,
+        median::{BIN_SHIFT, Histogram},
+    },
+};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::ops::Range;
 
@@ -29,12 +36,15 @@ struct Census {
     inside: Vec<u32>,
 }
 
-/// The two middle sizes of the differences that count, or zeros if none does.
-pub fn middle_differences<T: Element + Pixel>(
+/// The [`Histogram`] of one task's sizes.
+type Bins = [u16; size_of::<Histogram>() / size_of::<u64>()];
+
+pub fn differences<T: Element + Pixel>(
     cpu: &Cpu,
     image: &Source,
     sampling: Sampling,
-) -> Result<[f32; 2]> {
+    residue: Residue,
+) -> Result<Found> {
     let array = image.strided();
     if array.gpu.is_some()
         || array.is_ready(T::DTYPE, None)
@@ -46,11 +56,12 @@ pub fn middle_differences<T: Element + Pixel>(
             sampling,
             #[inline(always)]
             move |first| {
-                sampling.magnitude(
+                let size = sampling.magnitude(
                     first,
                     #[inline(always)]
                     |at| values[at].to_f32(),
-                )
+                );
+                residue.sift(size, values[first].to_f32())
             },
         );
     }
@@ -63,7 +74,8 @@ pub fn middle_differences<T: Element + Pixel>(
     middle(cpu, sampling, |first| {
         let first = (array.address as *const u8).wrapping_offset(byte_offset(array, first));
         // SAFETY: the sampling names only elements of the image, which is on the host.
-        numbered.magnitude(0, |at| unsafe { read_as_f32(first.offset(corners[at]), array.dtype) })
+        let corner = |at: usize| unsafe { read_as_f32(first.offset(corners[at]), array.dtype) };
+        residue.sift(numbered.magnitude(0, corner), corner(0))
     })
 }
 
@@ -81,25 +93,40 @@ fn middle(
     cpu: &Cpu,
     sampling: Sampling,
     size: impl Fn(usize) -> f32 + Copy + Sync,
-) -> Result<[f32; 2]> {
+) -> Result<Found> {
     let mut bracket = likely_bracket(&sampling, size);
     loop {
         let mut parts = vec![Census::default(); sampling.count.div_ceil(PLACES_A_TASK)];
-        cpu.unwatched().for_each(parts.iter_mut().enumerate(), |(task, part)| {
-            let end = sampling.count.min((task + 1) * PLACES_A_TASK);
-            let mut sizes = [0; RUN];
-            for start in (task * PLACES_A_TASK..end).step_by(RUN) {
-                let indices = start..end.min(start + RUN);
-                let sizes = &mut sizes[..indices.len()];
-                measure(&sampling, indices, size, sizes);
-                part.add(sizes, bracket);
-            }
-        })?;
+        let mut bins = zeroed::<Bins>(parts.len())?;
+        cpu.unwatched().for_each(
+            parts.iter_mut().zip(&mut bins).enumerate(),
+            |(task, (part, bins))| {
+                let end = sampling.count.min((task + 1) * PLACES_A_TASK);
+                let mut sizes = [0; RUN];
+                for start in (task * PLACES_A_TASK..end).step_by(RUN) {
+                    let indices = start..end.min(start + RUN);
+                    let sizes = &mut sizes[..indices.len()];
+                    measure(&sampling, indices, size, sizes);
+                    sizes.iter().for_each(|size| bins[(size >> BIN_SHIFT) as usize] += 1);
+                    part.add(sizes, bracket);
+                }
+            },
+        )?;
         match Census::merged(&parts).middle(bracket) {
-            Some(middle) => return Ok(middle.map(f32::from_bits)),
+            Some(middle) => {
+                return Ok(Found { middle: middle.map(f32::from_bits), histogram: summed(&bins) });
+            }
             None => bracket = ALL,
         }
     }
+}
+
+fn summed(parts: &[Bins]) -> Histogram {
+    let mut histogram = [0; _];
+    for bins in parts {
+        histogram.iter_mut().zip(bins).for_each(|(sum, &count)| *sum += u64::from(count));
+    }
+    histogram
 }
 
 /// Two sizes that almost surely enclose the middle ones. They affect only the time taken.

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod gpu;
+mod residue;
 
 use crate::{
     Axes, Device, Result,
@@ -9,7 +10,11 @@ use crate::{
     device::{Backend, Cost},
 };
 use derive_setters::Setters;
-use kernels_gpu::noise::estimate::{MAX_AXES, MOST_PLACES, Sampling};
+use kernels_gpu::noise::{
+    estimate::{MAX_AXES, MOST_PLACES, Sampling},
+    median::Histogram,
+};
+use residue::Residue;
 
 /// A Gaussian's standard deviation over the median of its magnitudes.
 const SIGMA_OVER_MEDIAN: f32 = 1.4826;
@@ -19,7 +24,8 @@ const SIGMA_OVER_MEDIAN: f32 = 1.4826;
 /// The image is differenced along each spatial axis in turn, which removes most of its structure,
 /// and the estimate follows from the median size of what is left. Differences that are 0 or not
 /// finite do not count, so masked, saturated and missing regions do no harm; with no others the
-/// estimate is 0. Large data is sampled evenly, at about a million places.
+/// estimate is 0. Nor do the rounding errors that resampling leaves in such a region count. Large
+/// data is sampled evenly, at about a million places.
 ///
 /// Fine texture is taken for noise, and correlated noise is underestimated.
 ///
@@ -58,15 +64,27 @@ impl EstimateNoise {
 
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
         let sampling = sampling(&self.axes.resolve("image", image.shape(), 2..=3)?);
-        let [lower, upper] = with_pixel!(image.dtype(), T => match device.backend(image, None, cost(&sampling))? {
-            Backend::Cpu(on) => cpu::middle_differences::<T>(&on, image, sampling)?,
-            Backend::Gpu(on) => gpu::middle_differences(&on, &image.on_gpu::<T>(&on)?, sampling)?,
+        let backend = device.backend(image, None, cost(&sampling))?;
+        let [lower, upper] = with_pixel!(image.dtype(), T => {
+            let on_host = |residue| cpu::differences::<T>(&backend.host(), image, sampling, residue);
+            let found = match &backend {
+                Backend::Cpu(_) => on_host(Residue::NONE)?,
+                Backend::Gpu(on) => gpu::differences(on, &image.on_gpu::<T>(on)?, sampling)?,
+            };
+            Residue::suspected(&found.histogram).map_or(Ok(found), on_host)?.middle
         });
         let median = upper.midpoint(lower);
         // Each difference doubles the variance of white noise.
         let differences = sampling.steps.iter().filter(|&&step| step > 0).count();
         Ok((median * (SIGMA_OVER_MEDIAN / ((1 << differences) as f32).sqrt())).min(f32::MAX))
     }
+}
+
+/// What a back end finds out about the sizes of the differences that are finite and not 0.
+struct Found {
+    /// The two middle ones, or zeros if there are none.
+    middle: [f32; 2],
+    histogram: Histogram,
 }
 
 fn cost(sampling: &Sampling) -> Cost {
