@@ -12,7 +12,7 @@ import oxel
 pytest.importorskip("imagecodecs")
 import cv2
 import tifffile
-from PIL import Image
+from PIL import Image, PngImagePlugin
 from samples import SAMPLES, SRGB, pattern, pillow, ramp, tiff
 
 CONTENTS = {sample.name: sample.contents for sample in SAMPLES}
@@ -184,6 +184,44 @@ def test_profile_and_density_survive(tmp_path, source):
             assert picture.info["icc_profile"] == SRGB
             if name != "out.webp":
                 assert_allclose(np.array(picture.info["dpi"], "f8"), (254, 127), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        {b"gAMA": (100_000).to_bytes(4, "big"), b"cHRM": bytes([0, 0, 120, 7] * 8)},
+        {b"sRGB": b"\1", b"gAMA": (45_455).to_bytes(4, "big")},
+        {b"cICP": bytes([9, 16, 0, 1])},
+    ],
+)
+@pytest.mark.parametrize(
+    ("command", "dropped"),
+    [
+        ("resize in.png out.png --scale 0.5", []),
+        ("match in.png in.png --draw out.png", []),
+        ("resize in.png out.png --scale 0.5 --type u8 --levels 16,235", [b"cICP"]),
+    ],
+)
+def test_a_png_keeps_its_colour_space(tmp_path, chunks, command, dropped):
+    info = PngImagePlugin.PngInfo()
+    for name, data in chunks.items():
+        info.add(name, data)
+    (tmp_path / "in.png").write_bytes(pillow(ramp(), "PNG", pnginfo=info))
+    run(tmp_path, command).succeeded()
+    header = (tmp_path / "out.png").read_bytes().partition(b"IDAT")[0]
+    for name in [b"gAMA", b"cHRM", b"sRGB", b"cICP"]:
+        is_kept = name in chunks and name not in dropped
+        assert name + chunks[name] in header if is_kept else name not in header
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.webp", "out.bmp", "out.jpg"])
+def test_one_channel_is_written_as_grey(tmp_path, name):
+    grey = ramp()[..., 0]
+    np.save(tmp_path / "in.npy", grey[..., None])
+    run(tmp_path, f"{COPY} in.npy {name} --channel-axis -1").succeeded()
+    with Image.open(tmp_path / name) as picture:
+        written = np.asarray(picture.convert("L"), "f4")
+    assert_allclose(written, grey, atol=3 if name == "out.jpg" else 0)
 
 
 def test_the_width_asked_for_is_the_displayed_width(tmp_path):

@@ -259,7 +259,8 @@ def turned(a, b, c, d):
 def test_a_geotiff_keeps_its_place_bands_and_scales(tmp_path, rng, line, place, is_point, expected):
     system = {KEYS: (1, 1, 0, 1, 1025, 0, 1, 1 + is_point), NUMBERS: (0.5, 7), TEXT: "UTM 33N|"}
     scale = '<Item name="SCALE" sample="0" role="scale">0.0001</Item>'
-    items = f'<GDALMetadata><Item name="STATISTICS_MEAN">7</Item>{scale}</GDALMetadata>'
+    band = '<Item name="DESCRIPTION" sample="3" role="description">NIR &amp; red</Item>'
+    items = f'<GDALMetadata><Item name="STATISTICS_MEAN">7</Item>{scale}{band}</GDALMetadata>'
     types = {KEYS: "H", TEXT: "s", GDAL_METADATA: "s"}
     tags = place | system | {GDAL_METADATA: items}
     tifffile.imwrite(
@@ -274,5 +275,5 @@ def test_a_geotiff_keeps_its_place_bands_and_scales(tmp_path, rng, line, place, 
     with tifffile.TiffFile(tmp_path / "out.tif") as file:
         written = {tag.code: tag.value for tag in file.pages[0].tags if tag.code >= SCALE}
         assert_array_equal(file.pages[0].asarray(), np.load(tmp_path / "out.npy"))
-    assert written.pop(GDAL_METADATA) == f"<GDALMetadata>{scale}</GDALMetadata>"
+    assert written.pop(GDAL_METADATA) == f"<GDALMetadata>{scale}{band}</GDALMetadata>"
     assert written == (expected and expected | system)

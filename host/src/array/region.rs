@@ -78,6 +78,18 @@ impl Strided {
         let strides = axes.iter().map(|axis| axis.map_or(0, |axis| self.strides[axis])).collect();
         Self { shape, strides, ..self.clone() }
     }
+
+    /// With the axes in `order`.
+    pub(crate) fn permuted(&self, order: &[usize]) -> Self {
+        self.with_axes(&order.iter().copied().map(Some).collect::<Vec<_>>())
+    }
+
+    /// Only this `range` of the last axis.
+    pub(crate) fn channels(&self, range: Range<usize>) -> Self {
+        let mut region = whole(&self.shape);
+        region[self.shape.len() - 1] = range;
+        self.slice(&region)
+    }
 }
 
 impl Source<'_> {

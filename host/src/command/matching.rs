@@ -11,8 +11,9 @@ use super::names::one_of;
 use super::plan::{Destination, Job, may_be_many};
 use super::session::{Session, Turns};
 use super::{found, picture};
+use crate::array::Room;
 use crate::device::Cost;
-use crate::io::{self, Channels, Format, Image, Picture, Room};
+use crate::io::{self, Channels, Format, Image, Picture};
 use crate::matching::{Combine, FindMatches, MatchTemplate, Mode};
 use crate::{Device, Operation, array::Source};
 
@@ -139,9 +140,8 @@ impl Match {
         if let Some(output) = map {
             let scores =
                 turns.take(|device| scores(device, &finder.matching, image.samples.source()))?;
-            let scores = image.with_samples(scores.into());
-            writing
-                .write(&output, &Image { channels: Channels::Grey, icc_profile: None, ..scores })?;
+            let scores = image.with_samples(scores.into()).without_colour_space();
+            writing.write(&output, &Image { channels: Channels::Grey, ..scores })?;
         }
         if let Some(output) = drawing {
             writing

@@ -11,8 +11,9 @@ use super::plan::{Job, require_distinct};
 use super::scales::read_scales;
 use super::session::{Session, Turns};
 use crate::DType;
+use crate::array::Room;
 use crate::device::Cpu;
-use crate::io::{Channels, Format, Image, Picture, Room, Samples, in_parallel};
+use crate::io::{Channels, Format, Picture, Samples, in_parallel};
 use crate::sfego::{self, Scale, SfegoBands};
 
 const EXAMPLES: &str = "\
@@ -109,7 +110,7 @@ impl Sfego {
     fn write(&self, band: Samples, input: &Picture, output: &Path) -> Result<()> {
         let by_channel = input.channels != Channels::Grey;
         let band = if self.raw { band } else { picture::stretched(&band, by_channel)? };
-        self.writing.write(output, &Image { icc_profile: None, ..input.with_samples(band) })
+        self.writing.write(output, &input.with_samples(band).without_colour_space())
     }
 }
 

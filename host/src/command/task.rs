@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 
 use super::files::{Conversion, require_rank};
-use crate::array::Spec;
-use crate::io::{Draft, Image, Output, Picture, Room, Samples};
+use crate::array::{Room, Spec};
+use crate::io::{Draft, Image, Output, Picture, Samples};
 use crate::{Axes, DType, Device, Operation};
 
 pub struct Task {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::error::describe;
 use super::input::in_parallel;
-use super::{Channels, FileError, Format, Image, Picture, Problem, Room, open};
-use crate::array::Spec;
+use super::{Channels, FileError, Format, Image, Picture, Problem, open};
+use crate::array::{Room, Spec};
 
 /// The image files directly in `folder`, in natural order: `slice2` comes before `slice10`.
 ///
@@ -79,6 +79,8 @@ pub fn open_stack(paths: &[PathBuf]) -> Result<Picture<'static>, FileError> {
         },
     )?;
     let mut volume = first.with_samples(volume.into());
+    // The first file's names are not the others'.
+    volume.notes.band_names = None;
     if let Some(shape) = &mut volume.notes.saved_shape {
         shape.insert(0, paths.len());
     }

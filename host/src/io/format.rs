@@ -116,7 +116,9 @@ impl Format {
         match self {
             Self::Tiff => None,
             _ if sides.len() > 2 => Some("a volume".into()),
-            _ if channels == Channels::Bands => Some("channels that are not colours".into()),
+            _ if channels == Channels::Bands && shape.last() != Some(&1) => {
+                Some("channels that are not colours".into())
+            }
             Self::Png if dtype == DType::U16 => None,
             _ if dtype != DType::U8 => Some(format!("{dtype} samples")),
             Self::Jpeg if channels.has_alpha() => Some("an alpha channel".into()),

@@ -2,6 +2,7 @@
 
 use ndarray::ArrayD;
 
+use super::png::ColourSpace;
 use super::tiff::Georeference;
 use super::{Channels, PixelSize, Samples};
 use crate::array::{Source, Spec};
@@ -20,12 +21,12 @@ pub struct Image<S = AnyArray> {
     pub pixel_size: Option<PixelSize>,
     /// Whether a lone axis before y counts frames in time, not slices.
     pub is_time_series: bool,
-    /// What else a TIFF says about its values and axes.
+    /// What else the file says about its values and axes.
     pub notes: Notes,
 }
 
-/// What a TIFF says besides its profile and its pixel size. It is written to TIFF again, so
-/// reset it for samples on another grid or in other units.
+/// What a TIFF or a PNG says besides its profile and its pixel size. It is written to that format
+/// again, so reset it for samples on another grid or in other units.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Notes {
     /// The value that marks a missing sample, as GDAL records it.
@@ -36,12 +37,15 @@ pub struct Notes {
     pub(crate) calibration: Vec<String>,
     /// The items of GDAL's XML that do so for each band.
     pub(crate) band_scales: Option<String>,
+    /// The items of GDAL's XML that name the bands.
+    pub(crate) band_names: Option<String>,
     pub(crate) georeference: Option<Georeference>,
     /// Whether it had a georeference that no longer holds, and so is still for programs for maps.
     pub(crate) is_displaced: bool,
     /// The shape of an array that `tifffile` saved without names for its axes, so that its tags
     /// are a guess. The samples are that array, perhaps without axes of length 1.
     pub(crate) saved_shape: Option<Vec<usize>>,
+    pub(crate) colour_space: ColourSpace,
 }
 
 impl Notes {
@@ -57,6 +61,14 @@ impl Notes {
 
 /// An image whose samples may lie in its file.
 pub(crate) type Picture<'a> = Image<Samples<'a>>;
+
+impl Picture<'_> {
+    /// For values that are no longer colours.
+    pub(crate) fn without_colour_space(mut self) -> Self {
+        (self.icc_profile, self.notes.colour_space) = Default::default();
+        self
+    }
+}
 
 impl Image {
     /// An image with no profile and no pixel size.

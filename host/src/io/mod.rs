@@ -28,7 +28,6 @@ mod orientation;
 mod output;
 mod pixel_size;
 mod png;
-mod room;
 mod samples;
 mod stored;
 mod tiff;
@@ -49,7 +48,6 @@ pub(crate) use self::{
     image::Picture,
     input::{in_parallel, open, unpacked_bytes},
     output::{Draft, Output},
-    room::Room,
     samples::Samples,
     stored::can_hold,
     unfinished::{exit_leaving_no_partial_file, resolved},

@@ -10,8 +10,8 @@ use memmap2::MmapOptions;
 use super::samples::moving_axis;
 use super::unfinished::{Place, Unfinished};
 use super::{DEFAULT_JPEG_QUALITY, jpeg, npy, png, stored, tiff, webp_bmp};
-use super::{Existing, FileError, Format, Image, Picture, Problem, Room, Samples};
-use crate::array::Spec;
+use super::{Existing, FileError, Format, Image, Picture, Problem, Samples};
+use crate::array::{Room, Spec};
 
 /// Where and how to write.
 #[derive(Clone)]

@@ -6,9 +6,39 @@ use std::io::Cursor;
 use png::{BitDepth, ColorType, DecodingError, EncodingError, PixelDimensions, Unit};
 
 use super::output::Sink;
-use super::{Channels, Image, Picture, PixelSize, Problem, stored};
+use super::{Channels, Image, Notes, Picture, PixelSize, Problem, stored};
 use crate::DType;
 use crate::array::Spec;
+
+/// What a PNG says about its colours other than by a profile. Viewers go by it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ColourSpace {
+    gamma: Option<png::ScaledFloat>,
+    chromaticities: Option<png::SourceChromaticities>,
+    srgb: Option<png::SrgbRenderingIntent>,
+    /// The `cICP` chunk, which marks HDR pictures among others.
+    code_points: Option<[u8; 4]>,
+}
+
+impl ColourSpace {
+    /// What still holds once the values are scaled. Code points fix their range and luminance.
+    pub fn scaled(self) -> Self {
+        Self { code_points: None, ..self }
+    }
+
+    fn of(info: &png::Info) -> Self {
+        let code_points = info.coding_independent_code_points.map(|points| {
+            let is_full = points.is_video_full_range_image.into();
+            [points.color_primaries, points.transfer_function, points.matrix_coefficients, is_full]
+        });
+        Self {
+            gamma: info.gama_chunk,
+            chromaticities: info.chrm_chunk,
+            srgb: info.srgb,
+            code_points,
+        }
+    }
+}
 
 fn reader(file: &[u8]) -> Result<png::Reader<Cursor<&[u8]>>, Problem> {
     let mut decoder = png::Decoder::new(Cursor::new(file));
@@ -49,6 +79,7 @@ pub fn read(file: &[u8]) -> Result<Picture<'static>, Problem> {
                 Unit::Unspecified => PixelSize::from_proportions(y, x),
             }
         }),
+        notes: Notes { colour_space: ColourSpace::of(info), ..Notes::default() },
         ..Image::bare(room.into(), channels)
     };
     Ok(image.upright_by_exif(info.exif_metadata.as_deref()))
@@ -65,6 +96,10 @@ pub fn write(sink: &mut Sink, image: &Image<Spec>, bytes: &[u8]) -> Result<(), P
         _ => ColorType::Grayscale,
     };
     info.icc_profile = image.fitting_profile().map(Cow::Borrowed);
+    let ColourSpace { gamma, chromaticities, srgb, code_points } = image.notes.colour_space;
+    (info.source_gamma, info.source_chromaticities) = (gamma, chromaticities);
+    // The encoder would drop the profile for it.
+    info.srgb = srgb.filter(|_| info.icc_profile.is_none());
     info.pixel_dims = image.pixel_size.as_ref().and_then(density);
     let mut bytes = Cow::Borrowed(bytes);
     if dtype == DType::U16 {
@@ -76,6 +111,7 @@ pub fn write(sink: &mut Sink, image: &Image<Spec>, bytes: &[u8]) -> Result<(), P
     // Harder compression would take far longer than any operation.
     encoder.set_compression(png::Compression::Fast);
     let mut writer = encoder.write_header()?;
+    code_points.iter().try_for_each(|points| writer.write_chunk(png::chunk::cICP, points))?;
     writer.write_image_data(&bytes)?;
     Ok(writer.finish()?)
 }

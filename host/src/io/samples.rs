@@ -3,11 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::Room;
 use super::input::Contents;
-use super::room::Memory;
-use crate::array::region::whole;
-use crate::array::{Input, Source, Spec, Strided};
+use crate::array::{Input, Memory, Room, Source, Spec, Strided};
 use crate::{AnyArray, DType, Element, Result};
 
 /// An array on the host, to read.
@@ -66,7 +63,7 @@ impl<'a> Samples<'a> {
 
     /// With the axes in `order`.
     pub fn permuted(mut self, order: &[usize]) -> Self {
-        self.strided = permuted(&self.strided, order);
+        self.strided = self.strided.permuted(order);
         self
     }
 
@@ -85,7 +82,7 @@ impl<'a> Samples<'a> {
 
     /// Only this `range` of the last axis.
     pub fn channels(mut self, range: Range<usize>) -> Self {
-        self.strided = channels(&self.strided, range);
+        self.strided = self.strided.channels(range);
         self
     }
 
@@ -185,15 +182,4 @@ pub fn moving_axis(rank: usize, from: usize, to: usize) -> Vec<usize> {
     let mut order: Vec<_> = (0..rank).filter(|&axis| axis != from).collect();
     order.insert(to, from);
     order
-}
-
-pub fn permuted(strided: &Strided, order: &[usize]) -> Strided {
-    strided.with_axes(&order.iter().copied().map(Some).collect::<Vec<_>>())
-}
-
-/// Only this `range` of the last axis.
-pub fn channels(strided: &Strided, range: Range<usize>) -> Strided {
-    let mut region = whole(&strided.shape);
-    region[strided.shape.len() - 1] = range;
-    strided.slice(&region)
 }

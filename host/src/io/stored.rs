@@ -1,9 +1,9 @@
 //! Samples as files store them: their types, their byte order, and how many a file may claim.
 
 use super::input::Contents;
-use super::{Problem, Room, Samples};
+use super::{Problem, Samples};
 use crate::DType;
-use crate::array::Spec;
+use crate::array::{Room, Spec};
 use crate::device::Cpu;
 
 /// Any file may unpack to this much: a blank picture compresses almost without limit.

@@ -9,9 +9,9 @@ use image::{ImageDecoder, ImageEncoder, ImageReader};
 use image_webp::{DecodingError, WebPDecoder};
 
 use super::output::Sink;
-use super::{Channels, Image, Picture, Problem, Room, stored};
+use super::{Channels, Image, Picture, Problem, stored};
 use crate::DType;
-use crate::array::Spec;
+use crate::array::{Room, Spec};
 use crate::device::zeroed;
 
 pub fn unpacked_bytes(file: &[u8]) -> Result<u64, Problem> {

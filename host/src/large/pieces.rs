@@ -2,9 +2,8 @@
 
 use crate::{
     DType, Device, Error, Result,
-    array::{Source, Spec, Target, region},
+    array::{Room, Source, Spec, Target, region},
     device::Backend,
-    large::Stored,
 };
 use std::ops::Range;
 
@@ -73,7 +72,7 @@ impl Pieces<'_> {
         let device = backend.clone().into();
         match backend {
             Backend::Cpu(cpu) => {
-                let mut result = Stored::new(&cpu, Spec { dtype: DType::F32, shape: made })?;
+                let mut result = Room::scratch(&cpu, &Spec { dtype: DType::F32, shape: made })?;
                 (self.work)(&device, piece, result.target())?;
                 out.assign(&result.source().slice(kept))
             }

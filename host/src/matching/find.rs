@@ -3,10 +3,9 @@
 use super::{MatchTemplate, cpu, gpu, job::Job};
 use crate::{
     DType, Device, Result,
-    array::{Source, Spec, region::three_axes},
+    array::{Room, Source, Spec, region::three_axes},
     device::{Backend, zeroed},
     error::require,
-    large::Stored,
 };
 use derive_setters::Setters;
 use kernels_gpu::matching::{
@@ -103,7 +102,7 @@ impl<'a> FindMatches<'a> {
     ) -> Result<Matches> {
         let host = backend.host().unwatched();
         let mut scores =
-            Stored::new(&host.with_share(8), Spec { dtype: DType::F32, shape: job.shape() })?;
+            Room::scratch(&host.with_share(8), &Spec { dtype: DType::F32, shape: job.shape() })?;
         self.matching.score_in_pieces(backend, job, image, scores.target())?;
         let peaks = cpu::peaks(&host, &contest, &scores.source().on_cpu::<f32>(&host)?)?;
         self.pending(job, contest, Peaks::Found(peaks)).finish()

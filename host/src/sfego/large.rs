@@ -6,10 +6,10 @@ use super::{
 };
 use crate::{
     DType, Device, Operation, Result,
-    array::{Source, Spec, Target},
+    array::{Room, Source, Spec, Target},
     device::Backend,
     geometry::Resize,
-    large::{Halo, Pieces, Stored},
+    large::{Halo, Pieces},
 };
 
 /// The input, the field and the band of a piece, and a copy for the transfer.
@@ -42,8 +42,8 @@ pub fn run(plan: &Plan, backend: &Backend, image: &Source, out: Vec<Target>) -> 
 }
 
 /// Up to three of these are alive beside a piece.
-fn store(backend: &Backend, dtype: DType, shape: &[usize]) -> Result<Stored> {
-    Stored::new(&backend.host().with_share(8), Spec { dtype, shape: shape.to_vec() })
+fn store(backend: &Backend, dtype: DType, shape: &[usize]) -> Result<Room> {
+    Room::scratch(&backend.host().with_share(8), &Spec { dtype, shape: shape.to_vec() })
 }
 
 fn band(plan: &Plan, backend: &Backend, radius: usize, image: &Source, out: Target) -> Result<()> {
@@ -84,12 +84,12 @@ fn resize(
             out,
         )
     };
-    let mut between: Option<Stored> = None;
+    let mut between: Option<Room> = None;
     for axis in first..last {
         let shape = [&out.shape()[..=axis], &image.shape()[axis + 1..]].concat();
         let mut next = store(backend, DType::F32, &shape)?;
-        along(axis, &between.as_ref().map_or(image.clone(), Stored::source), next.target())?;
+        along(axis, &between.as_ref().map_or(image.clone(), Room::source), next.target())?;
         between = Some(next);
     }
-    along(last, &between.as_ref().map_or(image.clone(), Stored::source), out)
+    along(last, &between.as_ref().map_or(image.clone(), Room::source), out)
 }

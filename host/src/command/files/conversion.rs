@@ -5,8 +5,9 @@ use clap::{Args, ValueEnum};
 
 use super::census::{Census, full_range, opaque_level};
 use crate::DType;
+use crate::array::Room;
 use crate::command::picture::without_alpha;
-use crate::io::{Format, Notes, Picture, Room};
+use crate::io::{Format, Notes, Picture};
 
 /// Floats overshoot, so this share of them may saturate unasked.
 const MOST_CLIPPED_FLOATS: f64 = 0.01;
@@ -114,6 +115,7 @@ impl Conversion {
     pub fn notes(&self, mut notes: Notes) -> Notes {
         if self.range.is_some() {
             (notes.calibration, notes.band_scales) = Default::default();
+            notes.colour_space = notes.colour_space.scaled();
         }
         Notes { no_data: self.no_data, ..notes }
     }

@@ -45,7 +45,8 @@ impl Writing {
 
     /// Writes a result that is not in its input's units, and so is not calibrated as that is.
     pub fn write(&self, output: &Path, image: &Picture) -> Result<()> {
-        let notes = Notes { frame_interval: image.notes.frame_interval, ..Notes::default() };
+        let Notes { frame_interval, colour_space, .. } = image.notes;
+        let notes = Notes { frame_interval, colour_space, ..Notes::default() };
         Ok(self.to(output).write(&Image { notes, ..image.with_samples(image.samples.view()) })?)
     }
 

@@ -1,8 +1,8 @@
 //! Grey from colour, and levels stretched for display.
 
-use crate::array::Spec;
+use crate::array::{Room, Spec};
 use crate::device::Cpu;
-use crate::io::{Channels, Image, Picture, Room, Samples};
+use crate::io::{Channels, Image, Picture, Samples};
 use crate::{DType, Result};
 
 const PIXELS_A_TASK: usize = 1 << 16;

@@ -86,10 +86,13 @@ impl Georeference {
 
 /// Adds what the decoder's page says to `notes`. Malformed tags are no reason to refuse the pixels.
 pub fn read(decoder: &mut Decoder, colours: &Colours, notes: Notes) -> Notes {
-    let band_scales = band_scales(&text_of(decoder, GDAL_METADATA).unwrap_or_default());
+    // GDAL's other items include statistics, which would be stale.
+    let xml = text_of(decoder, GDAL_METADATA).unwrap_or_default();
+    let band_scales = items(&xml, &["scale", "offset", "unittype"]);
+    let band_names = items(&xml, &["description"]);
     let georeference = Georeference::current(decoder);
     let no_data = no_data(decoder).and_then(|stored| colours.no_data(stored));
-    Notes { no_data, band_scales, georeference, ..notes }
+    Notes { no_data, band_scales, band_names, georeference, ..notes }
 }
 
 /// The value that marks a missing sample on the decoder's page.
@@ -97,12 +100,12 @@ pub fn no_data(decoder: &mut Decoder) -> Option<f64> {
     text_of(decoder, Tag::GdalNodata).ok()?.trim().parse().ok()
 }
 
-/// GDAL's other items include statistics, which would be stale.
-fn band_scales(xml: &str) -> Option<String> {
+/// Those of GDAL's items that have one of these `roles`.
+fn items(xml: &str, roles: &[&str]) -> Option<String> {
     let document = roxmltree::Document::parse(xml).ok()?;
     let items = document.root_element().children();
-    let items = items
-        .filter(|item| matches!(item.attribute("role"), Some("scale" | "offset" | "unittype")));
+    let items =
+        items.filter(|item| item.attribute("role").is_some_and(|role| roles.contains(&role)));
     let items: String = items.map(|item| &xml[item.range()]).collect();
     Some(items).filter(|items| !items.is_empty())
 }
@@ -114,10 +117,10 @@ pub fn write<K: TiffKind>(tags: &mut Tags<K>, notes: &Notes, dtype: DType) -> Ti
         DType::I64 => (value as i64).to_string(),
         _ => value.to_string(),
     });
-    let scales =
-        notes.band_scales.as_ref().map(|items| format!("<GDALMetadata>{items}</GDALMetadata>"));
+    let items: String = notes.band_scales.iter().chain(&notes.band_names).cloned().collect();
+    let xml = (!items.is_empty()).then(|| format!("<GDALMetadata>{items}</GDALMetadata>"));
     write_text(tags, Tag::GdalNodata, &no_data.unwrap_or_default().to_lowercase())?;
-    write_text(tags, GDAL_METADATA, &scales.unwrap_or_default())?;
+    write_text(tags, GDAL_METADATA, &xml.unwrap_or_default())?;
     notes.georeference.as_ref().map_or(Ok(()), |place| place.write(tags))
 }
 

@@ -1,8 +1,8 @@
 //! The page of one bit a pixel in which GDAL marks what is missing.
 
 use crate::DType;
-use crate::array::Spec;
-use crate::io::{Channels, Picture, Problem, Room, Samples, stored};
+use crate::array::{Room, Spec};
+use crate::io::{Channels, Picture, Problem, Samples, stored};
 
 /// How a picture says that a pixel is missing.
 enum Mark {

@@ -9,9 +9,9 @@ use super::chunks::Chunks;
 use super::colour::Colours;
 use super::imagej::Style;
 use super::view::{Decoder, is_big_endian};
-use crate::array::Spec;
+use crate::array::{Room, Spec};
 use crate::io::stored::{self, BYTES_A_TASK};
-use crate::io::{Problem, Room, Samples};
+use crate::io::{Problem, Samples};
 use crate::{AnyArray, DType};
 
 pub struct Page {

@@ -16,9 +16,8 @@ pub use visit::{Engine, Outputs};
 use super::plan::{Problem, Schedule, Start, Step};
 use crate::{
     DType, Result,
-    array::{Source, Spec, Target, region},
+    array::{Room, Source, Spec, Target, region},
     device::Backend,
-    large::Stored,
 };
 use kernels_gpu::regularise::{
     scheme::{Field, Fields},
@@ -79,23 +78,26 @@ pub fn solve(
 
     let stack = [&[outline.state.count()], &problem.shape()[..]].concat();
     let store = || {
-        Stored::new(&backend.host().with_share(4), Spec { dtype: DType::F32, shape: stack.clone() })
+        Room::scratch(
+            &backend.host().with_share(4),
+            &Spec { dtype: DType::F32, shape: stack.clone() },
+        )
     };
-    let (mut old, mut new) = (None::<Stored>, None::<Stored>);
+    let (mut old, mut new) = (None::<Room>, None::<Room>);
     let (mut remaining, mut verdict) = (schedule.steps(), Verdict::default());
     let mut is_over = false;
     while !is_over {
         let steps: Vec<_> = remaining.by_ref().take(engine.passes()).collect();
         let [start, end] = [steps[0].done, steps[steps.len() - 1].end()].map(f64::from);
         let total = f64::from(problem.iterations);
-        let state = old.as_ref().map(Stored::source);
+        let state = old.as_ref().map(Room::source);
         let inputs = inputs(scheme, given, state, dual.as_ref().map(Target::as_source));
         let mut visit = |steps: &[Step], is_last: bool, from: f64| {
             let reports = is_last && !problem.is_warm();
             if !reports && new.is_none() {
                 new = Some(store()?);
             }
-            let state = new.as_mut().filter(|_| !reports).map(Stored::target);
+            let state = new.as_mut().filter(|_| !reports).map(Room::target);
             let outputs = Outputs { state, result: reports.then(|| out.reborrow()) };
             engine.visit(&inputs, steps, outputs, from / total..end / total)
         };

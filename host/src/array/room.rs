@@ -4,8 +4,7 @@ use std::ops::{DerefMut, Range};
 
 use memmap2::MmapMut;
 
-use super::samples::{channels, permuted};
-use crate::array::{Spec, Strided, Target};
+use super::{Source, Spec, Strided, Target};
 use crate::device::{Cpu, Reservation, zeroed};
 use crate::{AnyArray, DType, Result, with_array};
 
@@ -18,7 +17,7 @@ pub struct Room {
     _reservation: Option<Reservation>,
 }
 
-pub(super) enum Memory {
+pub enum Memory {
     Array(AnyArray),
     Mapped(Box<dyn DerefMut<Target = [u8]> + Send + Sync>),
 }
@@ -33,13 +32,13 @@ impl Room {
     }
 
     /// In row-major order, and in a scratch file unless `cpu` may take so much memory.
-    pub(crate) fn scratch(cpu: &Cpu, spec: &Spec) -> Result<Self> {
+    pub fn scratch(cpu: &Cpu, spec: &Spec) -> Result<Self> {
         let scratch = cpu.scratch(spec.checked_len()? * spec.dtype.size())?;
         Ok(Self::new(Memory::Mapped(Box::new(scratch)), spec.dtype, &spec.shape))
     }
 
     /// In row-major order, unless memory is short.
-    pub(super) fn in_memory(spec: &Spec) -> Option<Self> {
+    pub fn in_memory(spec: &Spec) -> Option<Self> {
         let len = spec.checked_len().ok()?;
         let bytes = len * spec.dtype.size();
         let _reservation = Some(Cpu::default().has_room(bytes).then(|| Reservation::new(bytes))?);
@@ -52,12 +51,12 @@ impl Room {
     }
 
     /// In the `map` of a file that holds the axes in `order`.
-    pub(super) fn in_file(map: MmapMut, spec: &Spec, order: &[usize]) -> Self {
+    pub fn in_file(map: MmapMut, spec: &Spec, order: &[usize]) -> Self {
         let stored: Vec<_> = order.iter().map(|&axis| spec.shape[axis]).collect();
         let mut room = Self::new(Memory::Mapped(Box::new(map)), spec.dtype, &stored);
         let mut inverse: Vec<_> = (0..order.len()).collect();
         inverse.sort_by_key(|&place| order[place]);
-        room.strided = permuted(&room.strided, &inverse);
+        room.strided = room.strided.permuted(&inverse);
         room
     }
 
@@ -73,18 +72,23 @@ impl Room {
         self.memory.bytes_mut()
     }
 
-    pub fn target(&mut self) -> Target<'_> {
+    pub fn source(&self) -> Source<'_> {
         // SAFETY: the elements are aligned and lie in memory that is borrowed with `self`.
+        unsafe { Source::from_strided(self.strided.clone()) }
+    }
+
+    pub fn target(&mut self) -> Target<'_> {
+        // SAFETY: as for a source, and the borrow is exclusive.
         unsafe { Target::from_strided(self.strided.clone()) }
     }
 
     /// Only this `range` of the last axis.
     pub fn channels(&mut self, range: Range<usize>) -> Target<'_> {
         // SAFETY: as for the whole.
-        unsafe { Target::from_strided(channels(&self.strided, range)) }
+        unsafe { Target::from_strided(self.strided.channels(range)) }
     }
 
-    pub(super) fn into_parts(self) -> (Strided, Memory) {
+    pub fn into_parts(self) -> (Strided, Memory) {
         (self.strided, self.memory)
     }
 }
