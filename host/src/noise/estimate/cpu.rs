@@ -1,8 +1,8 @@
 //! A few differences bracket the median, so one parallel pass need keep only those in the bracket.
 
-use super::{Found, residue::Residue};
+use super::Found;
 use crate::{
-    Element, Result,
+    DType, Element, Result,
     array::{Pixel, Source, Strided},
     device::{Cpu, zeroed},
     vectorised,
@@ -39,11 +39,12 @@ struct Census {
 /// The [`Histogram`] of one task's sizes.
 type Bins = [u16; size_of::<Histogram>() / size_of::<u64>()];
 
+/// `sift` is given a size and its first sample, and returns that size, or NaN to leave it out.
 pub fn differences<T: Element + Pixel>(
     cpu: &Cpu,
     image: &Source,
     sampling: Sampling,
-    residue: Residue,
+    sift: impl Fn(f32, f32) -> f32 + Copy + Sync,
 ) -> Result<Found> {
     let array = image.strided();
     if array.gpu.is_some()
@@ -51,7 +52,7 @@ pub fn differences<T: Element + Pixel>(
         || image.len() <= DENSE * sampling.count
     {
         let values = &image.on_cpu::<T>(cpu)?[..];
-        return middle(
+        return middle::<T>(
             cpu,
             sampling,
             #[inline(always)]
@@ -61,7 +62,7 @@ pub fn differences<T: Element + Pixel>(
                     #[inline(always)]
                     |at| values[at].to_f32(),
                 );
-                residue.sift(size, values[first].to_f32())
+                sift(size, values[first].to_f32())
             },
         );
     }
@@ -71,11 +72,11 @@ pub fn differences<T: Element + Pixel>(
     let corners: [isize; 8] = std::array::from_fn(|corner| {
         (0..3).map(|axis| byte_offset(array, sampling.steps[axis] * (corner >> axis & 1))).sum()
     });
-    middle(cpu, sampling, |first| {
+    middle::<T>(cpu, sampling, |first| {
         let first = (array.address as *const u8).wrapping_offset(byte_offset(array, first));
         // SAFETY: the sampling names only elements of the image, which is on the host.
         let corner = |at: usize| unsafe { read_as_f32(first.offset(corners[at]), array.dtype) };
-        residue.sift(numbered.magnitude(0, corner), corner(0))
+        sift(numbered.magnitude(0, corner), corner(0))
     })
 }
 
@@ -89,7 +90,7 @@ fn byte_offset(array: &Strided, mut index: usize) -> isize {
 }
 
 /// `size` gives that of the difference from an element.
-fn middle(
+fn middle<T: Element>(
     cpu: &Cpu,
     sampling: Sampling,
     size: impl Fn(usize) -> f32 + Copy + Sync,
@@ -107,7 +108,10 @@ fn middle(
                     let indices = start..end.min(start + RUN);
                     let sizes = &mut sizes[..indices.len()];
                     measure(&sampling, indices, size, sizes);
-                    sizes.iter().for_each(|size| bins[(size >> BIN_SHIFT) as usize] += 1);
+                    // Integers have no rounding errors to look for.
+                    if T::DTYPE == DType::F32 {
+                        sizes.iter().for_each(|size| bins[(size >> BIN_SHIFT) as usize] += 1);
+                    }
                     part.add(sizes, bracket);
                 }
             },

@@ -65,14 +65,15 @@ impl EstimateNoise {
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
         let sampling = sampling(&self.axes.resolve("image", image.shape(), 2..=3)?);
         let backend = device.backend(image, None, cost(&sampling))?;
-        let [lower, upper] = with_pixel!(image.dtype(), T => {
-            let on_host = |residue| cpu::differences::<T>(&backend.host(), image, sampling, residue);
-            let found = match &backend {
-                Backend::Cpu(_) => on_host(Residue::NONE)?,
-                Backend::Gpu(on) => gpu::differences(on, &image.on_gpu::<T>(on)?, sampling)?,
-            };
-            Residue::suspected(&found.histogram).map_or(Ok(found), on_host)?.middle
+        let mut found = with_pixel!(image.dtype(), T => match &backend {
+            Backend::Cpu(on) => cpu::differences::<T>(on, image, sampling, |size, _| size)?,
+            Backend::Gpu(on) => gpu::differences(on, &image.on_gpu::<T>(on)?, sampling)?,
         });
+        if let Some(residue) = Residue::suspected(&found.histogram) {
+            let sift = |size, sample| residue.sift(size, sample);
+            found = cpu::differences::<f32>(&backend.host(), image, sampling, sift)?;
+        }
+        let [lower, upper] = found.middle;
         let median = upper.midpoint(lower);
         // Each difference doubles the variance of white noise.
         let differences = sampling.steps.iter().filter(|&&step| step > 0).count();
@@ -84,6 +85,7 @@ impl EstimateNoise {
 struct Found {
     /// The two middle ones, or zeros if there are none.
     middle: [f32; 2],
+    /// It may be empty for integers.
     histogram: Histogram,
 }
 

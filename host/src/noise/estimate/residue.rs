@@ -23,8 +23,6 @@ pub struct Residue {
 }
 
 impl Residue {
-    pub const NONE: Self = Self { below: 0.0 };
-
     /// Where enough sizes to matter lie in steps far below the others. Only their samples can tell
     /// whether they are rounding errors, or faint quantised noise beside bright detail.
     pub fn suspected(histogram: &Histogram) -> Option<Self> {
