@@ -4,7 +4,7 @@ use super::Found;
 use crate::{
     DType, Element, Result,
     array::{Pixel, Source, Strided},
-    device::{Cpu, zeroed},
+    device::Cpu,
     vectorised,
 };
 use kernels_gpu::{
@@ -17,6 +17,7 @@ use kernels_gpu::{
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::ops::Range;
 
+/// Few enough for a [`Census`] to count them in 16 bits.
 const PLACES_A_TASK: usize = 1 << 14;
 
 /// An array with more samples than this for each place is not worth a dense copy.
@@ -34,10 +35,9 @@ struct Census {
     /// The sizes below the bracket, up to its start, up to its end, and all of them.
     counts: [usize; 4],
     inside: Vec<u32>,
+    /// A [`Histogram`] of them all, or nothing if none is wanted.
+    bins: Vec<u16>,
 }
-
-/// The [`Histogram`] of one task's sizes.
-type Bins = [u16; size_of::<Histogram>() / size_of::<u64>()];
 
 /// `sift` is given a size and its first sample, and returns that size, or NaN to leave it out.
 pub fn differences<T: Element + Pixel>(
@@ -96,39 +96,34 @@ fn middle<T: Element>(
     size: impl Fn(usize) -> f32 + Copy + Sync,
 ) -> Result<Found> {
     let mut bracket = likely_bracket(&sampling, size);
+    // Integers have no rounding errors to look for.
+    let bins = if T::DTYPE == DType::F32 { size_of::<Histogram>() / size_of::<u64>() } else { 0 };
     loop {
-        let mut parts = vec![Census::default(); sampling.count.div_ceil(PLACES_A_TASK)];
-        let mut bins = zeroed::<Bins>(parts.len())?;
-        cpu.unwatched().for_each(
-            parts.iter_mut().zip(&mut bins).enumerate(),
-            |(task, (part, bins))| {
-                let end = sampling.count.min((task + 1) * PLACES_A_TASK);
-                let mut sizes = [0; RUN];
-                for start in (task * PLACES_A_TASK..end).step_by(RUN) {
-                    let indices = start..end.min(start + RUN);
-                    let sizes = &mut sizes[..indices.len()];
-                    measure(&sampling, indices, size, sizes);
-                    // Integers have no rounding errors to look for.
-                    if T::DTYPE == DType::F32 {
-                        sizes.iter().for_each(|size| bins[(size >> BIN_SHIFT) as usize] += 1);
-                    }
-                    part.add(sizes, bracket);
-                }
-            },
-        )?;
+        let empty = Census { bins: vec![0; bins], ..Census::default() };
+        let mut parts = vec![empty; sampling.count.div_ceil(PLACES_A_TASK)];
+        cpu.unwatched().for_each(parts.iter_mut().enumerate(), |(task, part)| {
+            let end = sampling.count.min((task + 1) * PLACES_A_TASK);
+            let mut sizes = [0; RUN];
+            for start in (task * PLACES_A_TASK..end).step_by(RUN) {
+                let indices = start..end.min(start + RUN);
+                let sizes = &mut sizes[..indices.len()];
+                measure(&sampling, indices, size, sizes);
+                part.add(sizes, bracket);
+            }
+        })?;
         match Census::merged(&parts).middle(bracket) {
             Some(middle) => {
-                return Ok(Found { middle: middle.map(f32::from_bits), histogram: summed(&bins) });
+                return Ok(Found { middle: middle.map(f32::from_bits), histogram: summed(&parts) });
             }
             None => bracket = ALL,
         }
     }
 }
 
-fn summed(parts: &[Bins]) -> Histogram {
+fn summed(parts: &[Census]) -> Histogram {
     let mut histogram = [0; _];
-    for bins in parts {
-        histogram.iter_mut().zip(bins).for_each(|(sum, &count)| *sum += u64::from(count));
+    for part in parts {
+        histogram.iter_mut().zip(&part.bins).for_each(|(sum, &count)| *sum += u64::from(count));
     }
     histogram
 }
@@ -174,6 +169,9 @@ impl Census {
                 *count += sizes.iter().map(|&size| u32::from(size <= most)).sum::<u32>() as usize;
             }
         });
+        if !self.bins.is_empty() {
+            sizes.iter().for_each(|size| self.bins[(size >> BIN_SHIFT) as usize] += 1);
+        }
         let mut kept = 0;
         for index in 0..sizes.len() {
             // The next size overwrites one that is outside, which spares a branch.
@@ -186,10 +184,8 @@ impl Census {
 
     fn merged(parts: &[Self]) -> Self {
         let counts = std::array::from_fn(|kind| parts.iter().map(|part| part.counts[kind]).sum());
-        Self {
-            counts,
-            inside: parts.iter().map(|part| &part.inside[..]).collect::<Vec<_>>().concat(),
-        }
+        let inside = parts.iter().map(|part| &part.inside[..]).collect::<Vec<_>>().concat();
+        Self { counts, inside, ..Self::default() }
     }
 
     /// The two middle sizes, if both are in the bracket.
