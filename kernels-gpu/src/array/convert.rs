@@ -1,174 +1,194 @@
 //! Copies between arrays of any strides and element types.
+//!
+//! A block moves one tile. It reads in the source's memory order and writes in the target's, and
+//! where those differ its threads exchange the elements through shared memory.
 
-use super::DType;
-use crate::{Pixel, with_constant};
-use cuda_std::{kernel, math, thread};
+use super::{DType, read_as_f32, write_from_f32};
+use crate::{block::unrolled, with_constant};
+use cuda_std::{kernel, shared::dynamic_shared_mem, thread};
 
-/// The most axes that one copy walks.
-pub const MAX_AXES: usize = 6;
+/// The most axes of a tile.
+pub const TILE_AXES: usize = 7;
 
-/// The elements that each thread of [`convert`] moves.
-pub const PER_THREAD: usize = 8;
+/// The most elements that each thread of [`convert`] moves.
+pub const PER_THREAD: usize = 16;
 
-/// How a copy walks its two arrays. Axes run from the innermost outward; unused ones have side 1.
-#[derive(Clone, Copy, Debug)]
+/// How tiles cover the two arrays. The last on an axis overlaps the one before, so all are whole.
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct Walk {
-    /// The length of each axis.
-    pub sides: [usize; MAX_AXES],
-    /// The source's strides, in bytes.
-    pub from_strides: [isize; MAX_AXES],
-    /// The target's strides, in bytes.
-    pub to_strides: [isize; MAX_AXES],
-    /// The product of the sides.
-    pub len: usize,
-    /// The source's type.
-    pub from_type: DType,
-    /// The target's type.
-    pub to_type: DType,
+pub struct Tiles {
+    /// How many there are along each axis.
+    pub counts: [u32; TILE_AXES],
+    /// Their sides.
+    pub sides: [u32; TILE_AXES],
+    /// Where the last starts.
+    pub lasts: [usize; TILE_AXES],
+    /// The strides of the source and of the target, in bytes.
+    pub strides: [[isize; TILE_AXES]; 2],
 }
 
-/// The byte offsets of a thread's elements from its first.
+/// How a block's threads go through a tile of one array.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Share {
-    /// In the source.
-    pub from: [isize; PER_THREAD],
-    /// In the target.
-    pub to: [isize; PER_THREAD],
+pub struct Route {
+    /// The array's type.
+    pub dtype: DType,
+    /// How many threads lie along each axis, from the innermost outward.
+    pub threads: [u32; TILE_AXES],
+    /// The move from one to the next.
+    pub steps: [Place; TILE_AXES],
+    /// How many elements each of them has.
+    pub count: u32,
+    /// Where those lie, from its first. The rest are 0.
+    pub elements: [Place; PER_THREAD],
 }
 
-impl Walk {
-    /// Exchanges two axes.
-    pub fn swap(&mut self, one: usize, other: usize) {
-        self.sides.swap(one, other);
-        self.from_strides.swap(one, other);
-        self.to_strides.swap(one, other);
-    }
+/// Where an element lies.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Place {
+    /// In the array, in bytes.
+    pub array: isize,
+    /// In shared memory, in words.
+    pub shared: u32,
+}
 
-    /// The byte offsets of the element numbered `index`, in the source and in the target.
+impl Place {
+    /// The place `count` times `step` further on.
     #[inline(always)]
-    pub fn offsets(&self, mut index: usize) -> (isize, isize) {
-        let (mut from, mut to) = (0, 0);
-        for axis in 0..MAX_AXES {
-            let side = self.sides[axis].max(1);
-            let (outer, along) =
-                if index < side { (0, index) } else { (index / side, index % side) };
-            from += along as isize * self.from_strides[axis];
-            to += along as isize * self.to_strides[axis];
-            index = outer;
-        }
-        (from, to)
-    }
-}
-
-#[inline(always)]
-fn f16_to_f32(bits: u16) -> f32 {
-    let (sign, rest) = (u32::from(bits & 0x8000) << 16, u32::from(bits & 0x7fff) << 13);
-    let is_finite = bits & 0x7c00 != 0x7c00;
-    // The factor is 2^112, the difference of the two exponent biases.
-    let finite = f32::from_bits(rest) * f32::from_bits(0x7780_0000);
-    f32::from_bits(sign | if is_finite { finite.to_bits() } else { rest | 0x7f80_0000 })
-}
-
-/// The element at `at`, as the nearest `f32`.
-///
-/// # Safety
-/// `at` points to an aligned element of type `dtype`.
-#[inline(always)]
-pub unsafe fn read_as_f32(at: *const u8, dtype: DType) -> f32 {
-    // SAFETY: each arm reads the type that the caller vouches for.
-    unsafe {
-        match dtype {
-            DType::U8 => (*at).into(),
-            DType::U16 => (*at.cast::<u16>()).into(),
-            DType::U32 => *at.cast::<u32>() as f32,
-            DType::U64 => *at.cast::<u64>() as f32,
-            DType::I8 => (*at.cast::<i8>()).into(),
-            DType::I16 => (*at.cast::<i16>()).into(),
-            DType::I32 => *at.cast::<i32>() as f32,
-            DType::I64 => *at.cast::<i64>() as f32,
-            DType::F16 => f16_to_f32(*at.cast()),
-            DType::Bf16 => f32::from_bits(u32::from(*at.cast::<u16>()) << 16),
-            DType::F32 => *at.cast(),
-            DType::F64 => *at.cast::<f64>() as f32,
+    pub fn moved(self, count: u32, step: Self) -> Self {
+        Self {
+            array: self.array + count as isize * step.array,
+            shared: self.shared + count * step.shared,
         }
     }
 }
 
-/// Stores `value` at `at`. Integers round to nearest and saturate.
-///
-/// # Safety
-/// `at` points to an aligned, writable element of type `dtype`, which is not a half type.
+/// Calls `visit` with each axis and the coordinate there of number `index`. Gives whether it lies
+/// within `sides`.
 #[inline(always)]
-pub unsafe fn write_from_f32(at: *mut u8, dtype: DType, value: f32) {
-    let whole = || math::floor_f64(f64::from(value) + 0.5);
-    // SAFETY: each arm writes the type that the caller vouches for.
-    unsafe {
-        match dtype {
-            DType::U8 => *at = Pixel::from_f32(value),
-            DType::U16 => *at.cast() = u16::from_f32(value),
-            DType::U32 => *at.cast() = whole() as u32,
-            DType::U64 => *at.cast() = whole() as u64,
-            DType::I8 => *at.cast() = whole() as i8,
-            DType::I16 => *at.cast() = whole() as i16,
-            DType::I32 => *at.cast() = whole() as i32,
-            DType::I64 => *at.cast() = whole() as i64,
-            DType::F32 => *at.cast() = value,
-            DType::F64 => *at.cast() = f64::from(value),
-            DType::F16 | DType::Bf16 => {}
+fn locate(mut index: u32, sides: &[u32; TILE_AXES], mut visit: impl FnMut(usize, u32)) -> bool {
+    unrolled(
+        TILE_AXES,
+        #[inline(always)]
+        |axis| {
+            if index > 0 {
+                let side = sides[axis].max(1);
+                let (outer, along) =
+                    if index < side { (0, index) } else { (index / side, index % side) };
+                visit(axis, along);
+                index = outer;
+            }
+        },
+    );
+    index == 0
+}
+
+impl Tiles {
+    /// The byte offsets of this block's tile, in the source and in the target.
+    #[inline(always)]
+    fn corner(&self) -> [isize; 2] {
+        let mut corner = [0; 2];
+        locate(thread::block_idx_x(), &self.counts, |axis, tile| {
+            let start = (tile as usize * self.sides[axis] as usize).min(self.lasts[axis]) as isize;
+            corner[0] += start * self.strides[0][axis];
+            corner[1] += start * self.strides[1][axis];
+        });
+        corner
+    }
+}
+
+/// One thread's elements on a route. Those past its count repeat others.
+struct Share<'a> {
+    route: &'a Route,
+    in_array: *mut u8,
+    in_shared: *mut u32,
+    count: u32,
+}
+
+impl<'a> Share<'a> {
+    #[inline(always)]
+    fn new(route: &'a Route, corner: *mut u8, shared: *mut u32) -> Self {
+        let mut first = Place::default();
+        let is_busy = locate(thread::thread_idx_x(), &route.threads, |axis, along| {
+            first = first.moved(along, route.steps[axis]);
+        });
+        Self {
+            route,
+            in_array: corner.wrapping_offset(first.array),
+            in_shared: shared.wrapping_add(first.shared as usize),
+            count: if is_busy { route.count } else { 0 },
+        }
+    }
+
+    /// The addresses of an element in the array and in shared memory.
+    #[inline(always)]
+    fn addresses(&self, index: usize) -> (*mut u8, *mut u32) {
+        let Place { array, shared } = self.route.elements[index];
+        (self.in_array.wrapping_offset(array), self.in_shared.wrapping_add(shared as usize))
+    }
+
+    /// Reads the repeats too, since a branch between two reads would wait for memory twice.
+    #[inline(always)]
+    fn read(&self, read: impl Fn((*mut u8, *mut u32)) -> u32) -> [u32; PER_THREAD] {
+        let mut words = [0; PER_THREAD];
+        for index in 0..PER_THREAD {
+            words[index] = read(self.addresses(index));
+        }
+        words
+    }
+
+    #[inline(always)]
+    fn write(&self, words: &[u32; PER_THREAD], write: impl Fn((*mut u8, *mut u32), u32)) {
+        for index in 0..PER_THREAD {
+            if (index as u32) < self.count {
+                write(self.addresses(index), words[index]);
+            }
         }
     }
 }
 
-/// Copies `from` to `to`: bit for bit if their types are equal, and otherwise through `f32`.
+/// Copies `from` to `to`: bit for bit if both hold `U8`, `U16` or `F32`, and otherwise through `f32`.
 ///
 /// # Safety
-/// There is a thread for each step of `walk`. From every step, `share` leads to elements of the two
-/// arrays, which do not overlap. Threads that share an element write the same value.
+/// There is a block for each of the `tiles`, and both routes cover one, in arrays that do not
+/// overlap. If `is_exchanged`, shared memory has a word for each of their places, and otherwise the
+/// routes go through a tile alike.
 #[kernel(threads = 256)]
-pub unsafe fn convert(from: *const u8, to: *mut u8, walk: Walk, share: Share) {
-    if thread::index_x() >= walk.len {
-        return;
-    }
-    let (from_offset, to_offset) = walk.offsets(thread::index_x());
-    // SAFETY: the caller vouches for each element.
+pub unsafe fn convert(
+    from: *const u8,
+    to: *mut u8,
+    tiles: Tiles,
+    reading: Route,
+    writing: Route,
+    is_exchanged: bool,
+) {
+    let (shared, types) = (dynamic_shared_mem::<u32>(), (reading.dtype, writing.dtype));
+    let [from_corner, to_corner] = tiles.corner();
+    // SAFETY: the caller vouches for each place, and only one thread writes it in a block.
     unsafe {
-        let (from, to) = (from.offset(from_offset), to.offset(to_offset));
-        if walk.from_type == walk.to_type {
-            return match walk.to_type.size() {
-                1 => share.copy::<u8>(from, to),
-                2 => share.copy::<u16>(from, to),
-                4 => share.copy::<u32>(from, to),
-                _ => share.copy::<u64>(from, to),
-            };
+        let reads = Share::new(&reading, from.offset(from_corner).cast_mut(), shared);
+        let mut words = match types {
+            (DType::U8, DType::U8) => reads.read(|(at, _)| (*at).into()),
+            (DType::U16, DType::U16) => reads.read(|(at, _)| (*at.cast::<u16>()).into()),
+            (dtype, _) => with_constant!(dtype, FROM => {
+                reads.read(|(at, _)| read_as_f32(at, FROM).to_bits())
+            }),
+        };
+        let writes = Share::new(&writing, to.offset(to_corner), shared);
+        if is_exchanged {
+            reads.write(&words, |(_, at), word| *at = word);
+            thread::sync_threads();
+            words = writes.read(|(_, at)| *at);
         }
-        let mut values = [0.0; PER_THREAD];
-        with_constant!(walk.from_type, FROM => for index in 0..PER_THREAD {
-            values[index] = read_as_f32(from.offset(share.from[index]), FROM);
-        });
-        with_constant!(walk.to_type, TO => for index in 0..PER_THREAD {
-            write_from_f32(to.offset(share.to[index]), TO, values[index]);
-        });
-    }
-}
-
-impl Share {
-    /// Reads all the elements before it writes any, to wait for memory only once.
-    ///
-    /// # Safety
-    /// The offsets lead to aligned elements of `T`.
-    #[inline(always)]
-    unsafe fn copy<T: Copy + Default>(&self, from: *const u8, to: *mut u8) {
-        let mut values = [T::default(); PER_THREAD];
-        // SAFETY: the caller vouches for the elements.
-        unsafe {
-            for index in 0..PER_THREAD {
-                values[index] = *from.offset(self.from[index]).cast();
+        match types {
+            (DType::U8, DType::U8) => writes.write(&words, |(at, _), word| *at = word as u8),
+            (DType::U16, DType::U16) => {
+                writes.write(&words, |(at, _), word| *at.cast() = word as u16)
             }
-            for index in 0..PER_THREAD {
-                *to.offset(self.to[index]).cast() = values[index];
-            }
+            (_, dtype) => with_constant!(dtype, TO => writes.write(&words, |(at, _), word| {
+                write_from_f32(at, TO, f32::from_bits(word))
+            })),
         }
     }
 }

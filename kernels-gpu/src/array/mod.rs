@@ -2,10 +2,12 @@
 
 mod convert;
 mod dtype;
+mod element;
 mod range;
 
-pub use convert::{MAX_AXES, PER_THREAD, Share, Walk, convert, read_as_f32, write_from_f32};
+pub use convert::{PER_THREAD, Place, Route, TILE_AXES, Tiles, convert};
 pub use dtype::DType;
+pub use element::{read_as_f32, write_from_f32};
 pub use range::{CHECKED_PER_THREAD, flag_out_of_range, is_in_range};
 
 use cuda_std::{kernel, memory::load_wide, thread};

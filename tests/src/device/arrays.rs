@@ -7,12 +7,14 @@ use crate::support::{
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array, ArrayD, Axis, Slice, array};
 use oxel::{
-    Axes, ChannelAxis, Device, DeviceArray, Element, Operation, array::Target, noise::AddNoise,
+    Axes, ChannelAxis, Device, DeviceArray, Element, Operation,
+    array::{Source, Target},
+    noise::AddNoise,
 };
 use rand::{Rng, seq::SliceRandom};
 
 tests!(on Cpu, Gpu: any_strides_read_and_write_alike, planes_and_pixels_change_places, turned_and_stepped_arrays_of_any_type, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
-tests!(on Gpu: transfers_keep_every_byte, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
+tests!(on Gpu: views_of_device_data_keep_every_bit, transfers_keep_every_byte, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
 tests!(on Cpu: axes_are_resolved_and_never_guessed);
 
 /// A view of `shape` with shuffled, stepped and reversed axes, into a larger array.
@@ -88,6 +90,42 @@ fn turned_and_stepped_arrays_of_any_type(device: &Device) -> Result<()> {
         check::<f64, f64>(device, words.mapv(f64::from))?;
         check::<i64, u16>(device, words.mapv(i64::from))?;
         check::<f32, f32>(device, random(shape, 3))?;
+    }
+    Ok(())
+}
+
+/// A GPU joins narrow neighbours into words and splits wide ones, as far as their alignment allows.
+fn views_of_device_data_keep_every_bit(device: &Device) -> Result<()> {
+    fn check<T: Element>(device: &Device, stored: ArrayD<T>) -> Result<()> {
+        let (resident, mut generator) = (DeviceArray::upload(device, &stored)?, seeded(1));
+        let whole = Source::from(&resident).strided().clone();
+        for _ in 0..40 {
+            let mut window = stored.slice_each_axis(|axis| {
+                let ends = [0, 1].map(|_| generator.random_range(0..axis.len));
+                match generator.random_range(0..5) {
+                    0 | 1 => (..).into(),
+                    2 => Slice::new(0, None, -1),
+                    _ => (ends[0].min(ends[1])..=ends[0].max(ends[1])).into(),
+                }
+            });
+            window.swap_axes(0, generator.random_range(0..3));
+            let repeats = [&[generator.random_range(1..3)], window.shape()].concat();
+            let view = window.broadcast(repeats).context("a new first axis")?;
+            let mut twin = whole.clone();
+            twin.address += view.as_ptr().addr() - stored.as_ptr().addr();
+            (twin.shape, twin.strides) = (view.shape().to_vec(), view.strides().to_vec());
+            let mut out = ArrayD::<T>::default(view.shape());
+            // SAFETY: the twin is to the resident array what the view is to the stored one.
+            Target::from(&mut out).assign(&unsafe { Source::from_strided(twin) })?;
+            ensure!(out == view, "{:?} by {:?}", view.shape(), view.strides());
+        }
+        Ok(())
+    }
+    for shape in [[37, 130, 4], [6, 50, 72]] {
+        check(device, random::<u8>(&shape, 1))?;
+        check(device, random::<u16>(&shape, 2).mapv(|word| word as i16))?;
+        check(device, random::<u32>(&shape, 3))?;
+        check(device, random::<u64>(&shape, 4))?;
     }
     Ok(())
 }

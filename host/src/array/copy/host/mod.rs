@@ -4,17 +4,19 @@ mod run;
 mod turn;
 mod weave;
 
-use super::{MOST_CHANNELS, Strided, nearest_in_source, walk};
+use super::{Strided, walk::Walk};
 use crate::{
     Result,
     device::{CACHE_LINE, Cpu},
 };
-use kernels_gpu::array::Walk;
 use run::{RUN, Run, Scratch, copy_run};
 use turn::{SIDE, turn};
 use weave::weaver;
 
 const ELEMENTS_A_TASK: usize = 1 << 18;
+
+/// An axis this short is taken for interleaved channels.
+const MOST_CHANNELS: usize = 8;
 
 /// A short axis that is taken out of the walk, and the bytes along it in the source and the target.
 #[derive(Clone, Copy)]
@@ -26,7 +28,7 @@ struct Channels {
 impl Channels {
     /// A few interleaved channels would make every run tiny. Takes them out of `walk`, if it has any.
     fn take(walk: &mut Walk) -> Self {
-        let nearest = nearest_in_source(walk);
+        let nearest = walk.nearest_in_source();
         if walk.sides[nearest] <= MOST_CHANNELS && walk.sides[0] > MOST_CHANNELS {
             walk.swap(0, nearest);
             walk.swap(1, nearest.max(1));
@@ -53,9 +55,9 @@ impl Channels {
 /// # Safety
 /// As for [`super::copy`], with both arrays on the host.
 pub unsafe fn copy(cpu: &Cpu, from: &Strided, to: &Strided) -> Result<()> {
-    let mut walk = walk(from, to)?;
+    let mut walk = Walk::new(from, to)?;
     let channels = Channels::take(&mut walk);
-    let nearest = nearest_in_source(&walk);
+    let nearest = walk.nearest_in_source();
     walk.swap(1, nearest.max(1));
     let is_turned = nearest > 0
         && walk.from_strides[0].unsigned_abs() >= CACHE_LINE

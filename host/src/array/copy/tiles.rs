@@ -1,0 +1,189 @@
+//! Reordering and converting on a GPU: the tile, and the threads' routes through it.
+
+use super::{
+    Strided,
+    walk::{MAX_AXES, Walk},
+};
+use crate::{
+    DType, Result,
+    device::{Gpu, Grid},
+};
+use cuda_std::warp::WARP_SIZE;
+use kernels_gpu::array::{PER_THREAD, Place, Route, TILE_AXES, Tiles, convert};
+use std::array;
+
+const SOURCE: usize = 0;
+const TARGET: usize = 1;
+
+#[derive(Clone, Copy)]
+struct Axis {
+    side: usize,
+    /// The bytes from one element to the next, in the source and in the target.
+    strides: [isize; 2],
+    /// The tile's side: the whole axis, or a power of two.
+    tile: u32,
+}
+
+/// A copy's axes, from the target's innermost outward.
+struct Plan {
+    axes: Vec<Axis>,
+    /// The indices of the axes in each array's memory order.
+    orders: [Vec<usize>; 2],
+    types: [DType; 2],
+}
+
+/// # Safety
+/// As for [`super::copy`], with both arrays on `gpu`.
+pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
+    let mut plan = Plan::new(from, to)?;
+    plan.grow_tile();
+    let (tiles, (pitches, words)) = (plan.tiles(), plan.shared_layout());
+    let is_exchanged = !plan.tiled(SOURCE).eq(plan.tiled(TARGET));
+    let blocks: usize = plan.axes.iter().map(Axis::tiles).product();
+    let grid = Grid::from(blocks).shared(if is_exchanged { words * size_of::<u32>() } else { 0 });
+    let [reading, writing] = [SOURCE, TARGET].map(|array| plan.route(array, &pitches));
+    let arguments = (from.address as _, to.address as _, tiles, reading, writing, is_exchanged);
+    // SAFETY: the plan describes the caller's arrays, and the grid covers it.
+    unsafe { gpu.launch(convert(), grid, arguments) }
+}
+
+impl Axis {
+    fn tiles(&self) -> usize {
+        self.side.div_ceil(self.tile as usize)
+    }
+}
+
+impl Plan {
+    fn new(from: &Strided, to: &Strided) -> Result<Self> {
+        let walk = Walk::new(from, to)?;
+        let axis = |index: usize| Axis {
+            side: walk.sides[index],
+            strides: [walk.from_strides[index], walk.to_strides[index]],
+            tile: 1,
+        };
+        let mut axes: Vec<_> = (0..MAX_AXES).map(axis).filter(|axis| axis.side > 1).collect();
+        let types = match from.dtype == to.dtype {
+            true => [as_words(&mut axes, to.dtype.size(), from.address | to.address); 2],
+            false => [from.dtype, to.dtype],
+        };
+        let mut orders = [SOURCE, TARGET].map(|_| Vec::from_iter(0..axes.len()));
+        // An axis that repeats one element needs no neighbours.
+        orders[SOURCE]
+            .sort_by_key(|&axis| axes[axis].strides[SOURCE].unsigned_abs().wrapping_sub(1));
+        Ok(Self { axes, orders, types })
+    }
+
+    /// The axes along which a tile extends, in the memory order of `array`.
+    fn tiled(&self, array: usize) -> impl Iterator<Item = usize> {
+        self.orders[array].iter().copied().filter(|&axis| self.axes[axis].tile > 1)
+    }
+
+    /// Doubles the tile while the threads can hold it, where its runs of neighbours are shorter.
+    fn grow_tile(&mut self) {
+        loop {
+            let mut runs = [SOURCE, TARGET].map(|array| self.run(array));
+            runs.sort();
+            if !runs.into_iter().any(|(_, axis)| axis.is_some_and(|axis| self.try_doubling(axis))) {
+                return;
+            }
+        }
+    }
+
+    /// How many elements of a tile follow each other in `array`, and the axis that ends them.
+    fn run(&self, array: usize) -> (u32, Option<usize>) {
+        let mut run = 1;
+        let end = self.orders[array].iter().copied().find(|&axis| {
+            let Axis { side, tile, .. } = self.axes[axis];
+            run *= tile;
+            (tile as usize) < side
+        });
+        (run, end)
+    }
+
+    fn try_doubling(&mut self, axis: usize) -> bool {
+        let Axis { side, tile, .. } = self.axes[axis];
+        self.axes[axis].tile = side.min(2 * tile as usize) as u32;
+        let fits = [SOURCE, TARGET].into_iter().all(|array| {
+            self.spread(array).map(|(_, _, turns)| turns).product::<u32>() <= PER_THREAD as u32
+        });
+        if !fits {
+            self.axes[axis].tile = tile;
+        }
+        fits
+    }
+
+    /// Each axis of a tile of `array`, with the threads along it and the turns that they take.
+    fn spread(&self, array: usize) -> impl Iterator<Item = (usize, u32, u32)> {
+        let mut spare = convert().threads;
+        self.tiled(array).map(move |axis| {
+            let tile = self.axes[axis].tile;
+            let threads =
+                if tile <= spare { tile } else { 1 << spare.ilog2().min(tile.trailing_zeros()) };
+            spare /= threads;
+            (axis, threads, tile / threads)
+        })
+    }
+
+    fn tiles(&self) -> Tiles {
+        let mut tiles = Tiles::default();
+        for (index, axis) in self.axes.iter().enumerate() {
+            (tiles.counts[index], tiles.sides[index]) = (axis.tiles() as u32, axis.tile);
+            tiles.lasts[index] = axis.side - axis.tile as usize;
+            [tiles.strides[SOURCE][index], tiles.strides[TARGET][index]] = axis.strides;
+        }
+        tiles
+    }
+
+    /// The words along each axis of a tile in shared memory, and in all. It lies in the target's
+    /// order, padded so that a warp of readers meets many banks.
+    fn shared_layout(&self) -> ([u32; TILE_AXES], usize) {
+        let turned =
+            self.tiled(SOURCE).zip(self.tiled(TARGET)).find(|(read, written)| read != written);
+        let (mut pitches, mut words) = ([0; TILE_AXES], 1_u32);
+        for (index, axis) in self.axes.iter().enumerate() {
+            if turned.is_some_and(|(read, _)| read == index) {
+                let banks_each = (WARP_SIZE / axis.tile).max(1);
+                words =
+                    if words.is_multiple_of(WARP_SIZE) { words + banks_each } else { words | 1 };
+            }
+            pitches[index] = words;
+            words *= axis.tile;
+        }
+        (pitches, words as usize)
+    }
+
+    fn route(&self, array: usize, pitches: &[u32; TILE_AXES]) -> Route {
+        let (steps, elements) = ([Place::default(); TILE_AXES], array::repeat(Place::default()));
+        let mut route =
+            Route { dtype: self.types[array], threads: [1; TILE_AXES], steps, count: 1, elements };
+        for (index, (axis, threads, turns)) in self.spread(array).enumerate() {
+            let step = Place { array: self.axes[axis].strides[array], shared: pitches[axis] };
+            (route.threads[index], route.steps[index]) = (threads, step);
+            let before = route.count as usize;
+            route.count *= turns;
+            for element in before..route.count as usize {
+                route.elements[element] = route.elements[element - before].moved(threads, step);
+            }
+        }
+        route
+    }
+}
+
+/// Redescribes elements of `size` bytes as the widest type that the kernel moves bit for bit.
+/// `addresses` has the bits of both arrays' addresses.
+fn as_words(axes: &mut Vec<Axis>, size: usize, addresses: usize) -> DType {
+    let is_contiguous = axes.first().is_some_and(|axis| axis.strides == [size as isize; 2]);
+    let bytes = if is_contiguous { size * axes.remove(0).side } else { size };
+    let strides = axes.iter().flat_map(|axis| axis.strides);
+    let offsets = strides.fold(addresses | bytes, |bits, stride| bits | stride as usize);
+    let dtype = match offsets.trailing_zeros() {
+        0 => DType::U8,
+        1 => DType::U16,
+        _ => DType::F32,
+    };
+    axes.insert(
+        0,
+        Axis { side: bytes / dtype.size(), strides: [dtype.size() as isize; 2], tile: 1 },
+    );
+    dtype
+}
