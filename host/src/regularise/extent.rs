@@ -6,20 +6,20 @@ use kernels_gpu::regularise::extent::Extent;
 
 const VALUES_A_TASK: usize = 1 << 17;
 
-/// The greatest magnitude of a sample. Beyond it, squared differences overflow.
-pub const GREATEST: f32 = 1e18;
+/// The bounds of a sample. Beyond them, squared differences overflow.
+pub const WORKABLE: [f32; 2] = [-1e18, 1e18];
 
-/// Fails if an image with this `extent` is finite, but has values beyond [`GREATEST`].
+/// Fails if an image with this `extent` is finite, but not [`WORKABLE`].
 pub fn require_workable(extent: Extent) -> Result<()> {
-    let [least, greatest] = extent.bounds();
-    if !extent.is_in_range(f32::MIN) || greatest.max(-least) <= GREATEST {
+    if !extent.is_finite() || extent.is_within(WORKABLE) {
         return Ok(());
     }
+    let ([least, greatest], [floor, ceiling]) = (extent.bounds(), WORKABLE);
     Err(Error::argument(
         "image",
         format!("from {least:e} to {greatest:e}"),
         format!(
-            "from -{GREATEST:e} to {GREATEST:e}; scale it, or fill the samples that mark missing data"
+            "from {floor:e} to {ceiling:e}; scale it, or fill the samples that mark missing data"
         ),
     ))
 }

@@ -3,8 +3,6 @@
 //! `f32` resolves a step less well the further a sample is from 0. A scheme that ignores an offset
 //! therefore works on the image less its level, which the result gets back.
 
-use crate::array::is_in_range;
-
 const SIGN: u32 = 1 << 31;
 /// A level below this share of the largest magnitude would gain nothing.
 const LEAST_LEVEL: f32 = 1.0 / 256.0;
@@ -47,11 +45,16 @@ impl Extent {
         [value(!self.reaches[0]), value(self.reaches[1])]
     }
 
-    /// Whether all values are finite, and none is below `floor`.
+    /// Whether all values are numbers from `floor` to `ceiling`.
     #[inline(always)]
-    pub fn is_in_range(self, floor: f32) -> bool {
+    pub fn is_within(self, [floor, ceiling]: [f32; 2]) -> bool {
         let [least, greatest] = self.bounds();
-        is_in_range(least, floor) & greatest.is_finite()
+        (least >= floor) & (greatest <= ceiling)
+    }
+
+    /// Whether all values are finite.
+    pub fn is_finite(self) -> bool {
+        self.is_within([f32::MIN, f32::MAX])
     }
 
     /// The offset that all values share, or 0. It comes off each of them exactly, and leaves none larger.

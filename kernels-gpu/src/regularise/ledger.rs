@@ -85,7 +85,7 @@ impl Spans {
 }
 
 /// Finds the extent of each image in `values`. If it `records`, that goes into the image's entry. If
-/// it `checks`, the run is refused unless all values are finite and none is below `floor`.
+/// it `checks`, the run is refused unless all values are within the `allowed` bounds.
 ///
 /// # Safety
 /// There is a block for each span of `values`. There is a first entry, and each that is recorded.
@@ -95,7 +95,7 @@ pub unsafe fn survey(
     spans: Spans,
     records: bool,
     checks: bool,
-    floor: f32,
+    allowed: [f32; 2],
     entries: *mut Entry,
 ) {
     let (scratch, me) = (shared::dynamic_shared_mem::<u32>(), thread::thread_idx_x());
@@ -113,7 +113,7 @@ pub unsafe fn survey(
         if records && me == 0 {
             Entry::record(entries.add(span.image), extent, spans.per_image);
         }
-        if checks && me == 0 && !extent.is_in_range(floor) {
+        if checks && me == 0 && !extent.is_within(allowed) {
             atomic_store_relaxed_32_device(&raw mut (*entries).is_refused, 1);
         }
     }

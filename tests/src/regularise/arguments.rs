@@ -213,6 +213,7 @@ fn a_refusal_writes_nothing_on_the_device(device: &Device) -> Result<()> {
     let mut dual = DeviceArray::upload(device, &start)?;
     require_error(endless.run_warm(device, &spoiled, &mut out, &mut dual), &["`image`"])?;
     image[[1, 69, 71]] = 2e18;
+    require_error(FgpTv::new(0.1).run_into(device, &image, &mut out), &["1e18"])?;
     require_error(endless.iterations(5).run_warm(device, &image, &mut out, &mut dual), &["1e18"])?;
     require_close(&dual.download()?, &start, 0.0)?;
     require_close(&out.download()?, &before, 0.0)

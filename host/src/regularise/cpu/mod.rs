@@ -41,11 +41,11 @@ pub fn solve(
     let outline = &scheme.outline();
     let extents = extent::of_images(cpu, arrays.input, problem.images)?;
     if problem.checks {
-        require(extents.iter().all(|extent| extent.is_in_range(f32::MIN)))?;
+        require(extents.iter().all(|extent| extent.is_finite()))?;
         extents.iter().copied().try_for_each(extent::require_workable)?;
         for (values, floor) in arrays.companions().chain(arrays.dual.as_deref().zip(Some(f32::MIN)))
         {
-            require(extent::of_images(cpu, values, 1)?[0].is_in_range(floor))?;
+            require(extent::of_images(cpu, values, 1)?[0].is_within([floor, f32::MAX]))?;
         }
     }
     let (tiling, shape) = match problem.shape() {

@@ -38,7 +38,7 @@ impl Ledger {
     pub fn record(&mut self, input: &Buffer<f32>, checks: bool) -> Result<()> {
         let (spans, blocks) = spans(input, self.entries.len());
         self.checks = checks;
-        let arguments = (input.as_ptr(), spans, true, checks, -extent::GREATEST, self.entries());
+        let arguments = (input.as_ptr(), spans, true, checks, extent::WORKABLE, self.entries());
         // SAFETY: the spans cover the buffer, and each image has an entry.
         unsafe { self.entries.gpu().launch(survey(), blocks, arguments) }
     }
@@ -46,7 +46,7 @@ impl Ledger {
     /// Refuses the run unless all `values` are finite and none is below `floor`.
     pub fn check(&mut self, values: &Buffer<f32>, floor: f32) -> Result<()> {
         let (spans, blocks) = spans(values, 1);
-        let arguments = (values.as_ptr(), spans, false, true, floor, self.entries());
+        let arguments = (values.as_ptr(), spans, false, true, [floor, f32::MAX], self.entries());
         // SAFETY: the spans cover the buffer, and there is a first entry.
         unsafe { self.entries.gpu().launch(survey(), blocks, arguments) }
     }
@@ -88,7 +88,7 @@ impl Ledger {
 
     fn unless_refused(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
         // NaN comes first, as on the CPU.
-        if self.checks && entries.iter().all(|entry| entry.extent.is_in_range(f32::MIN)) {
+        if self.checks && entries.iter().all(|entry| entry.extent.is_finite()) {
             entries.iter().try_for_each(|entry| extent::require_workable(entry.extent))?;
         }
         if entries[0].is_refused == 0 { Ok(entries) } else { Err(REFUSAL) }

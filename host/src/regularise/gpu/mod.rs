@@ -50,11 +50,7 @@ pub fn solve(
     ledger.record(arrays.input, problem.checks)?;
     if problem.checks {
         arrays.companions().try_for_each(|(values, floor)| ledger.check(values, floor))?;
-        if let Some(dual) = &arrays.dual {
-            ledger.check(dual, f32::MIN)?;
-            // Only the host refuses huge values, and the passes would overwrite the caller's state.
-            ledger.read()?;
-        }
+        arrays.dual.iter().try_for_each(|dual| ledger.check(dual, f32::MIN))?;
     }
     arrays.dual.iter_mut().try_for_each(|dual| ledger.close_dual(problem, dual))?;
     let per_block = geometry.tiling.threads() / WARP_SIZE as usize;

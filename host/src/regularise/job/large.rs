@@ -79,7 +79,7 @@ impl<'a> Job<'a> {
     pub(super) fn check_on_host(&self, extent: Option<Extent>) -> Result<()> {
         if self.problem.checks {
             self.given().try_for_each(|(field, name, array)| match field {
-                Field::INPUT if extent.is_some_and(|extent| extent.is_in_range(f32::MIN)) => Ok(()),
+                Field::INPUT if extent.is_some_and(|extent| extent.is_finite()) => Ok(()),
                 Field::WEIGHT => check_map(name, array),
                 _ => array.require_finite(name),
             })?;
