@@ -10,7 +10,10 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::ops::{Shr, Sub};
 
 /// Up to this many values are sorted by comparing them.
-const FEW: usize = 1 << 10;
+const FEW: usize = 1 << 7;
+
+/// Up to this many are one bucket, since they fit a cache and are not worth a second thread.
+const UNDEALT: usize = 1 << 15;
 
 /// The most bits of the bins that are joined into buckets.
 const BIN_BITS: u32 = 14;
@@ -69,11 +72,10 @@ pub fn sort_mapped<A: Copy + Sync, T: Integer>(
     out: &mut [T],
     finish: Finish<T>,
 ) -> Result<()> {
-    if from.len() <= FEW {
-        from.iter().zip(&mut *out).enumerate().for_each(|(index, (&a, out))| *out = map(index, a));
-        out.sort_unstable();
-        finish(out);
-        return Ok(());
+    if from.len() <= UNDEALT {
+        let pairs = from.iter().zip(&mut *out).enumerate();
+        vectorised!(|_| pairs.for_each(|(index, (&element, out))| *out = map(index, element)));
+        return sort_buckets(cpu, &[from.len()], out, finish);
     }
     let [low, high] = likely_range(from.len(), &|index| map(index, from[index]));
     let bits = BIN_BITS.min(from.len().ilog2() - 4);
@@ -96,8 +98,7 @@ pub fn sort_mapped<A: Copy + Sync, T: Integer>(
 fn likely_range<T: Integer>(len: usize, value: &dyn Fn(usize) -> T) -> [T; 2] {
     const DRAWS: usize = 256;
     let mut generator = SmallRng::seed_from_u64(0);
-    let mut sample: Vec<_> =
-        (0..DRAWS.min(len / 16)).map(|_| value(generator.random_range(0..len))).collect();
+    let mut sample: Vec<_> = (0..DRAWS).map(|_| value(generator.random_range(0..len))).collect();
     sample.sort_unstable();
     [sample[1], sample[sample.len() - 2]]
 }
@@ -139,7 +140,7 @@ fn sort_buckets<T: Integer>(
 /// Sorts by the two highest digits, which leaves few values out of order, and then mends those.
 fn sort_in_cache<T: Integer>(values: &mut [T], scratch: &mut [T]) {
     const DIGITS: usize = 1 << DIGIT_BITS;
-    if values.len() <= FEW / 8 {
+    if values.len() <= FEW {
         return values.sort_unstable();
     }
     let (low, high) = vectorised!(|_| {
