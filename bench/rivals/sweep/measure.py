@@ -27,6 +27,8 @@ H100 = Limits(0.0031, 3.03e9, 33e9)
 HOST = Limits(0.005, 10e6 * (os.cpu_count() or 1), 48e6 * (os.cpu_count() or 1))
 #: Calls shorter than this vary too much to be compared, unless they take turns.
 SHORT_MS = 8
+#: The time of `auto` over the better device's, from which a case is timed again.
+SUSPECT = 1.2
 
 
 def quick_ms(call: Call, clock: Clock) -> float:
@@ -102,5 +104,8 @@ def on_host(operation: Operation, case: Case) -> Row:
     times = [quick_ms(each, wall_ms) for each in calls]
     if len(calls) > 1 and max(times) < SHORT_MS:
         times = medians_ms(calls, repeated_ms, turns=5)
+    # Two timings of one call differ by up to a third, so what looks like a wrong choice gets more.
+    if len(calls) > 1 and times[2] > SUSPECT * min(times[:2]):
+        times = medians_ms(calls, repeated_ms)
     floor = floor_ms(HOST, operation, case, expected)
     return dict(zip(["ms", *devices[1:]], times, strict=True)) | {"floor": floor}

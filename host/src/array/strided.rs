@@ -91,6 +91,11 @@ impl Strided {
         self.is_dense_in(self.memory_order().into_iter())
     }
 
+    /// Whether the elements have no gaps, but lie in another order than row-major.
+    pub(crate) fn is_turned(&self) -> bool {
+        !self.is_dense_in(0..self.shape.len()) && self.is_packed()
+    }
+
     /// Whether a back end on `gpu`, or on the host, can work on this memory as dense `dtype`.
     pub(crate) fn is_ready(&self, dtype: DType, gpu: Option<&Gpu>) -> bool {
         self.dtype == dtype

@@ -15,6 +15,8 @@ const ROUND_TRIP_SECONDS: f64 = 35e-6;
 const LONE_BYTES_A_SECOND: f64 = 8e9;
 /// Copies to the card and back that all threads stage.
 const LINK_BYTES_A_SECOND: [f64; 2] = [36e9, 28e9];
+/// A host copy in another order. Its new pages come no faster with more threads.
+const REORDERED_BYTES_A_SECOND: f64 = 9e9;
 /// Waking the other threads and waiting for the last.
 const WAKE_SECONDS: f64 = 120e-6;
 /// Less work than this stays on one thread.
@@ -30,6 +32,15 @@ pub struct Cost {
     pub cpu_seconds: f64,
     /// The time on a GPU.
     pub gpu_seconds: f64,
+}
+
+impl Cost {
+    /// Adds `seconds` on the CPU that its threads cannot share.
+    pub(crate) fn and_unshared(self, seconds: f64) -> Self {
+        let is_serial = self.cpu_seconds + seconds < SERIAL_SECONDS || seconds == 0.0;
+        let threads = if is_serial { 1 } else { Cpu::default().threads() };
+        Self { cpu_seconds: self.cpu_seconds + seconds * threads as f64, ..self }
+    }
 }
 
 /// Where one call runs.
@@ -98,6 +109,11 @@ impl Device {
     ) -> Result<Backend> {
         let arrays = || [input.strided()].into_iter().chain(out.map(Target::strided));
         let holder = arrays().find_map(|array| array.gpu.clone());
+        // A GPU takes these as they lie, and reorders them in no time.
+        let turned = arrays().filter(|array| array.gpu.is_none() && array.is_turned());
+        let cost = cost.and_unshared(
+            turned.map(Strided::bytes).sum::<usize>() as f64 / REORDERED_BYTES_A_SECOND,
+        );
         let gpu = match (&self.choice, holder) {
             (Choice::Cpu, _) => None,
             (Choice::Cuda(named), Some(holder)) if named.ordinal() != holder.ordinal() => {

@@ -123,7 +123,7 @@ pub fn execute(
     out: Target,
 ) -> Result<()> {
     let (image, out) = (shapes.source(image), shapes.target(out));
-    let nanos = with_pixel!(image.dtype(), T => plan.nanos::<T>() + shapes.nanos::<T>());
+    let nanos = with_pixel!(image.dtype(), T => plan.nanos::<T>());
     with_pixel!(image.dtype(), T => match device.backend(&image, Some(&out), nanos.into())? {
         Backend::Cpu(cpu) => {
             let image = image.on_cpu::<T>(&cpu)?;

@@ -1,6 +1,6 @@
 //! The checks on an image and the shape of its result that every operation here shares.
 
-use super::{MAX_SIDE, cost::Nanos};
+use super::MAX_SIDE;
 use crate::{
     Axes, Error, Result,
     array::{self, Source, Spec, Target, region::three_axes},
@@ -81,16 +81,6 @@ impl Shapes {
     /// The same for a result.
     pub fn target<'a>(&self, out: Target<'a>) -> Target<'a> {
         if self.moves_channels() { out.interleaved(&self.output) } else { out }
-    }
-
-    /// The time that moving the channels takes, if they are not last already.
-    pub fn nanos<T>(&self) -> Nanos {
-        let last = usize::from(self.input.batch) + self.input.spatial.len();
-        let moved = self
-            .layouts()
-            .into_iter()
-            .filter(|_| self.moves_channels() && self.input.channel_axis != Some(last));
-        moved.map(|layout| Nanos::conversion(layout.samples(), 2 * size_of::<T>())).sum()
     }
 
     fn moves_channels(&self) -> bool {

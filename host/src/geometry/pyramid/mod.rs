@@ -108,9 +108,9 @@ fn fill(
 ) -> Result<()> {
     let nanos = with_pixel!(image.dtype(), T => {
         let copy = Nanos::pass(2 * image.len() * size_of::<T>(), 0.0, 0.0);
-        copy + shapes.nanos::<T>() + steps.iter().map(Plan::nanos::<T>).sum()
+        copy + steps.iter().map(Plan::nanos::<T>).sum()
     });
-    let backend = device.backend(&image, levels.first(), nanos.into())?;
+    let backend = device.backend(&shapes.source(image.clone()), levels.first(), nanos.into())?;
     levels.remove(0).assign(&image)?;
     let (image, levels) =
         (shapes.source(image), levels.into_iter().map(|level| shapes.target(level)));

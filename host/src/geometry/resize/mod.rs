@@ -91,7 +91,7 @@ impl Operation for Resize {
             let blocks = downsample::blocks(input, factor, self.alpha);
             return engine::execute(&blocks, device, &shapes, image, out);
         }
-        let passes = Passes::new(self, input, output, self.output(&image)?.dtype);
+        let passes = Passes::new(self, input, output, image.dtype().pixel());
         engine::execute(&passes, device, &shapes, image, out)
     }
 }

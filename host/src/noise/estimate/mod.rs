@@ -92,7 +92,9 @@ struct Found {
 fn cost(sampling: &Sampling) -> Cost {
     let places = sampling.count as f64;
     let nanoseconds = if sampling.steps[2] == 0 { 9.0 } else { 12.0 };
-    Cost { cpu_seconds: places * nanoseconds * 1e-9, gpu_seconds: 12e-6 + places * 20e-12 }
+    Cost { cpu_seconds: places * nanoseconds * 1e-9, gpu_seconds: 25e-6 + places * 20e-12 }
+        // One thread draws the bracket, and selects within it.
+        .and_unshared(places * nanoseconds * 0.13e-9)
 }
 
 fn sampling(layout: &Layout) -> Sampling {
