@@ -141,7 +141,8 @@ class _PyTorch:
     def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
         torch = sys.modules["torch"]
         try:
-            tensor = like.new_empty(shape, dtype=getattr(torch, dtype))
+            # PyTorch parses loose sides more quickly than a tuple.
+            tensor = like.new_empty(*shape or [()], dtype=getattr(torch, dtype))
         except torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
         return tensor, tensor.data_ptr()

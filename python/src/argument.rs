@@ -19,8 +19,10 @@ use pyo3::{
     IntoPyObjectExt,
     exceptions::{PyOverflowError, PyTypeError},
     prelude::*,
+    pybacked::PyBackedStr,
     types::{PyDict, PyTuple},
 };
+use std::iter;
 
 /// A value that one Python argument gives.
 pub trait Argument: Sized {
@@ -36,8 +38,8 @@ pub trait Keywords {
 
 impl<T: Argument> Keywords for T {
     fn read(&mut self, name: &'static str, call: &Call) -> PyResult<()> {
-        if let Some(object) = call.find(name)? {
-            *self = T::from_python(name, &object)?;
+        if let Some(object) = call.find(name) {
+            *self = T::from_python(name, object)?;
         }
         Ok(())
     }
@@ -118,7 +120,7 @@ macro_rules! named {
     ($($type:ty),*) => {$(
         impl Argument for $type {
             fn from_python(name: &'static str, object: &Object) -> PyResult<Self> {
-                oxel::parse_name(name, &extract::<String>(name, object, "a string")?).map_err(exception)
+                oxel::parse_name(name, &extract::<PyBackedStr>(name, object, "a string")?).map_err(exception)
             }
 
             fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
@@ -144,7 +146,10 @@ impl<T: Argument> Argument for Option<T> {
 impl<T: Argument> Argument for Vec<T> {
     fn from_python(name: &'static str, object: &Object) -> PyResult<Self> {
         match object.try_iter() {
-            Ok(items) => items.map(|item| T::from_python(name, &item?)).collect(),
+            // Asking Python for their number would take longer than reading them.
+            Ok(mut items) => {
+                iter::from_fn(|| items.next()).map(|item| T::from_python(name, &item?)).collect()
+            }
             Err(_) => Ok(vec![T::from_python(name, object)?]),
         }
     }

@@ -18,17 +18,24 @@ use pyo3::{
     intern,
     prelude::*,
     sync::PyOnceLock,
-    types::PyTuple,
+    types::{PyString, PyTuple},
 };
 
 /// What NumPy, CuPy and PyTorch call a type that results are written in.
-fn dtype_name(dtype: DType) -> String {
-    let kind = match dtype.kind() {
-        'u' => "uint",
-        'i' => "int",
-        _ => "float",
-    };
-    format!("{kind}{}", 8 * dtype.size())
+fn dtype_name(py: Python<'_>, dtype: DType) -> &Bound<'_, PyString> {
+    match dtype {
+        DType::U8 => intern!(py, "uint8"),
+        DType::U16 => intern!(py, "uint16"),
+        DType::U32 => intern!(py, "uint32"),
+        DType::U64 => intern!(py, "uint64"),
+        DType::I8 => intern!(py, "int8"),
+        DType::I16 => intern!(py, "int16"),
+        DType::I32 => intern!(py, "int32"),
+        DType::I64 => intern!(py, "int64"),
+        DType::F16 | DType::Bf16 => intern!(py, "float16"),
+        DType::F32 => intern!(py, "float32"),
+        DType::F64 => intern!(py, "float64"),
+    }
 }
 
 /// The package's `_arrays` module, which knows each library's ways.
@@ -64,7 +71,7 @@ impl<'py> Borrowed<'py> {
     ) -> PyResult<(Object<'py>, Self)> {
         let py = like.py();
         spec.checked_len().map_err(exception)?;
-        let arguments = (like, PyTuple::new(py, &spec.shape)?, dtype_name(spec.dtype));
+        let arguments = (like, PyTuple::new(py, &spec.shape)?, dtype_name(py, spec.dtype));
         let (array, address): (Object, Option<usize>) =
             arrays(py)?.call_method1(intern!(py, "empty"), arguments)?.extract()?;
         let Some(address) = address else {

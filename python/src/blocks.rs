@@ -19,12 +19,12 @@ pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 fn regulariser<'a>(call: &'a Call) -> PyResult<AnyRegulariser<'a>> {
-    configure(call, AnyRegulariser::named(&call.object("method")?.to_string()).map_err(exception)?)
+    configure(call, AnyRegulariser::named(&call.object("method").to_string()).map_err(exception)?)
 }
 
 #[pyfunction]
 fn noise_places(call: Call<'_>) -> PyResult<Object<'_>> {
-    let shape: Vec<usize> = call.object("shape")?.extract()?;
+    let shape: Vec<usize> = call.object("shape").extract()?;
     let places = call.configure(EstimateNoise::default())?.places(&shape).map_err(exception)?;
     Ok(places.into_pyarray(call.py()).into_any())
 }
@@ -41,13 +41,12 @@ fn rounds(call: Call) -> PyResult<(Vec<u32>, usize, usize)> {
 #[pyfunction]
 fn advance(call: Call<'_>) -> PyResult<(Object<'_>, Option<[f64; 2]>)> {
     let (method, block) = (regulariser(&call)?, call.source("image")?);
-    let (before, [start, end]) =
-        (call.optional_source("before")?, call.object("round")?.extract()?);
-    let owned: Vec<[usize; 2]> = call.object("owned")?.extract()?;
+    let (before, [start, end]) = (call.optional_source("before")?, call.object("round").extract()?);
+    let owned: Vec<[usize; 2]> = call.object("owned").extract()?;
     let owned: Vec<_> = owned.into_iter().map(|[start, end]| start..end).collect();
     let shape = [call.get("layers")?].into_iter().chain(owned.iter().map(|range| range.len()));
     let spec = Spec { dtype: oxel::DType::F32, shape: shape.collect() };
-    let bounds = call.object("bounds")?.extract()?;
+    let bounds = call.object("bounds").extract()?;
     call.run_one("image", Ok(spec), |device, after| {
         method.advance(
             device,
@@ -61,5 +60,5 @@ fn advance(call: Call<'_>) -> PyResult<(Object<'_>, Option<[f64; 2]>)> {
 fn judge(call: Call) -> PyResult<(f32, bool)> {
     let mut method = oxel::regularise::FgpTv::default();
     method.tolerance = call.get("tolerance")?;
-    Ok(method.judge(call.get("done")?, call.object("terms")?.extract()?))
+    Ok(method.judge(call.get("done")?, call.object("terms").extract()?))
 }

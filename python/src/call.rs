@@ -15,6 +15,7 @@ use pyo3::{
     exceptions::{PyTypeError, PyValueError},
     intern,
     prelude::*,
+    pybacked::PyBackedStr,
     types::{PyDict, PyString},
 };
 use std::cell::RefCell;
@@ -22,7 +23,9 @@ use std::cell::RefCell;
 pub type Object<'py> = Bound<'py, PyAny>;
 
 pub struct Call<'py> {
-    arguments: Bound<'py, PyDict>,
+    py: Python<'py>,
+    /// A list, since making a Python string for each look-up would take as long as a launch.
+    arguments: Vec<(PyBackedStr, Object<'py>)>,
     /// Every array that the call reads or writes, kept alive until it ends.
     borrowed: RefCell<Vec<(&'static str, Borrowed<'py>)>>,
 }
@@ -32,27 +35,32 @@ impl<'py> FromPyObject<'_, 'py> for Call<'py> {
     type Error = PyErr;
 
     fn extract(locals: pyo3::Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Self { arguments: locals.cast::<PyDict>()?.to_owned(), borrowed: RefCell::default() })
+        let locals = locals.cast::<PyDict>()?;
+        let mut arguments = Vec::with_capacity(locals.len());
+        for (name, value) in locals.iter() {
+            arguments.push((name.extract()?, value));
+        }
+        Ok(Self { py: locals.py(), arguments, borrowed: RefCell::default() })
     }
 }
 
 impl<'py> Call<'py> {
     pub fn py(&self) -> Python<'py> {
-        self.arguments.py()
+        self.py
     }
 
     /// The argument `name`, or `None` if the function has no such argument.
-    pub fn object(&self, name: &str) -> PyResult<Object<'py>> {
-        Ok(self.find(name)?.unwrap_or_else(|| self.py().None().into_bound(self.py())))
+    pub fn object(&self, name: &str) -> Object<'py> {
+        self.find(name).cloned().unwrap_or_else(|| self.py.None().into_bound(self.py))
     }
 
     pub fn get<T: Argument>(&self, name: &'static str) -> PyResult<T> {
-        T::from_python(name, &self.object(name)?)
+        T::from_python(name, &self.object(name))
     }
 
     /// The argument `name`, if the function has one.
-    pub fn find(&self, name: &str) -> PyResult<Option<Object<'py>>> {
-        self.arguments.get_item(name)
+    pub fn find(&self, name: &str) -> Option<&Object<'py>> {
+        self.arguments.iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
     /// `parameters`, with the call's arguments in place of their defaults.
@@ -62,14 +70,14 @@ impl<'py> Call<'py> {
 
     /// The array argument `name`, to read.
     pub fn source(&self, name: &'static str) -> PyResult<Source<'_>> {
-        let strided = self.keep(name, Borrowed::new(name, &self.object(name)?)?);
+        let strided = self.keep(name, Borrowed::new(name, &self.object(name))?);
         // SAFETY: the array lives as long as this call, and is ready on the stream that it names.
         Ok(unsafe { Source::from_strided(strided) })
     }
 
     /// Fails if the array argument `name` has a type that would be converted to be read.
     pub fn require_exact(&self, name: &str) -> PyResult<&Self> {
-        self.require_exact_type(name, &self.object(name)?).map(|()| self)
+        self.require_exact_type(name, &self.object(name)).map(|()| self)
     }
 
     /// The same for an `array` that is, or is part of, the argument `name`.
@@ -79,7 +87,7 @@ impl<'py> Call<'py> {
     }
 
     pub fn optional_source(&self, name: &'static str) -> PyResult<Option<Source<'_>>> {
-        (!self.object(name)?.is_none()).then(|| self.source(name)).transpose()
+        (!self.object(name).is_none()).then(|| self.source(name)).transpose()
     }
 
     fn keep(&self, name: &'static str, array: Borrowed<'py>) -> Strided {
@@ -136,7 +144,7 @@ impl<'py> Call<'py> {
         spec: oxel::Result<Spec>,
         work: impl FnOnce(&Device, Target) -> oxel::Result<R> + Send,
     ) -> PyResult<(Object<'py>, R)> {
-        let out = Some(self.object("out")?).filter(|out| !out.is_none()).map(|out| vec![out]);
+        let out = Some(self.object("out")).filter(|out| !out.is_none()).map(|out| vec![out]);
         let work = |device: &Device, mut targets: Vec<Target>| work(device, targets.remove(0));
         let (mut results, info) = self.fill(like, &[spec.map_err(exception)?], out, work)?;
         Ok((results.remove(0), info))
@@ -153,7 +161,7 @@ impl<'py> Call<'py> {
         let not_a_list = |_| {
             PyTypeError::new_err(format!("`out` must be a list or tuple of {} arrays", specs.len()))
         };
-        let out: Option<Vec<Object>> = self.object("out")?.extract().map_err(not_a_list)?;
+        let out: Option<Vec<Object>> = self.object("out").extract().map_err(not_a_list)?;
         if let Some(count) = out.as_ref().map(Vec::len).filter(|&count| count != specs.len()) {
             return Err(exception(oxel::Error::argument(
                 "out",
@@ -203,7 +211,7 @@ impl<'py> Call<'py> {
         let gpu = (self.borrowed.borrow().iter())
             .find(|(name, _)| *name == like)
             .and_then(|(_, array)| array.strided.gpu.clone());
-        let (object, array) = Borrowed::allocate(&self.object(like)?, spec, gpu)?;
+        let (object, array) = Borrowed::allocate(&self.object(like), spec, gpu)?;
         // SAFETY: the array is new, and lives as long as this call.
         Ok((object, unsafe { Target::from_strided(self.keep("out", array)) }))
     }
@@ -215,7 +223,7 @@ impl<'py> Call<'py> {
 
     /// The host array `values` as the same kind of array as the argument `like`, in its place.
     pub fn like(&self, like: &str, values: impl IntoPyObject<'py>) -> PyResult<Object<'py>> {
-        arrays(self.py())?.call_method1("from_numpy", (self.object(like)?, values))
+        arrays(self.py())?.call_method1("from_numpy", (self.object(like), values))
     }
 
     /// Runs `work` on the call's device, without the GIL and until Ctrl-C.
@@ -223,8 +231,8 @@ impl<'py> Call<'py> {
         &self,
         work: impl FnOnce(&Device) -> oxel::Result<R> + Send,
     ) -> PyResult<R> {
-        let device = self.object("device")?;
-        let name = device.str()?.to_string();
+        let device = self.object("device");
+        let name = PyBackedStr::try_from(device.str()?)?;
         // Looking for an attribute that is missing costs an exception.
         let limit = match device.is_instance_of::<PyString>() {
             true => None,
@@ -232,7 +240,7 @@ impl<'py> Call<'py> {
         };
         let limit = limit.map_or(Ok(None), |bytes| Option::from_python("memory_limit", &bytes))?;
         let (signals, unordered) = (Signals::default(), self.unordered_streams());
-        let progress = Some(self.object("progress")?).filter(|callback| !callback.is_none());
+        let progress = Some(self.object("progress")).filter(|callback| !callback.is_none());
         if let Some(value) = progress.as_ref().filter(|callback| !callback.is_callable()) {
             return Err(PyTypeError::new_err(format!(
                 "`progress` is {value}, but must be a function"

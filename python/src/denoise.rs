@@ -80,7 +80,7 @@ pub fn configure<'a, M: Method>(
 ) -> PyResult<Regulariser<'a, M>> {
     each_keyword(&mut regulariser, |name, keyword| keyword.read(name, call))?;
     regulariser.reference = call.optional_source("reference")?;
-    let weight = call.object("weight")?;
+    let weight = call.object("weight");
     // Python's and NumPy's numbers and arrays without axes have no length; maps do.
     let is_map = !weight.is_instance_of::<PyFloat>() && weight.len().is_ok();
     regulariser.weight = match is_map {
@@ -93,7 +93,7 @@ pub fn configure<'a, M: Method>(
 /// Runs the method that the call names, from its `dual` if it has one.
 #[pyfunction]
 fn regularise(call: Call<'_>) -> PyResult<Solved<'_>> {
-    let dual = call.object("dual")?;
+    let dual = call.object("dual");
     if !dual.is_none() {
         return resume(&call, dual);
     }
@@ -109,7 +109,7 @@ fn instability(call: Call) -> PyResult<Option<String>> {
 }
 
 fn named<'a>(call: &'a Call) -> PyResult<AnyRegulariser<'a>> {
-    let name = call.object("method")?.to_string();
+    let name = call.object("method").to_string();
     configure(call, AnyRegulariser::named(&name).map_err(exception)?)
 }
 
@@ -126,7 +126,7 @@ fn resume<'py>(call: &Call<'py>, dual: Object<'py>) -> PyResult<Solved<'py>> {
     let dual = dual.ok_or_else(|| {
         exception(Error::argument("dual", "part of an input", "an array of its own"))
     })?;
-    let out = call.object("out")?;
+    let out = call.object("out");
     if !out.is_none() && Borrowed::new("out", &out)?.strided.overlaps(dual.strided()) {
         return Err(exception(Error::argument("out", "part of `dual`", "an array of its own")));
     }

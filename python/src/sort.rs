@@ -20,7 +20,7 @@ pub fn export(module: &Bound<PyModule>) -> PyResult<()> {
 
 /// A stand-in of another type would hide that `out` cannot hold the keys.
 fn require_exact_out(call: &Call) -> PyResult<()> {
-    let out = call.object("out")?;
+    let out = call.object("out");
     let all = match out.is_instance_of::<PyList>() || out.is_instance_of::<PyTuple>() {
         true => out.extract()?,
         false => Vec::from_iter(Some(out).filter(|out| !out.is_none())),

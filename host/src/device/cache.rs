@@ -4,7 +4,7 @@ use super::{Buffer, Gpu, Progress};
 use crate::Result;
 use std::{
     any::{Any, TypeId},
-    collections::HashMap,
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -12,7 +12,7 @@ const MOST_BYTES: usize = 256 << 20;
 const MOST_TABLES: usize = 4096;
 
 /// A table is named by the type of the closure that builds it, and by the caller's key.
-type Tables = HashMap<(TypeId, Vec<usize>), Arc<dyn Any + Send + Sync>>;
+type Tables = BTreeMap<(TypeId, Vec<usize>), Arc<dyn Any + Send + Sync>>;
 
 #[derive(Default)]
 pub(super) struct Cache(Mutex<Kept>);

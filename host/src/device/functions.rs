@@ -9,7 +9,7 @@ use cust::{
     sys::{self, CUfunction_attribute::*},
 };
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     sync::{PoisonError, RwLock},
 };
 
@@ -49,7 +49,7 @@ impl Function {
 
 /// The kernels that one card has loaded, each with the module that owns it.
 #[derive(Default)]
-pub(super) struct Functions(RwLock<HashMap<&'static str, (Module, Function)>>);
+pub(super) struct Functions(RwLock<BTreeMap<&'static str, (Module, Function)>>);
 
 impl Gpu {
     pub(super) fn function(&self, name: &'static str) -> Result<Function, CudaError> {
