@@ -4,7 +4,7 @@
 //! where those differ its threads exchange the elements through shared memory.
 
 use super::{DType, read_as_f32, write_from_f32};
-use crate::{block::unrolled, with_constant};
+use crate::{block::unrolled, geometry::Divisor, with_constant};
 use cuda_std::{kernel, shared::dynamic_shared_mem, thread};
 
 /// The most axes of a tile.
@@ -13,18 +13,56 @@ pub const TILE_AXES: usize = 7;
 /// The most elements that each thread of [`convert`] moves.
 pub const PER_THREAD: usize = 16;
 
-/// How tiles cover the two arrays. The last on an axis overlaps the one before, so all are whole.
+/// Elements are written so many at a time, since a test for each would cost as much as its write.
+const GROUP: usize = 4;
+
+/// A box whose places are numbered from its innermost axis outward, with a `T` for each axis.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Lattice<T> {
+    rank: u32,
+    sides: [Divisor; TILE_AXES],
+    axes: [T; TILE_AXES],
+}
+
+impl<T: Copy + Default> Lattice<T> {
+    /// The box with these sides, each beside its `T`.
+    pub fn new(axes: impl Iterator<Item = (usize, T)>) -> Self {
+        let mut lattice = Self { rank: 0, sides: [Divisor::new(1); _], axes: [T::default(); _] };
+        for (side, axis) in axes.filter(|&(side, _)| side > 1) {
+            let index = lattice.rank as usize;
+            (lattice.sides[index], lattice.axes[index]) = (Divisor::new(side), axis);
+            lattice.rank += 1;
+        }
+        lattice
+    }
+
+    /// Calls `visit` with each axis of place `index`, and its coordinate. Gives whether it is inside.
+    #[inline(always)]
+    fn locate(&self, mut index: u32, mut visit: impl FnMut(T, u32)) -> bool {
+        unrolled(
+            self.rank.min(TILE_AXES as u32) as usize,
+            #[inline(always)]
+            |axis| {
+                let [outer, along] = self.sides[axis].divide(index);
+                visit(self.axes[axis], along);
+                index = outer;
+            },
+        );
+        index == 0
+    }
+}
+
+/// How tiles cover one axis. The last overlaps the one before, so that all are whole.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct Tiles {
-    /// How many there are along each axis.
-    pub counts: [u32; TILE_AXES],
-    /// Their sides.
-    pub sides: [u32; TILE_AXES],
-    /// Where the last starts.
-    pub lasts: [usize; TILE_AXES],
-    /// The strides of the source and of the target, in bytes.
-    pub strides: [[isize; TILE_AXES]; 2],
+pub struct Tiling {
+    /// The bytes from one tile to the next, in the source and in the target.
+    pub steps: [isize; 2],
+    /// The bytes by which the last falls short of that.
+    pub overlaps: [isize; 2],
+    /// The last one's number.
+    pub last: u32,
 }
 
 /// How a block's threads go through a tile of one array.
@@ -33,23 +71,21 @@ pub struct Tiles {
 pub struct Route {
     /// The array's type.
     pub dtype: DType,
-    /// How many threads lie along each axis, from the innermost outward.
-    pub threads: [u32; TILE_AXES],
-    /// The move from one to the next.
-    pub steps: [Place; TILE_AXES],
+    /// The threads, and the move from one to the next.
+    pub threads: Lattice<Place>,
     /// How many elements each of them has.
     pub count: u32,
-    /// Where those lie, from its first. The rest are 0.
+    /// Where those lie, from its first. The rest are 0, and so repeat the first.
     pub elements: [Place; PER_THREAD],
 }
 
-/// Where an element lies.
+/// Where an element lies in its tile, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Place {
-    /// In the array, in bytes.
+    /// In the array.
     pub array: isize,
-    /// In shared memory, in words.
+    /// In shared memory.
     pub shared: u32,
 }
 
@@ -62,88 +98,56 @@ impl Place {
             shared: self.shared + count * step.shared,
         }
     }
-}
 
-/// Calls `visit` with each axis and the coordinate there of number `index`. Gives whether it lies
-/// within `sides`.
-#[inline(always)]
-fn locate(mut index: u32, sides: &[u32; TILE_AXES], mut visit: impl FnMut(usize, u32)) -> bool {
-    unrolled(
-        TILE_AXES,
-        #[inline(always)]
-        |axis| {
-            if index > 0 {
-                let side = sides[axis].max(1);
-                let (outer, along) =
-                    if index < side { (0, index) } else { (index / side, index % side) };
-                visit(axis, along);
-                index = outer;
-            }
-        },
-    );
-    index == 0
-}
-
-impl Tiles {
-    /// The byte offsets of this block's tile, in the source and in the target.
     #[inline(always)]
-    fn corner(&self) -> [isize; 2] {
-        let mut corner = [0; 2];
-        locate(thread::block_idx_x(), &self.counts, |axis, tile| {
-            let start = (tile as usize * self.sides[axis] as usize).min(self.lasts[axis]) as isize;
-            corner[0] += start * self.strides[0][axis];
-            corner[1] += start * self.strides[1][axis];
-        });
-        corner
+    fn after(self, (array, shared): Addresses) -> Addresses {
+        (array.wrapping_offset(self.array), shared.wrapping_byte_add(self.shared as usize))
     }
 }
 
-/// One thread's elements on a route. Those past its count repeat others.
+/// The addresses of an element in its array and in shared memory.
+type Addresses = (*mut u8, *mut u32);
+
+/// One thread's elements on a route.
 struct Share<'a> {
     route: &'a Route,
-    in_array: *mut u8,
-    in_shared: *mut u32,
-    count: u32,
+    first: Addresses,
+    is_busy: bool,
 }
 
 impl<'a> Share<'a> {
     #[inline(always)]
-    fn new(route: &'a Route, corner: *mut u8, shared: *mut u32) -> Self {
+    fn new(route: &'a Route, corner: Addresses) -> Self {
         let mut first = Place::default();
-        let is_busy = locate(thread::thread_idx_x(), &route.threads, |axis, along| {
-            first = first.moved(along, route.steps[axis]);
+        let is_busy = route.threads.locate(thread::thread_idx_x(), |step, along| {
+            first = first.moved(along, step);
         });
-        Self {
-            route,
-            in_array: corner.wrapping_offset(first.array),
-            in_shared: shared.wrapping_add(first.shared as usize),
-            count: if is_busy { route.count } else { 0 },
-        }
-    }
-
-    /// The addresses of an element in the array and in shared memory.
-    #[inline(always)]
-    fn addresses(&self, index: usize) -> (*mut u8, *mut u32) {
-        let Place { array, shared } = self.route.elements[index];
-        (self.in_array.wrapping_offset(array), self.in_shared.wrapping_add(shared as usize))
+        Self { route, first: first.after(corner), is_busy }
     }
 
     /// Reads the repeats too, since a branch between two reads would wait for memory twice.
     #[inline(always)]
-    fn read(&self, read: impl Fn((*mut u8, *mut u32)) -> u32) -> [u32; PER_THREAD] {
+    fn read(&self, read: impl Fn(Addresses) -> u32) -> [u32; PER_THREAD] {
         let mut words = [0; PER_THREAD];
         for index in 0..PER_THREAD {
-            words[index] = read(self.addresses(index));
+            words[index] = read(self.route.elements[index].after(self.first));
         }
         words
     }
 
     #[inline(always)]
-    fn write(&self, words: &[u32; PER_THREAD], write: impl Fn((*mut u8, *mut u32), u32)) {
-        for index in 0..PER_THREAD {
-            if (index as u32) < self.count {
-                write(self.addresses(index), words[index]);
-            }
+    fn write(&self, words: &[u32; PER_THREAD], write: impl Fn(Addresses, u32)) {
+        let groups = self.route.count.div_ceil(GROUP as u32).min((PER_THREAD / GROUP) as u32);
+        if self.is_busy {
+            unrolled(
+                groups as usize,
+                #[inline(always)]
+                |group| {
+                    for index in group * GROUP..(group + 1) * GROUP {
+                        write(self.route.elements[index].after(self.first), words[index]);
+                    }
+                },
+            );
         }
     }
 }
@@ -158,16 +162,22 @@ impl<'a> Share<'a> {
 pub unsafe fn convert(
     from: *const u8,
     to: *mut u8,
-    tiles: Tiles,
+    tiles: Lattice<Tiling>,
     reading: Route,
     writing: Route,
     is_exchanged: bool,
 ) {
     let (shared, types) = (dynamic_shared_mem::<u32>(), (reading.dtype, writing.dtype));
-    let [from_corner, to_corner] = tiles.corner();
+    let mut corners = [from.cast_mut(), to];
+    tiles.locate(thread::block_idx_x(), |Tiling { steps, overlaps, last }, tile| {
+        for array in 0..2 {
+            let overlap = if tile == last { overlaps[array] } else { 0 };
+            corners[array] = corners[array].wrapping_offset(tile as isize * steps[array] - overlap);
+        }
+    });
     // SAFETY: the caller vouches for each place, and only one thread writes it in a block.
     unsafe {
-        let reads = Share::new(&reading, from.offset(from_corner).cast_mut(), shared);
+        let reads = Share::new(&reading, (corners[0], shared));
         let mut words = match types {
             (DType::U8, DType::U8) => reads.read(|(at, _)| (*at).into()),
             (DType::U16, DType::U16) => reads.read(|(at, _)| (*at.cast::<u16>()).into()),
@@ -175,7 +185,7 @@ pub unsafe fn convert(
                 reads.read(|(at, _)| read_as_f32(at, FROM).to_bits())
             }),
         };
-        let writes = Share::new(&writing, to.offset(to_corner), shared);
+        let writes = Share::new(&writing, (corners[1], shared));
         if is_exchanged {
             reads.write(&words, |(_, at), word| *at = word);
             thread::sync_threads();

@@ -5,7 +5,7 @@ mod dtype;
 mod element;
 mod range;
 
-pub use convert::{PER_THREAD, Place, Route, TILE_AXES, Tiles, convert};
+pub use convert::{Lattice, PER_THREAD, Place, Route, TILE_AXES, Tiling, convert};
 pub use dtype::DType;
 pub use element::{read_as_f32, write_from_f32};
 pub use range::{CHECKED_PER_THREAD, flag_out_of_range, is_in_range};

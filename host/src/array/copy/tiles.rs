@@ -9,11 +9,13 @@ use crate::{
     device::{Gpu, Grid},
 };
 use cuda_std::warp::WARP_SIZE;
-use kernels_gpu::array::{PER_THREAD, Place, Route, TILE_AXES, Tiles, convert};
-use std::array;
+use kernels_gpu::array::{Lattice, PER_THREAD, Place, Route, TILE_AXES, Tiling, convert};
 
 const SOURCE: usize = 0;
 const TARGET: usize = 1;
+
+/// A warp's worth of neighbours, which a tile gets in both arrays whatever that wastes.
+const LEAST_RUN: u32 = WARP_SIZE;
 
 #[derive(Clone, Copy)]
 struct Axis {
@@ -37,7 +39,8 @@ struct Plan {
 pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
     let mut plan = Plan::new(from, to)?;
     plan.grow_tile();
-    let (tiles, (pitches, words)) = (plan.tiles(), plan.shared_layout());
+    let tiles = Lattice::new(plan.axes.iter().map(|axis| (axis.tiles(), axis.tiling())));
+    let (pitches, words) = plan.shared_layout();
     let is_exchanged = !plan.tiled(SOURCE).eq(plan.tiled(TARGET));
     let blocks: usize = plan.axes.iter().map(Axis::tiles).product();
     let grid = Grid::from(blocks).shared(if is_exchanged { words * size_of::<u32>() } else { 0 });
@@ -50,6 +53,16 @@ pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
 impl Axis {
     fn tiles(&self) -> usize {
         self.side.div_ceil(self.tile as usize)
+    }
+
+    fn tiling(&self) -> Tiling {
+        let [steps, overlaps] = [self.tile as usize, self.tiles() * self.tile as usize - self.side]
+            .map(|elements| self.strides.map(|stride| elements as isize * stride));
+        Tiling { steps, overlaps, last: self.tiles() as u32 - 1 }
+    }
+
+    fn doubled(self) -> Self {
+        Self { tile: self.side.min(2 * self.tile as usize) as u32, ..self }
     }
 }
 
@@ -78,13 +91,25 @@ impl Plan {
         self.orders[array].iter().copied().filter(|&axis| self.axes[axis].tile > 1)
     }
 
-    /// Doubles the tile while the threads can hold it, where its runs of neighbours are shorter.
+    /// Doubles the tile for as long as the threads can hold it. Every block costs the same, so an axis
+    /// whose tiles would then overlap much comes last. Of the others, short runs come first.
     fn grow_tile(&mut self) {
+        let mut growing = Vec::from_iter(0..self.axes.len());
         loop {
-            let mut runs = [SOURCE, TARGET].map(|array| self.run(array));
-            runs.sort();
-            if !runs.into_iter().any(|(_, axis)| axis.is_some_and(|axis| self.try_doubling(axis))) {
-                return;
+            let runs = [SOURCE, TARGET].map(|array| self.run(array));
+            let order = |&index: &usize| {
+                let ended = runs.iter().filter(|&&(_, end)| end == Some(index));
+                let run = ended.map(|&(run, _)| run).min().unwrap_or(u32::MAX);
+                let axis = self.axes[index];
+                let is_wasteful = 19 * axis.doubled().tiles() > 10 * axis.tiles();
+                (run >= LEAST_RUN && is_wasteful, run)
+            };
+            let Some(index) = growing.iter().copied().min_by_key(order) else { return };
+            let before = self.axes[index];
+            self.axes[index] = before.doubled();
+            if before.tiles() == 1 || !self.fits(SOURCE) || !self.fits(TARGET) {
+                self.axes[index] = before;
+                growing.retain(|&other| other != index);
             }
         }
     }
@@ -100,16 +125,9 @@ impl Plan {
         (run, end)
     }
 
-    fn try_doubling(&mut self, axis: usize) -> bool {
-        let Axis { side, tile, .. } = self.axes[axis];
-        self.axes[axis].tile = side.min(2 * tile as usize) as u32;
-        let fits = [SOURCE, TARGET].into_iter().all(|array| {
-            self.spread(array).map(|(_, _, turns)| turns).product::<u32>() <= PER_THREAD as u32
-        });
-        if !fits {
-            self.axes[axis].tile = tile;
-        }
-        fits
+    /// Whether the threads can hold a tile of `array`.
+    fn fits(&self, array: usize) -> bool {
+        self.spread(array).map(|(_, _, turns)| turns).product::<u32>() <= PER_THREAD as u32
     }
 
     /// Each axis of a tile of `array`, with the threads along it and the turns that they take.
@@ -122,16 +140,6 @@ impl Plan {
             spare /= threads;
             (axis, threads, tile / threads)
         })
-    }
-
-    fn tiles(&self) -> Tiles {
-        let mut tiles = Tiles::default();
-        for (index, axis) in self.axes.iter().enumerate() {
-            (tiles.counts[index], tiles.sides[index]) = (axis.tiles() as u32, axis.tile);
-            tiles.lasts[index] = axis.side - axis.tile as usize;
-            [tiles.strides[SOURCE][index], tiles.strides[TARGET][index]] = axis.strides;
-        }
-        tiles
     }
 
     /// The words along each axis of a tile in shared memory, and in all. It lies in the target's
@@ -153,19 +161,24 @@ impl Plan {
     }
 
     fn route(&self, array: usize, pitches: &[u32; TILE_AXES]) -> Route {
-        let (steps, elements) = ([Place::default(); TILE_AXES], array::repeat(Place::default()));
-        let mut route =
-            Route { dtype: self.types[array], threads: [1; TILE_AXES], steps, count: 1, elements };
-        for (index, (axis, threads, turns)) in self.spread(array).enumerate() {
-            let step = Place { array: self.axes[axis].strides[array], shared: pitches[axis] };
-            (route.threads[index], route.steps[index]) = (threads, step);
-            let before = route.count as usize;
-            route.count *= turns;
-            for element in before..route.count as usize {
-                route.elements[element] = route.elements[element - before].moved(threads, step);
+        let step = |axis: usize| Place {
+            array: self.axes[axis].strides[array],
+            shared: pitches[axis] * size_of::<u32>() as u32,
+        };
+        let (mut elements, mut count) = ([Place::default(); PER_THREAD], 1);
+        for (axis, threads, turns) in self.spread(array) {
+            for index in count..count * turns as usize {
+                elements[index] = elements[index - count].moved(threads, step(axis));
             }
+            count *= turns as usize;
         }
-        route
+        let threads = self.spread(array).map(|(axis, threads, _)| (threads as usize, step(axis)));
+        Route {
+            dtype: self.types[array],
+            threads: Lattice::new(threads),
+            count: count as u32,
+            elements,
+        }
     }
 }
 
