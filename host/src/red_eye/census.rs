@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Result,
     array::Source,
-    device::{Cost, zeroed},
+    device::Cost,
     vectorised,
 };
 use kernels_gpu::red_eye::{
@@ -28,10 +28,55 @@ const EDGE_PARTS: u32 = 3;
 /// Rows and columns.
 pub type Rectangle = [Range<usize>; 2];
 
-/// The cells of one level of the pyramid, in row-major order.
+/// The cells of one level of the pyramid.
 pub struct Census {
     columns: usize,
+    rows: Vec<Row>,
+}
+
+/// A row's cells from the first that is not zero to the last. Most of a photograph is not red.
+#[derive(Default)]
+struct Row {
+    first: usize,
     cells: Vec<u32>,
+}
+
+impl Row {
+    /// The row of a kernel's cells.
+    fn of_bytes(bytes: &[u8]) -> Self {
+        // Unlike a search, this is vectorised.
+        if bytes.iter().fold(0, |any, byte| any | byte) == 0 {
+            return Self::default();
+        }
+        let zeros = |&&byte: &&u8| byte == 0;
+        let first = bytes.iter().take_while(zeros).count();
+        let end = bytes.len() - bytes.iter().rev().take_while(zeros).count();
+        let cell = |&byte: &u8| u32::from(byte & !SEEDED) | if byte >= SEEDED { SEED } else { 0 };
+        Self { first, cells: bytes[first..end].iter().map(cell).collect() }
+    }
+
+    fn span(&self) -> Range<usize> {
+        self.first..self.first + self.cells.len()
+    }
+}
+
+/// The least span that holds the cells of all `rows`, if they have any.
+fn span_of(rows: &[Row]) -> Option<Range<usize>> {
+    let spans = rows.iter().map(Row::span).filter(|span| !span.is_empty());
+    spans.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end))
+}
+
+/// The sums down the columns of `rows`, over a `span` that holds all their cells.
+fn stacked(rows: &[Row], span: Range<usize>) -> Vec<u32> {
+    let mut sums = vec![0; span.len()];
+    for row in rows.iter().filter(|row| !row.cells.is_empty()) {
+        vectorised!(|_| {
+            for (sum, &cell) in sums[row.first - span.start..].iter_mut().zip(&row.cells) {
+                *sum = merged(*sum, cell);
+            }
+        });
+    }
+    sums
 }
 
 /// The cost of the census and of a copy, which is all that a photograph without red takes.
@@ -72,27 +117,20 @@ impl Census {
             NOT_FINITE => array.require_finite(name)?,
             _ => {}
         }
-        let mut cells = zeroed(bytes.len())?;
-        for (cell, &byte) in cells.iter_mut().zip(&bytes) {
-            *cell = u32::from(byte & !SEEDED) | if byte >= SEEDED { SEED } else { 0 };
-        }
-        Ok(Some(Self { columns: photo.frame().cells()[1], cells }))
+        let columns = photo.frame().cells()[1];
+        Ok(Some(Self { columns, rows: bytes.chunks(columns).map(Row::of_bytes).collect() }))
     }
 
     /// The next level.
-    pub fn halved(&self) -> Result<Self> {
-        let (rows, columns) = (self.cells.len() / self.columns, self.columns.div_ceil(2));
-        let mut cells = zeroed(rows.div_ceil(2) * columns)?;
-        for (row, from) in self.cells.chunks(self.columns).enumerate() {
-            let (to, (pairs, last)) = (&mut cells[row / 2 * columns..], from.as_chunks());
-            vectorised!(|_| {
-                for (to, &[left, right]) in to.iter_mut().zip(pairs) {
-                    *to = merged(*to, merged(left, right));
-                }
-            });
-            last.iter().for_each(|&last| to[columns - 1] = merged(to[columns - 1], last));
-        }
-        Ok(Self { columns, cells })
+    pub fn halved(&self) -> Self {
+        let halve = |rows: &[Row]| {
+            let Range { start, end } = span_of(rows)?;
+            let sums = stacked(rows, start / 2 * 2..end.next_multiple_of(2));
+            let cells = sums.as_chunks().0.iter().map(|&[left, right]| merged(left, right));
+            Some(Row { first: start / 2, cells: cells.collect() })
+        };
+        let rows = self.rows.chunks(2).map(|rows| halve(rows).unwrap_or_default());
+        Self { columns: self.columns.div_ceil(2), rows: rows.collect() }
     }
 
     /// For each of the `least` counts of strong pixels, rectangles of the level's pixels that hold the
@@ -100,11 +138,10 @@ impl Census {
     pub fn places(&self, least: &[u32], tile: usize) -> Vec<Vec<Rectangle>> {
         let tile = tile.div_ceil(CELL);
         let mut found = vec![BTreeMap::<[usize; 2], Rectangle>::new(); least.len()];
-        let (mut stacked, mut around) = (vec![0; self.columns + 2], vec![0; self.columns]);
-        for row in 0..self.cells.len() / self.columns {
-            self.sum_round(row, &mut stacked, &mut around);
-            for (index, around) in around.chunks(tile).enumerate() {
-                let most = vectorised!(|_| around.iter().fold(0, |most, &cell| cell.max(most)));
+        for row in 0..self.rows.len() {
+            let Some(around) = self.sum_round(row, tile) else { continue };
+            for (index, around) in (around.first / tile..).zip(around.cells.chunks(tile)) {
+                let most = around.iter().fold(0, |most, &cell| cell.max(most));
                 for (&least, found) in least.iter().zip(&mut found) {
                     let is_enough = |&cell: &u32| cell >= SEED | least.min(!SEED);
                     if is_enough(&most)
@@ -122,28 +159,29 @@ impl Census {
         found.into_iter().map(|found| found.into_values().collect()).collect()
     }
 
-    /// Fills `around` with the sum of the nine cells round each of `row`. Near an edge, which cuts
-    /// cores short, pixels count several times. `stacked` is scratch space, with a zero at each end.
-    fn sum_round(&self, row: usize, stacked: &mut [u32], around: &mut [u32]) {
-        let (rows, columns) = (self.cells.len() / self.columns, self.columns);
-        let near = &self.cells[row.saturating_sub(1) * columns..rows.min(row + 2) * columns];
-        stacked.fill(0);
-        vectorised!(|_| {
-            for cells in near.chunks(columns) {
-                for (sum, &cell) in stacked[1..].iter_mut().zip(cells) {
-                    *sum = merged(*sum, cell);
-                }
-            }
-            for (sum, three) in around.iter_mut().zip(stacked.windows(3)) {
-                *sum = merged(merged(three[0], three[1]), three[2]);
-            }
-        });
+    /// The sum of the nine cells round each of `row`, from the start of a `tile` of cells, unless none
+    /// has a seed. Near an edge, which cuts cores short, pixels count several times.
+    fn sum_round(&self, row: usize, tile: usize) -> Option<Row> {
+        let (rows, columns) = (self.rows.len(), self.columns);
+        let near = &self.rows[row.saturating_sub(1)..rows.min(row + 2)];
+        let Range { start, end } = span_of(near)?;
+        let first = start.saturating_sub(1) / tile * tile;
+        let mut sums = stacked(near, first..columns.min(end + 1) + 1);
+        if sums.iter().fold(0, |any, sum| any | sum) < SEED {
+            return None;
+        }
+        sums.insert(0, 0);
+        let three = |three: &[u32]| merged(merged(three[0], three[1]), three[2]);
+        let mut cells: Vec<_> = vectorised!(|_| sums.windows(3).map(three).collect());
         let weigh = |cell: &mut u32| *cell = (0..EDGE_PARTS).fold(0, |sum, _| merged(sum, *cell));
         // The last cell may be a sliver, so the one before it is near the edge too.
         if row == 0 || row + 2 >= rows {
-            around.iter_mut().for_each(weigh);
+            cells.iter_mut().for_each(weigh);
         }
-        let (first, rest) = around.split_at_mut(1);
-        first.iter_mut().chain(rest.iter_mut().rev().take(2)).for_each(weigh);
+        let inner = usize::from(first == 0);
+        let last_two = columns.saturating_sub(first + 2).max(inner);
+        cells[..inner].iter_mut().for_each(weigh);
+        cells.iter_mut().skip(last_two).for_each(weigh);
+        Some(Row { first, cells })
     }
 }

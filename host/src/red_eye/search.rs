@@ -96,7 +96,7 @@ impl Plan {
             require_unit_white(image)?;
             for (level, radii) in (0..).zip(radii(find, photo.frame())) {
                 if level > 0 {
-                    census = census.halved()?;
+                    census = census.halved();
                 }
                 plan.add_level(&census, level, &radii, photo.frame());
             }
