@@ -153,6 +153,7 @@ def tiff_layouts():
     tiled = {"tile": (16, 16), **rgb}
     fine = {"compression": "jpeg", "compressionargs": {"level": 98}, "subsampling": (1, 1)}
     yield case("jpeg_tiled", ramp(), None, 8, **fine, **tiled)
+    yield case("jpeg_bands", ramp(), None, 8, **fine, planarconfig="contig")
     mostly_opaque = np.dstack([ramp(), np.full((16, 24), 255, "u1")])
     mostly_opaque[0, -1, 3] = 9
     yield case("webp_opaque_tile", mostly_opaque, compression="webp", **tiled)
@@ -279,7 +280,8 @@ def microscope_stacks():
 def pictures():
     colour, grey, bits = pattern("u1", 6, 7, 3), pattern("u2", 6, 7), pattern("u1", 6, 11) > 125
     rgb, rgba, white = Image.fromarray(colour), pattern("u1", 6, 7, 4), bits * np.uint8(255)
-    palette = rgb.quantize(64, dither=Image.Dither.NONE)
+    palette = Image.fromarray(np.arange(6 * 7, dtype="u1").reshape(6, 7))
+    palette.putpalette(colour.tobytes())
     for format in ["png", "tiff", "bmp"]:
         yield Sample(f"été à Orléans.{format.upper()}", pillow(rgb, format), colour)
         yield Sample(f"pillow_palette.{format}", pillow(palette, format), colour)

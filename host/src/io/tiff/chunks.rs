@@ -76,6 +76,13 @@ impl Chunks {
         self.compression != Compression::None
     }
 
+    /// Whether each is a JPEG with a JFIF marker, as the first that the file holds is.
+    pub fn are_jfif(&self, file: &[u8]) -> bool {
+        let first = self.extents.iter().find(|extent| !extent.is_empty());
+        let marker = first.and_then(|extent| file.get(extent.clone())?.get(6..10));
+        self.compression == Compression::ModernJPEG && marker == Some(b"JFIF")
+    }
+
     /// Whether a sparse file leaves the chunk out. Some files give no length for uncompressed ones.
     fn is_absent(&self, index: usize) -> bool {
         let extent = &self.extents[index];

@@ -35,12 +35,13 @@ enum Model {
 }
 
 impl Colours {
-    /// Those of the decoder's page.
+    /// Those of the decoder's page. If it `is_jfif`, three samples are YCbCr whatever its tags say.
     pub fn current(
         decoder: &mut Decoder,
         raster: &Raster,
         style: Style,
         no_data: Option<f64>,
+        is_jfif: bool,
     ) -> Result<Self, Problem> {
         let &Raster { dtype, bits, samples, .. } = raster;
         let extra = decoder.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
@@ -78,6 +79,8 @@ impl Colours {
                 )));
             }
         };
+        let holds_luma_chroma = is_jfif && samples == 3 && !raster.is_planar;
+        let model = if holds_luma_chroma { Model::LumaChroma } else { model };
         let greatest = match dtype.kind() {
             'u' => 2_f32.powi(bits as i32) - 1.0,
             'i' => 2_f32.powi(bits as i32 - 1) - 1.0,

@@ -96,8 +96,8 @@ impl Page {
         let raster = Raster::current(decoder)?;
         let shape = raster.shape();
         stored::require_plausible(stored::size_in_bytes(raster.dtype, &shape), &shape, file)?;
-        let colours = Colours::current(decoder, &raster, style, no_data)?;
         let chunks = Chunks::current(decoder, &raster, file, no_data)?;
+        let colours = Colours::current(decoder, &raster, style, no_data, chunks.are_jfif(file))?;
         let place =
             chunks.as_block(&raster).map_or_else(|| Place::Chunks(chunks.into()), Place::Block);
         Ok(Self { raster, colours, place })
