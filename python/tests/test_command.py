@@ -287,3 +287,20 @@ def test_errors_name_only_options_that_apply(tmp_path):
     assert "--type u8" in run(tmp_path, f"{COPY} in.npy out.png --channel-axis -1").errors
     done = run(tmp_path, "warp in.npy out.npy --rotate 9 --border edge --fill 1")
     assert done.status == 1 and "--fill is for --border constant" in done.errors
+
+
+@pytest.mark.parametrize(
+    "dtype, options, span",
+    [
+        ("i2", "--fill 40000", "-32768 to 32767"),
+        ("i1", "--fill nan", "-128 to 127"),
+        ("u4", "--fill -1", "0 to 4294967295"),
+        ("u1", "--fill 256", "0 to 255"),
+        ("f4", "--fill -1 --type u16 --levels keep", "0 to 65535"),
+    ],
+)
+def test_refuses_a_fill_that_the_result_cannot_hold(tmp_path, dtype, options, span):
+    np.save(tmp_path / "in.npy", np.ones((5, 6), dtype))
+    done = run(tmp_path, f"warp in.npy out.npy --rotate 9 {options}")
+    assert done.status == 1 and "--fill is" in done.errors and span in done.errors, done.errors
+    assert not (tmp_path / "out.npy").exists()

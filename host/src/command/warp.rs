@@ -125,13 +125,14 @@ impl Sampling {
         Ok(())
     }
 
-    fn fill_for(&self, task: &Task) -> Vec<f32> {
+    fn fill_for(&self, task: &Task) -> Result<Vec<f32>> {
         let no_data = task.image.notes.no_data.map(|value| value as f32);
         let fill = self.fill.clone().or(no_data.map(|value| vec![value]));
         let fill = fill.unwrap_or_else(|| WarpAffine::new(Affine::identity()).fill);
         // NaN stands for missing samples during the work.
-        fill.into_iter()
-            .map(|value| if Some(value) == no_data { f32::NAN } else { value })
+        let fill =
+            fill.into_iter().map(|value| if Some(value) == no_data { f32::NAN } else { value });
+        fill.map(|value| task.conversion.require_kept("--fill", value.into()).map(|()| value))
             .collect()
     }
 }
@@ -149,7 +150,7 @@ impl Warp {
             };
             let Sampling { filter, border, .. } = self.sampling;
             let warp = WarpAffine::new(map).shape(shape).inverse(self.inverse);
-            let warp = warp.filter(filter).border(border).fill(self.sampling.fill_for(&task));
+            let warp = warp.filter(filter).border(border).fill(self.sampling.fill_for(&task)?);
             let warp = warp.alpha(task.image.channels.has_alpha()).axes(axes);
             let to_input = if self.inverse { Some(map) } else { map.inverse() };
             move_grid(&mut task, to_input);
@@ -201,7 +202,7 @@ impl Align {
         self.files.transform_each(session, &|device, mut task| {
             let axes = task.axes(2..=2)?;
             let align = align.clone().shape(self.sides.replacing(task.sides())?);
-            let align = align.fill(self.sampling.fill_for(&task));
+            let align = align.fill(self.sampling.fill_for(&task)?);
             let align = align.alpha(task.image.channels.has_alpha()).axes(axes);
             move_grid(&mut task, to_input);
             Ok((task.apply(&align, device)?.0, None))

@@ -111,6 +111,17 @@ impl Conversion {
             && self.alpha.is_none_or(|(_, gain)| gain == 1.0)
     }
 
+    /// Fails if `value`, given as `option`, would saturate where levels are not scaled.
+    pub fn require_kept(&self, option: &str, value: f64) -> Result<()> {
+        let (dtype, [low, high]) = (self.dtype, full_range(self.dtype));
+        let is_missing = value.is_nan() && self.no_data.is_some();
+        ensure!(
+            dtype.is_float() || self.range.is_some() || is_missing || (low..=high).contains(&value),
+            "{option} is {value}, but the result's {dtype} holds {low} to {high}"
+        );
+        Ok(())
+    }
+
     /// What holds for the converted values.
     pub fn notes(&self, mut notes: Notes) -> Notes {
         if self.range.is_some() {
