@@ -132,6 +132,12 @@ impl Layout {
         self.spatial.iter().product()
     }
 
+    /// The indices of the spatial axes in the array.
+    pub(crate) fn spatial_axes(&self) -> impl Iterator<Item = usize> {
+        let axes = (usize::from(self.batch)..).filter(|&axis| Some(axis) != self.channel_axis);
+        axes.take(self.spatial.len())
+    }
+
     /// The roles of the axes, stated so that they hold for any part of the array.
     pub(crate) fn axes(&self) -> Axes {
         let at = |axis| ChannelAxis::At(axis as isize);

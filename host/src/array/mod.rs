@@ -18,6 +18,7 @@ mod room;
 mod source;
 mod strided;
 mod target;
+mod turn;
 
 pub use any::AnyArray;
 pub use axes::{Axes, ChannelAxis, Layout};
@@ -30,3 +31,4 @@ pub(crate) use room::{Memory, Room};
 pub use source::Source;
 pub use strided::Strided;
 pub use target::Target;
+pub(crate) use turn::Turn;

@@ -7,12 +7,7 @@ use super::{
     check::{CORE, STRONG_SHARE},
     photo::Photo,
 };
-use crate::{
-    Result,
-    array::Source,
-    device::Cost,
-    vectorised,
-};
+use crate::{Result, array::Source, device::Cost, vectorised};
 use kernels_gpu::red_eye::{
     area::Frame,
     census::{CELL, NOT_FINITE, SEEDED, SLACK},

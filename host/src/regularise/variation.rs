@@ -2,7 +2,7 @@
 
 use crate::{
     Axes, Device, Element, Result,
-    array::{Pixel, Source},
+    array::{Pixel, Source, Turn},
     device::{Backend, Buffer, Cost, Cpu, Gpu},
     vectorised,
 };
@@ -50,13 +50,14 @@ impl TotalVariation {
 
     fn measure(&self, device: &Device, image: &Source) -> Result<f64> {
         let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
+        if let Some(turn) = Turn::of(image, &layout) {
+            return self.clone().axes(turn.axes).measure(device, &turn.source(image));
+        }
         let differences = (image.len() * layout.spatial.len()) as f64;
         let cost = Cost { cpu_seconds: differences * 5e-10, gpu_seconds: differences * 1e-12 };
         let backend = device.backend(image, None, cost)?;
         let (shape, mut axes) = (image.shape(), Vec::new());
-        for axis in (usize::from(layout.batch)..shape.len())
-            .filter(|&axis| Some(axis) != layout.channel_axis)
-        {
+        for axis in layout.spatial_axes() {
             let stride = shape[axis + 1..].iter().product();
             axes.push(Axis { stride, period: stride * shape[axis] });
         }

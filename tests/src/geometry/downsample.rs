@@ -1,7 +1,7 @@
 use super::{Picture, TYPES, reference};
 use crate::support::{
     compare::{require_close, require_error},
-    random, seeded,
+    in_every_order, random, seeded,
 };
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Array3, array};
@@ -12,7 +12,7 @@ use oxel::{
 use rand::Rng;
 
 tests!(
-    on Cpu, Gpu: short_blocks_and_ties, random_cases, halving, halving_alpha_and_long_pixels, small_blocks, blocks_past_any_buffer, large_blocks, tall_blocks, thin_shapes, every_tie, pyramid_levels, pyramids_of_any_shape,
+    on Cpu, Gpu: short_blocks_and_ties, random_cases, any_order_in_memory, halving, pairs, halving_alpha_and_long_pixels, small_blocks, blocks_past_any_buffer, large_blocks, tall_blocks, thin_shapes, every_tie, pyramid_levels, pyramids_of_any_shape,
     refuses_bad_input,
 );
 tests!(on Gpu: pyramid_stays_on_the_device);
@@ -55,6 +55,24 @@ fn random_cases(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn any_order_in_memory(device: &Device) -> Result<()> {
+    let image = random::<u8>(&[4, 7, 9, 5], 3);
+    for (axes, factor) in [
+        (Axes::CHANNELS_LAST, &[2, 3, 4][..]),
+        (Axes::channels_at(1), &[3, 1, 2]),
+        (Axes::GREY.batched(), &[2, 3, 4]),
+        (Axes::CHANNELS_LAST.batched(), &[2, 3]),
+    ] {
+        let downsample = Downsample::default().factor(factor).axes(axes);
+        let expected = downsample.run(device, &image)?;
+        for stored in in_every_order(&image) {
+            require_close(&downsample.run(device, &stored)?, &expected, 0.0)
+                .with_context(|| format!("{axes:?}, strides {:?}", stored.strides()))?;
+        }
+    }
+    Ok(())
+}
+
 fn halving(device: &Device) -> Result<()> {
     for (case, sides) in
         [[2, 2], [3, 3], [36, 1056], [35, 521], [17, 128]].iter().cycle().take(60).enumerate()
@@ -62,6 +80,14 @@ fn halving(device: &Device) -> Result<()> {
         check(device, &Picture::new(TYPES[case % 3], sides, 1 + case % 4), &[2, 2], false)?;
     }
     check(device, &Picture::new(TYPES[0], &[3, 19, 20], 1), &[1, 2, 2], false)
+}
+
+fn pairs(device: &Device) -> Result<()> {
+    for (case, sides) in [[3, 9001], [36, 128], [35, 521]].iter().cycle().take(18).enumerate() {
+        let picture = Picture::new(TYPES[case / 3 % 3], sides, [1, 4, 3, 2, 5, 1, 2, 1][case % 8]);
+        check(device, &picture, &[[1, 2], [2, 1]][case / 9], case % 8 == 1)?;
+    }
+    Ok(())
 }
 
 fn halving_alpha_and_long_pixels(device: &Device) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use ndarray::{ArrayViewD, Axis, array};
 use oxel::{Axes, Device, regularise::TotalVariation};
 
-tests!(on Cpu, Gpu: matches_the_reference, adds_up_channels, measures_a_corner);
+tests!(on Cpu, Gpu: matches_the_reference, adds_up_channels, stops_at_each_frame, measures_a_corner);
 
 fn require_near(got: f64, expected: f64) -> Result<()> {
     ensure!((got - expected).abs() <= 1e-6 * expected, "{got} is not {expected}");
@@ -24,6 +24,8 @@ fn matches_the_reference(device: &Device) -> Result<()> {
         &[2, 1, 4100],
         &[700, 3],
         &[41, 40, 43],
+        &[1, 13, 22],
+        &[1300, 5, 90],
     ] {
         let image = noise(shape, 1);
         for isotropic in [true, false] {
@@ -44,9 +46,22 @@ fn adds_up_channels(device: &Device) -> Result<()> {
                 .sum()
         };
         let variation = TotalVariation::new().axes(Axes::channels_at(axis as isize).batched());
+        let expected = to_f64(&image).outer_iter().map(of_frame).sum();
+        for stored in crate::support::in_every_order(&image) {
+            require_near(variation.run(device, &stored)?, expected)?;
+        }
+    }
+    Ok(())
+}
+
+/// A GPU's thread walks down 8 rows or more, so through several short frames.
+fn stops_at_each_frame(device: &Device) -> Result<()> {
+    for height in [1, 2, 3, 7, 8, 11] {
+        let frames = noise(&[5, height, 6], 3);
+        let of_frame = |frame: ArrayViewD<f64>| total_variation(&frame.to_owned(), true);
         require_near(
-            variation.run(device, &image)?,
-            to_f64(&image).outer_iter().map(of_frame).sum(),
+            TotalVariation::new().axes(Axes::GREY.batched()).run(device, &frames)?,
+            to_f64(&frames).outer_iter().map(of_frame).sum(),
         )?;
     }
     Ok(())

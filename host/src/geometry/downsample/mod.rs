@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Axes, Device, Element, Error, Operation, Result,
-    array::{Source, Spec, Target, region::three_axes},
+    array::{Source, Spec, Target, Turn, region::three_axes},
     operation::Checked,
 };
 use derive_setters::Setters;
@@ -85,7 +85,13 @@ pub(super) fn blocks(input: Layout, factor: [usize; 3], alpha: bool) -> Blocks {
     }
 }
 
-/// Whether these are the plain 2x2 blocks for which a GPU has a short cut.
+/// Whether these are 2x2 blocks, or pairs that pass for such with each pixel twice. That would round
+/// floats otherwise.
+fn are_fours<T: Sample>(blocks: &Blocks) -> bool {
+    blocks.factor == [1, 2, 2] || T::IS_INTEGER && matches!(blocks.factor, [1, 1, 2] | [1, 2, 1])
+}
+
+/// Whether a GPU has a short cut for these blocks.
 fn is_halving(blocks: &Blocks) -> bool {
     blocks.factor == [1, 2, 2]
         && !blocks.alpha
@@ -123,6 +129,12 @@ impl Operation for Downsample {
 
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
         let (shapes, factor) = self.shapes(&image)?;
+        // The result is the smaller array to reorder. Alpha would have its channels moved anyway.
+        if let Some(turn) = Turn::of(&image, &shapes.input).filter(|_| !self.alpha) {
+            let factor = turn.spatial.iter().map(|&axis| factor[axis]).collect();
+            let turned = Self { factor, axes: turn.axes, ..*self };
+            return turned.run_into(device, turn.source(&image), turn.target(out));
+        }
         let plan = blocks(shapes.layouts()[0], three_axes(&factor, 1), self.alpha);
         engine::execute(&plan, device, &shapes, image, out)
     }

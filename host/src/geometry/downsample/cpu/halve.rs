@@ -1,6 +1,7 @@
-//! The short cut for 2x2 blocks.
+//! The short cut for 2x2 blocks and pairs.
 
 use super::{
+    super::are_fours,
     down::{MAX_COLUMNS, term},
     stacks,
 };
@@ -22,16 +23,17 @@ const SPILLED: usize = 16;
 const RUN: usize = 16;
 
 /// Whether [`halve`] has a loop for these `blocks`.
-pub fn takes(blocks: &Blocks) -> bool {
+pub fn takes<T: Sample>(blocks: &Blocks) -> bool {
     let (channels, width) = (blocks.input.interleaved, blocks.input.sides[2]);
-    blocks.factor == [1, 2, 2]
+    are_fours::<T>(blocks)
         && width >= 2 * RUN
-        && (!blocks.alpha || [2, RGBA].contains(&channels))
+        && (!blocks.alpha || blocks.factor[2] == 2 && [2, RGBA].contains(&channels))
 }
 
 /// Fills `out`, whose first pixel is at `corner` among the output's rows.
 pub fn halve<T: Sample>(image: &[T], out: ArrayViewMut2<T>, blocks: &Blocks, corner: [usize; 2]) {
     match (blocks.input.interleaved, blocks.alpha) {
+        _ if blocks.factor[2] == 1 => halve_columns(image, out, blocks, corner),
         (1, _) => halve_rows::<T, 1, false>(image, out, blocks, corner),
         (2, false) => halve_rows::<T, 2, false>(image, out, blocks, corner),
         (2, true) => halve_rows::<T, 2, true>(image, out, blocks, corner),
@@ -40,6 +42,20 @@ pub fn halve<T: Sample>(image: &[T], out: ArrayViewMut2<T>, blocks: &Blocks, cor
         (RGBA, true) => halve_rows::<T, RGBA, true>(image, out, blocks, corner),
         _ => halve_long_pixels(image, out, blocks, corner),
     }
+}
+
+fn halve_columns<T: Sample>(
+    image: &[T],
+    mut out: ArrayViewMut2<T>,
+    blocks: &Blocks,
+    [top, left]: [usize; 2],
+) {
+    let (row_len, start) = (blocks.input.row_len(), left * blocks.input.interleaved);
+    vectorised!(|_| for (stack, out) in stacks(blocks, top).zip(rows_of(&mut out)) {
+        let row = |y: usize| &image[stack.start + y * row_len + start..];
+        let (upper, lower) = (row(0), row(stack.sides[1] - 1));
+        average([upper, upper, lower, lower], out);
+    });
 }
 
 /// Averages each pixel with the next, which keeps the vectors whole, and then drops every second.

@@ -30,8 +30,8 @@ enum Method {
 }
 
 impl Method {
-    fn of(blocks: &Blocks) -> Self {
-        if halve::takes(blocks) {
+    fn of<T: Sample>(blocks: &Blocks) -> Self {
+        if halve::takes::<T>(blocks) {
             Self::Halving
         } else if blocks.area() <= SHORT_AREA
             && blocks.factor[2] * blocks.input.interleaved <= MAX_COLUMNS
@@ -47,7 +47,7 @@ impl Method {
 pub fn nanos<T: Sample>(blocks: &Blocks) -> f64 {
     let [inputs, outputs] = [blocks.input, blocks.output].map(|layout| layout.samples() as f64);
     let (rows, channels) = (outputs / blocks.output.row_len() as f64, blocks.output.interleaved);
-    match Method::of(blocks) {
+    match Method::of::<T>(blocks) {
         Method::Halving if blocks.alpha || channels > RGBA => 6.0 * rows + 0.3 * outputs,
         Method::Halving => 6.0 * rows + 0.08 * outputs * (channels - 1).min(1) as f64,
         Method::ByColumns => {
@@ -60,7 +60,7 @@ pub fn nanos<T: Sample>(blocks: &Blocks) -> f64 {
 }
 
 pub fn downsample<T: Sample>(cpu: &Cpu, image: &[T], out: &mut [T], blocks: &Blocks) -> Result<()> {
-    let (method, channels) = (Method::of(blocks), blocks.output.interleaved);
+    let (method, channels) = (Method::of::<T>(blocks), blocks.output.interleaved);
     let rows =
         SAMPLES_A_TASK.div_ceil(blocks.input.row_len() * blocks.factor[0] * blocks.factor[1]);
     let samples = (MAX_COLUMNS / (blocks.factor[2] * channels)).max(1) * channels;
