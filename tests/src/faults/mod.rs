@@ -28,6 +28,8 @@ pub fn stand_in() -> Option<ExitCode> {
 /// Runs a check in a process of its own, where no other test allocates or calls the driver.
 fn alone(check: &str, device: &Device) -> Result<()> {
     let mut copy = Command::new(env::current_exe()?);
+    // Each thread fills caches of its own once, and among many, some get no task for a long time.
+    copy.env("RAYON_NUM_THREADS", "2");
     let output = copy.arg(device.to_string()).env(ALONE, check).output()?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success() && complaint.is_empty(), "{}: {complaint}", output.status);
