@@ -16,9 +16,9 @@ use crate::{
 use kernels_gpu::geometry::{Teams, alpha::Channels, downsample::Blocks, sample};
 
 /// `u8`, `u16` or `f32`.
-pub trait Sample: sample::Sample<ShortSum: Into<Self::Sum>> + Element {}
+pub trait Sample: sample::Sample + Element {}
 
-impl<T: sample::Sample<ShortSum: Into<Self::Sum>> + Element> Sample for T {}
+impl<T: sample::Sample + Element> Sample for T {}
 
 macro_rules! engines {
     ($($doc:literal $step:ident($from:ty => $to:ty, $what:ty) = $module:ident::$function:ident;)*) => {

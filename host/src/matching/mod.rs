@@ -34,7 +34,8 @@ use job::Job;
 use ndarray::ArrayD;
 use strum::{Display, EnumString, VariantNames};
 
-/// The input and the scores of a piece, a copy of each for the transfer, and some to spare.
+/// The input and the scores of a piece, a copy of each for the transfer, and room for the channels'
+/// terms before they are combined.
 const BYTES_A_SAMPLE: usize = 20;
 
 /// Which windows get a score.

@@ -8,7 +8,7 @@ use crate::{
 };
 use derive_setters::Setters;
 use kernels_gpu::regularise::variation::{
-    Axis, BLOCK_LEN, Variation, add_variation, gradient_size,
+    Axis, BATCH, THREADS, Variation, add_variation, gradient_size,
 };
 use std::array;
 
@@ -17,8 +17,10 @@ const RUN: usize = 1024;
 const RUNS_A_TASK: usize = 64;
 /// How many separate sums break the chain of additions.
 const LANES: usize = 32;
-/// One wave of an H100. A fixed number keeps the order of the sum the same on every GPU.
-const MOST_BLOCKS: usize = 512;
+/// A few waves of an H100. A fixed number keeps the order of the sum the same on every GPU.
+const MOST_BLOCKS: usize = 2048;
+/// The most rows of a GPU thread's walk. Longer ones would share out less evenly.
+const LONGEST_WALK: usize = 128;
 
 /// The sum, over all samples, channels and frames, of the size of the forward-difference gradient.
 /// Nothing is counted across the border, and a NaN in the image gives NaN.
@@ -107,13 +109,19 @@ impl TotalVariation {
         &self,
         gpu: &Gpu,
         values: &Buffer<T>,
-        axes: [Axis; D],
+        mut axes: [Axis; D],
     ) -> Result<Vec<f64>> {
-        let (len, isotropic) = (values.len(), self.isotropic);
-        let per_block = len.div_ceil(MOST_BLOCKS).next_multiple_of(BLOCK_LEN);
-        let mut sums = gpu.allocate(len.div_ceil(per_block))?;
-        let arguments =
-            (values.as_ptr(), Variation { len, per_block, axes, isotropic }, sums.as_mut_ptr());
+        // An axis of one sample has no differences, and would leave no rows to walk down.
+        axes.sort_by_key(|axis| axis.stride == axis.period);
+        let Axis { stride, period } = axes[0];
+        let (rows, side) = (values.len() / stride, period / stride);
+        let share = rows.div_ceil((MOST_BLOCKS * THREADS / stride).max(1));
+        let walk = share.next_multiple_of(BATCH).min(LONGEST_WALK);
+        let walks = rows.div_ceil(walk) * stride;
+        let work =
+            Variation { rows, side, walk: walk as u32, walks, axes, isotropic: self.isotropic };
+        let mut sums = gpu.allocate(walks.div_ceil(THREADS).min(MOST_BLOCKS))?;
+        let arguments = (values.as_ptr(), work, sums.as_mut_ptr());
         // SAFETY: the axes are the buffer's, and there is a sum for each block.
         unsafe { gpu.launch(add_variation::<T, D>(), sums.len(), arguments)? };
         sums.download()

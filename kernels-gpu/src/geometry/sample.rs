@@ -25,7 +25,7 @@ pub trait Sample: Pixel {
     /// Holds the sum of a block of samples, or of products of two.
     type Sum: Sum;
     /// The same for a block of at most [`SHORT_AREA`](super::downsample::SHORT_AREA) pixels.
-    type ShortSum: Sum;
+    type ShortSum: Sum + Into<Self::Sum>;
 
     /// The sample's bits as a float.
     fn raw(self) -> f32;

@@ -33,14 +33,17 @@ impl<F: Copy + From<f32> + PartialOrd + Add<Output = F> + Mul<Output = F>> Blend
         Self { value: F::from(if rule == Rule::Product { 1.0 } else { 0.0 }), variance: 0.0.into() }
     }
 
-    /// These channels and one more, in which the template has the standard deviation `template`.
+    /// These channels and one more, for [`Rule::Joint`].
     #[inline(always)]
-    pub fn with(self, rule: Rule, term: Term, template: F) -> Self {
-        let (score, window) = (F::from(term.score), F::from(term.deviation));
-        let weight = if rule == Rule::Joint { window * template } else { 1.0.into() };
-        let value =
-            if rule == Rule::Product { self.value * score } else { self.value + score * weight };
-        Self { value, variance: self.variance + window * window }
+    pub fn with_moments(self, [variance, covariance]: [F; 2]) -> Self {
+        Self { value: self.value + covariance, variance: self.variance + variance }
+    }
+
+    /// These channels and one more, for the other rules.
+    #[inline(always)]
+    pub fn with_score(self, rule: Rule, score: F) -> Self {
+        let value = if rule == Rule::Product { self.value * score } else { self.value + score };
+        Self { value, ..self }
     }
 
     /// The score of `1 / share` channels, over which the template's variances add up to `template`.
@@ -63,8 +66,12 @@ pub fn combine(
 ) -> f32 {
     let (mut blend, mut template_variance) = (Blend::<f64>::new(rule), 0.0);
     for channel in 0..channels {
-        let template = template(channel);
-        blend = blend.with(rule, term(channel), template);
+        let (term, template) = (term(channel), template(channel));
+        let (score, window) = (f64::from(term.score), f64::from(term.deviation));
+        blend = match rule {
+            Rule::Joint => blend.with_moments([window * window, score * (window * template)]),
+            Rule::Mean | Rule::Product => blend.with_score(rule, score),
+        };
         template_variance += template * template;
     }
     let inverse_root = |scale| 1.0 / sqrt_f64(scale);

@@ -1,16 +1,16 @@
 //! The total variation of an image: the sum of the sizes of its closed gradient.
 //!
-//! Both back ends take the array as one run of samples, so neither its shape nor its channels matter.
+//! A GPU takes the array as *rows* whose length is the stride of the first spatial axis, so neither
+//! its shape nor its channels matter. A thread walks down a column, and so reads memory only once.
 
 use super::calculus::add_squares;
 use crate::{Pixel, block};
-use cuda_std::{kernel, math::sqrt, shared, thread, warp::WARP_SIZE};
+use cuda_std::{bits::keep_rolled, kernel, math::sqrt, shared, thread, warp::WARP_SIZE};
 
-const THREADS: usize = 256;
-/// The samples that a thread loads at once, and adds up in `f32`.
-const BATCH: usize = 8;
-/// The samples that a block takes at once.
-pub const BLOCK_LEN: usize = THREADS * BATCH;
+/// The threads of a block.
+pub const THREADS: usize = 256;
+/// The rows that a thread loads at once, and adds up in `f32`.
+pub const BATCH: usize = 8;
 
 /// One spatial axis of a dense array.
 #[derive(Clone, Copy, Debug)]
@@ -39,118 +39,118 @@ pub fn gradient_size<const D: usize>(gradient: [f32; D], isotropic: bool) -> f32
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Variation<const D: usize> {
-    /// The samples of the array.
-    pub len: usize,
-    /// The samples of each block: a multiple of [`BLOCK_LEN`], and at most 2²⁹.
-    pub per_block: usize,
+    /// The rows of the array.
+    pub rows: usize,
+    /// The rows of a frame, which is the side of the first axis.
+    pub side: usize,
+    /// The rows of a walk.
+    pub walk: u32,
+    /// The walks that cover the array. Neighbouring ones take neighbouring columns.
+    pub walks: usize,
     /// The spatial axes.
     pub axes: [Axis; D],
     /// Whether a gradient's size is its 2-norm.
     pub isotropic: bool,
 }
 
-/// A thread's place in the period of an axis.
-#[derive(Clone, Copy, Default)]
-struct Phase {
-    place: u32,
-    /// The places that have a next.
-    open: u32,
-    period: u32,
-    /// How far a step of [`THREADS`] moves the place.
-    step: u32,
-}
-
-impl Phase {
-    /// That of this thread, in a block that takes `len` samples from `start` on.
-    #[inline(always)]
-    fn new(Axis { stride, period }: Axis, start: usize, len: usize) -> Self {
-        let (place, open) = (start % period.max(1), period - stride);
-        // The block sees at most one end of a long period, so a shorter one can stand in for it.
-        let short = period.min(2 * len);
-        let (place, open) = if short == period || open == 0 {
-            (place.min(short - 1), open)
-        } else {
-            let moved = short - (period - place).min(len);
-            (moved, moved + open.saturating_sub(place).min(len))
-        };
-        let period = (short as u32).max(1);
-        let place = (place as u32 + thread::thread_idx_x()) % period;
-        Self { place, open: open as u32, period, step: THREADS as u32 % period }
-    }
-
-    /// Whether the place has a next. It then steps on.
-    #[inline(always)]
-    fn pass(&mut self) -> bool {
-        let (is_open, moved) = (self.place < self.open, self.place + self.step);
-        self.place = moved.min(moved.wrapping_sub(self.period));
-        is_open
-    }
-}
-
-/// The sum of the sizes of `N` gradients, from `at` on in steps of [`THREADS`].
-///
-/// # Safety
-/// Those samples lie in the array, and so do those that are `strides` further on.
-#[inline(always)]
-unsafe fn add_sizes<T: Pixel, const D: usize, const N: usize>(
+/// A thread's way down a column.
+struct Walk<T, const D: usize> {
     at: *const T,
+    here: f32,
+    /// The samples to the next along each axis, or 0 where the column has none.
     strides: [usize; D],
-    phases: &mut [Phase; D],
-    isotropic: bool,
-) -> f32 {
-    let (mut gradients, mut sum) = ([[0.0; D]; N], -0.0);
-    block::unrolled(N, |turn| {
-        // SAFETY: the caller vouches for the samples.
-        let read = |stride: usize| unsafe { (*at.add(stride).add(turn * THREADS)).to_f32() };
-        for axis in 0..D {
-            let slope = read(strides[axis]) - read(0);
-            gradients[turn][axis] = if phases[axis].pass() { slope } else { 0.0 };
-        }
-    });
-    if isotropic {
-        block::unrolled(N, |turn| sum += gradient_size(gradients[turn], true));
-    } else {
-        block::unrolled(N, |turn| sum += gradient_size(gradients[turn], false));
-    }
-    sum
+    /// The rows that it has left.
+    left: u32,
+    /// The rows that are left in this frame, and those of a whole one, as far as the walk can see.
+    frame: [u32; 2],
 }
 
-/// Each block adds up the sizes of the gradients in its part of the array, and writes its sum.
+impl<T: Pixel, const D: usize> Walk<T, D> {
+    /// # Safety
+    /// `values` is the array that `work` describes, and `index` one of its walks.
+    #[inline(always)]
+    unsafe fn new(values: *const T, work: &Variation<D>, index: usize) -> Self {
+        let Variation { rows, side, walk, axes, .. } = *work;
+        let (row_len, mut strides) = (axes[0].stride.max(1), [0; D]);
+        let (row, column) = (index / row_len * walk as usize, index % row_len);
+        strides[0] = row_len;
+        for axis in 1..D {
+            let Axis { stride, period } = axes[axis];
+            strides[axis] = if column % period.max(1) < period - stride { stride } else { 0 };
+        }
+        let at = values.wrapping_add(row * row_len + column);
+        let seen = |count: usize| count.min(walk as usize + 1) as u32;
+        Self {
+            at,
+            // SAFETY: the walk starts in the array.
+            here: unsafe { (*at).to_f32() },
+            strides,
+            left: seen(rows - row).min(walk),
+            frame: [seen(side - row % side.max(1)), seen(side)],
+        }
+    }
+
+    /// Adds to `sum` the sizes of the gradients in as many batches of `N` rows as this frame has left.
+    #[inline(always)]
+    fn add_batches<const N: usize>(&mut self, sum: &mut f64, isotropic: bool) {
+        while self.left.min(self.frame[0]) >= N as u32 {
+            keep_rolled();
+            let (mut gradients, mut sizes) = ([[0.0; D]; N], -0.0);
+            (self.left, self.frame[0]) = (self.left - N as u32, self.frame[0] - N as u32);
+            block::unrolled(N, |turn| {
+                let (at, here) = (self.at, self.here);
+                let ends_frame = turn + 1 == N && self.frame[0] == 0;
+                // SAFETY: a row has one below it if its frame or its walk goes on, and a sample
+                // without a next reads itself.
+                unsafe {
+                    self.at =
+                        at.add(if ends_frame && self.left == 0 { 0 } else { self.strides[0] });
+                    self.here = (*self.at).to_f32();
+                    gradients[turn][0] = if ends_frame { 0.0 } else { self.here - here };
+                    for axis in 1..D {
+                        let slope = (*at.add(self.strides[axis])).to_f32() - here;
+                        gradients[turn][axis] = if self.strides[axis] == 0 { 0.0 } else { slope };
+                    }
+                }
+            });
+            if isotropic {
+                block::unrolled(N, |turn| sizes += gradient_size(gradients[turn], true));
+            } else {
+                block::unrolled(N, |turn| sizes += gradient_size(gradients[turn], false));
+            }
+            *sum += f64::from(sizes);
+        }
+    }
+}
+
+/// Each block adds up the sizes of the gradients on its threads' walks, and writes its sum.
 ///
 /// # Safety
 /// `values` is the array that `work` describes, and `sums` has a place for each block.
-#[kernel(threads = THREADS, shared = size_of::<[f64; THREADS / WARP_SIZE as usize]>(), each(T = [u8, u16, f32], D = [2, 3]))]
+#[kernel(
+    threads = THREADS,
+    blocks = if D == 2 { 4 } else { 3 },
+    shared = size_of::<[f64; THREADS / WARP_SIZE as usize]>(),
+    each(T = [u8, u16, f32], D = [2, 3])
+)]
 pub unsafe fn add_variation<T: Pixel, const D: usize>(
     values: *const T,
     work: Variation<D>,
     sums: *mut f64,
 ) {
-    let Variation { len, per_block, axes, isotropic } = work;
-    let (scratch, start) =
-        (shared::dynamic_shared_mem(), thread::block_idx_x() as usize * per_block);
-    let (mut index, end) = (start + thread::thread_idx_x() as usize, len.min(start + per_block));
-    let (mut phases, mut sum) = ([Phase::default(); D], 0.0);
-    for axis in 0..D {
-        phases[axis] = Phase::new(axes[axis], start, per_block);
-    }
-    // SAFETY: each sample that is read lies in the array, the whole block reduces, and the sum is its own.
+    let (scratch, mut index, mut sum) = (shared::dynamic_shared_mem(), thread::index_x(), 0.0);
+    // SAFETY: each walk is one of the array's, the whole block reduces, and the sum is its own.
     unsafe {
-        while index < end {
-            // A sample whose next would lie past the array has none, and reads itself.
-            let (last, mut strides) = (index + (BATCH - 1) * THREADS, [0; D]);
-            let mut is_whole = last < end;
-            for axis in 0..D {
-                strides[axis] = if index + axes[axis].stride < len { axes[axis].stride } else { 0 };
-                is_whole &= last + strides[axis] < len;
+        while index < work.walks {
+            let mut walk = Walk::new(values, &work, index);
+            while walk.left > 0 {
+                walk.add_batches::<BATCH>(&mut sum, work.isotropic);
+                // Short frames would otherwise have only one row in flight.
+                walk.add_batches::<3>(&mut sum, work.isotropic);
+                walk.add_batches::<1>(&mut sum, work.isotropic);
+                walk.frame[0] = walk.frame[1];
             }
-            let at = values.add(index);
-            sum += f64::from(if is_whole {
-                index += BLOCK_LEN;
-                add_sizes::<T, D, BATCH>(at, strides, &mut phases, isotropic)
-            } else {
-                index += THREADS;
-                add_sizes::<T, D, 1>(at, strides, &mut phases, isotropic)
-            });
+            index += thread::grid_dim_x() as usize * THREADS;
         }
         sum = block::reduce(sum, THREADS, scratch, |a, b| a + b);
         if thread::thread_idx_x() == 0 {

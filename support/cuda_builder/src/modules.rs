@@ -17,7 +17,7 @@ patterns! {
     ITEM_NAME = r"\.entry ([\w$]+)|\.func\s+(?:\([^)]*\) )?([\w$]+)|([\w$]+)(?:\[\d*\])?(?: = |;)";
     BOUNDS = r"// launch_bounds (\d+) (\d+) (\d+) ?([\d ]*)";
     SYMBOL = r"[A-Za-z_$][\w$]*";
-    FUNCTION_NUMBER = r"(\$L__BB|__local_depot)\d+";
+    FUNCTION_NUMBER = r"(\$L)__BB\d+|(__local_depot)\d+";
     COMMENT = r"\s*//.*";
 }
 
@@ -88,8 +88,9 @@ fn standalone(entry: &str, items: &HashMap<&str, &str>) -> String {
         }
     }
     let text = COMMENT.replace_all(&text, "");
-    let text = FUNCTION_NUMBER.replace_all(&text, "$1");
-    let text = text.replace(", ", ",");
+    let text = FUNCTION_NUMBER.replace_all(&text, "$1$2");
+    // Each use of a parameter would repeat the entry's long name.
+    let text = text.replace(&format!("{entry}_param_"), "arg").replace(", ", ",");
     let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
     lines.filter(|line| !line.is_empty()).map(|line| line + "\n").collect()
 }

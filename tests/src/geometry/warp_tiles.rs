@@ -13,7 +13,7 @@ use oxel::{
 };
 use rand::Rng;
 
-tests!(on Cpu, Gpu: past_several_tiles, any_channels, with_alpha, thin_shapes, strong_reductions, volumes, volumes_past_several_tiles, slices_that_stay_in_place, short_filters);
+tests!(on Cpu, Gpu: past_several_tiles, any_channels, with_alpha, thin_shapes, strong_reductions, volumes, volumes_past_several_tiles, ragged_volumes_in_a_fill, slices_that_stay_in_place, short_filters);
 tests!(on Gpu: stacks_of_any_matrices_equal_the_cpu, large_outputs_equal_the_cpu);
 
 fn turn(degrees: f64, step: f64, picture: &Picture) -> WarpAffine {
@@ -90,6 +90,19 @@ fn volumes_past_several_tiles(device: &Device) -> Result<()> {
         let look = Affine::from(tilt.map(|[z, y, x]| [z * step, y * step, x * step, 0.013]));
         let warp = WarpAffine::new(look.about_centre(&picture.sides)).inverse(true).filter(filter);
         check(device, &picture, warp.shape([19, 35, 36]).border(BORDERS[case % 5]))?;
+    }
+    Ok(())
+}
+
+/// Rows begin and end inside the chunks that are copied, and the output sees past both ends.
+fn ragged_volumes_in_a_fill(device: &Device) -> Result<()> {
+    let look = [[0.96, -0.2, 0.11, 0.3], [0.2, 0.93, -0.17, -0.2], [-0.1, 0.19, 0.97, -5.3]];
+    for (case, width) in [3, 5, 15, 17, 18, 33, 47, 70, 71].into_iter().enumerate() {
+        for dtype in [TYPES[0], TYPES[1 + case % 2]] {
+            let warp = WarpAffine::new(look).inverse(true).filter([Linear, Cubic][case % 2]);
+            let warp = warp.shape([12, 20, width + 11]).fill([9.0]);
+            check(device, &Picture::new(dtype, &[10, 18, width], 1), warp)?;
+        }
     }
     Ok(())
 }

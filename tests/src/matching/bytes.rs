@@ -10,7 +10,8 @@ use oxel::{
 };
 
 tests!(on Cpu, Gpu: small_searches_of_each_kind, every_width_of_band, tall_tiles, combined_colours, every_kind_of_weights,
-    faint_under_a_light_weight, volumes, bright_volumes);
+    faint_under_a_light_weight, volumes, bright_volumes, slim_templates, slim_volumes, stacked_warps, very_wide_templates,
+    large_masks_of_ones);
 
 fn noise_case(image: &[usize], template: &[usize]) -> Case {
     Case::new(random::<u8>(image, 1), random::<u8>(template, 2))
@@ -59,7 +60,7 @@ fn every_width_of_band(device: &Device) -> Result<()> {
 fn tall_tiles(device: &Device) -> Result<()> {
     let (shape, axes) = ([6 * multiprocessors(device), 64, 45], Axes::GREY.batched());
     let bytes = Case { axes, ..noise_case(&shape, &[2, 3]) };
-    let mask = Some(ndarray::array![[1.0, 0.0, 1.0], [1.0, 1.0, 0.0]].into_dyn());
+    let mask = Some(ndarray::array![[1.0, 0.0, 2.0], [1.0, 1.0, 0.0]].into_dyn());
     Case { mask, ..bytes.clone() }.check(device)?;
     Case { image: random::<u16>(&shape, 1).into(), ..bytes.clone() }.check(device)?;
     Case { image: random::<f32>(&shape, 1).into(), ..bytes.clone() }.check(device)?;
@@ -69,17 +70,74 @@ fn tall_tiles(device: &Device) -> Result<()> {
         .map(drop)
 }
 
-/// With a tile for each multiprocessor, one block takes all channels.
+/// With a tile for each multiprocessor, one block takes all channels of a small template, and the
+/// blocks of a larger one pool theirs.
 fn combined_colours(device: &Device) -> Result<()> {
-    let frames = multiprocessors(device).div_ceil(4);
+    let frames = multiprocessors(device).div_ceil(2);
     for (combine, channels) in [(Combine::Joint, 3), (Combine::Mean, 2), (Combine::Product, 5)] {
-        let mut image = random::<u8>(&[frames, 30, 135, channels], 1);
-        image.slice_mut(s![.., .., ..40, 0]).fill(200);
-        image.slice_mut(s![.., .., ..20, ..]).fill(7);
-        let case = Case::new(image, random::<u8>(&[4, 5, channels], 2));
-        Case { axes: Axes::CHANNELS_LAST.batched(), combine, ..case }.check(device)?;
+        for [rows, columns, height, width] in [[30, 135, 4, 5], [39, 250, 3, 18]] {
+            let mut image = random::<u8>(&[frames, rows, columns, channels], 1);
+            image.slice_mut(s![.., .., ..60, 0]).fill(200);
+            image.slice_mut(s![.., .., ..30, ..]).fill(7);
+            let case = Case::new(image, random::<u8>(&[height, width, channels], 2));
+            Case { axes: Axes::CHANNELS_LAST.batched(), combine, ..case }.check(device)?;
+        }
     }
     Ok(())
+}
+
+/// With a tile for each multiprocessor, tall templates up to 9 wide take slim products.
+fn slim_templates(device: &Device) -> Result<()> {
+    let (frames, axes) = (multiprocessors(device), Axes::GREY.batched());
+    for [height, width] in [[48, 9], [49, 8], [200, 2]] {
+        let image = [frames, height + 16, width + 120];
+        Case { axes, ..noise_case(&image, &[height, width]) }.check(device)?;
+    }
+    Case { axes, mode: Mode::Same, ..white_case(&[frames, 57, 70], &[55, 7]) }
+        .check(device)
+        .map(drop)
+}
+
+/// So do such volumes, whether a tile has one slice of the map or four.
+fn slim_volumes(device: &Device) -> Result<()> {
+    let (frames, axes) = (multiprocessors(device), Axes::GREY.batched());
+    for (image, template) in
+        [([3, 20, 125], [2, 1, 1]), ([15, 25, 40], [9, 9, 9]), ([8, 9, 140], [5, 4, 3])]
+    {
+        let image = [&[frames], &image[..]].concat();
+        Case { axes, ..noise_case(&image, &template) }.check(device)?;
+    }
+    let colours = white_case(&[frames, 7, 15, 20, 2], &[4, 3, 6, 2]);
+    Case { axes: Axes::CHANNELS_LAST.batched(), mode: Mode::Same, ..colours }
+        .check(device)
+        .map(drop)
+}
+
+/// Under a deep template, each warp of a tile scores a slice of its own. The last tile lacks one.
+fn stacked_warps(device: &Device) -> Result<()> {
+    noise_case(&[15, 11, 40], &[9, 3, 10]).check(device)?;
+    let mask = Some(random::<u8>(&[3, 2, 3], 3).mapv(f64::from));
+    Case { mask, ..noise_case(&[9, 10, 150], &[3, 2, 3]) }.check(device).map(drop)
+}
+
+/// Past a width of 129 or a height of 256, a band of ones makes the window sums.
+fn very_wide_templates(device: &Device) -> Result<()> {
+    for [height, width] in [[1, 130], [4, 145], [5, 200], [3, 224], [2, 385], [257, 3]] {
+        noise_case(&[height + 26, width + 130], &[height, width]).check(device)?;
+        Case { mode: Mode::Same, ..white_case(&[7, 40], &[height, width]) }.check(device)?;
+    }
+    let colours = noise_case(&[9, 160, 2], &[2, 140, 2]);
+    Case { axes: Axes::CHANNELS_LAST, ..colours }.check(device)?;
+    noise_case(&[3, 9, 160], &[2, 2, 140]).check(device).map(drop)
+}
+
+/// Under zeros and ones, bright windows have large sums, and some windows are flat only there.
+fn large_masks_of_ones(device: &Device) -> Result<()> {
+    let mask = random::<u8>(&[45, 60], 3).mapv(|value| value > 20);
+    let mut image = random::<u8>(&[71, 190], 1).mapv(|value| value | 254);
+    image.slice_mut(s![..45, ..60]).into_dyn().assign(&mask.mapv(|is_set| 255 * u8::from(is_set)));
+    let case = Case::new(image, random::<u8>(&[45, 60], 2));
+    Case { mask: Some(mask.mapv(f64::from)), ..case }.check(device).map(drop)
 }
 
 /// These weights take one byte exactly, two or three once rounded, or more than any kernel has.

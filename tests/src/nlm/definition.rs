@@ -13,7 +13,8 @@ use rand::Rng;
 tests!(
     on Cpu, Gpu: matches_the_golden_files, takes_every_patch_in_an_image, takes_every_patch_in_a_volume,
     takes_any_size, takes_any_search_radius, takes_random_settings, is_exact_beside_a_hot_pixel,
-    keeps_pixels_that_have_no_weight, takes_uncommon_patches_across_tiles, takes_uncommon_patches_in_rounds
+    keeps_pixels_that_have_no_weight, takes_uncommon_patches_across_tiles, takes_uncommon_patches_in_rounds,
+    takes_wide_patches_in_a_wide_search
 );
 tests!(on Cpu, RealGpu: has_no_seams, reaches_the_end_of_a_long_image);
 tests!(on RealGpu: equals_the_cpu_across_bricks);
@@ -75,6 +76,15 @@ fn takes_uncommon_patches_across_tiles(device: &Device) -> Result<()> {
     check(device, &[2, 18, 260], nlm(1, 1))?;
     check(device, &[1, 18, 3, 4], nlm(1, 5))?;
     check(device, &[2, 17, 5, 3], nlm(1, 1))
+}
+
+/// One kernel stretches over these radii, and its tiles narrow as they grow.
+fn takes_wide_patches_in_a_wide_search(device: &Device) -> Result<()> {
+    for radius in 6..=15 {
+        check(device, &[1, 3, 55], nlm(4, radius))?;
+    }
+    check(device, &[1, 37, 6], nlm(4, 14))?;
+    check(device, &[1, 35, 3], nlm(11, 7))
 }
 
 /// Past 24 offsets, or for a grey image past a search radius of 10, totals wait in memory.

@@ -204,9 +204,13 @@ fn refuses_bad_input(device: &Device) -> Result<()> {
 
 fn can_be_cancelled(device: &Device) -> Result<()> {
     let device = device.clone().with_progress(|_| ControlFlow::Break(()));
+    // A GPU asks only once it has several tenths of a second queued.
     let radius = if device.gpu().is_ok() { 100 } else { 20 };
-    let result = nlm(radius, 6).run(&device, &random::<f32>(&[3000, 3000], 1));
-    ensure!(matches!(result, Err(Error::Cancelled)), "{:?}", result.err());
+    let image = random::<f32>(&[5000, 5000], 1);
+    for patch in [6, 15] {
+        let result = nlm(radius, patch).run(&device, &image);
+        ensure!(matches!(result, Err(Error::Cancelled)), "patch {patch}: {:?}", result.err());
+    }
     Ok(())
 }
 

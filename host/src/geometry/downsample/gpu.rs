@@ -29,7 +29,7 @@ pub fn downsample<T: Sample>(
     out: &mut Buffer<T>,
     blocks: &Blocks,
 ) -> Result<()> {
-    if is_halving(blocks) && halve_slices(gpu, image, out, blocks)? {
+    if is_halving::<T>(blocks) && halve_slices(gpu, image, out, blocks)? {
         return Ok(());
     }
     let Some(job) = small_blocks(blocks) else { return large_blocks(gpu, image, out, blocks) };
@@ -82,11 +82,14 @@ fn large_blocks<T: Sample>(
 ) -> Result<()> {
     let (samples, area) = (blocks.output.samples(), blocks.area());
     // A team fills the GPU, and is at least a warp where its lanes can read along a row.
-    let filling = (2 * enough_blocks(gpu) * large::THREADS).div_ceil(samples);
+    let filling = (enough_blocks(gpu) * large::THREADS).div_ceil(samples);
     let least = if blocks.input.interleaved < WARP { WARP } else { 1 };
     let (mut left, mut bits) = (filling.max(least).min(area / LEAST_SHARE).max(1).ilog2(), [0; 3]);
-    for (axis, most) in [(2, WARP), (1, usize::MAX), (0, usize::MAX), (2, usize::MAX)] {
-        let more = left.min(blocks.factor[axis].min(most).ilog2() - bits[axis]);
+    // Each thread is left one long line: a column, unless rows are longer even when a warp shares them.
+    let [_, height, width] = blocks.factor;
+    let (across, along) = if height * WARP >= width { (2, 1) } else { (1, 2) };
+    for (axis, most) in [(2, WARP), (across, usize::MAX), (0, usize::MAX), (along, usize::MAX)] {
+        let more = left.min(blocks.factor[axis].min(most).next_power_of_two().ilog2() - bits[axis]);
         (bits[axis], left) = (bits[axis] + more, left - more);
     }
     let team = 1 << bits.iter().sum::<u32>();
@@ -113,7 +116,7 @@ fn halve_slices<T: Sample>(
     gpu: &Gpu,
     image: &Buffer<T>,
     out: &mut Buffer<T>,
-    Blocks { input, output, .. }: &Blocks,
+    Blocks { input, output, factor, .. }: &Blocks,
 ) -> Result<bool> {
     let (from, to) = (image.as_ptr(), out.as_mut_ptr());
     let [_, height, width] = input.sides;
@@ -125,6 +128,7 @@ fn halve_slices<T: Sample>(
     };
     if let Some((kernel, pixels)) = by_runs
         && let (rows, runs) = (output.samples() / output.row_len(), width / (2 * pixels))
+        && factor[1] == factor[2]
         && height.is_multiple_of(2)
         && width.is_multiple_of(2 * pixels)
         && rows * runs <= MAX_SIDE
@@ -139,7 +143,8 @@ fn halve_slices<T: Sample>(
         return Ok(false);
     };
     let channels = Divisor::new(input.interleaved);
-    let job = Halving { height: height as u32, width: width as u32, channels, columns };
+    let halves = [factor[1], factor[2]].map(usize::ilog2);
+    let job = Halving { height: height as u32, width: width as u32, halves, channels, columns };
     let grid = columns.threads().div_ceil(halve::THREADS);
     // SAFETY: the buffers hold whole slices, and each column has its thread.
     unsafe { gpu.launch(halve::<T>(), grid, (from, to, job)) }.map(|()| true)

@@ -92,8 +92,8 @@ fn are_fours<T: Sample>(blocks: &Blocks) -> bool {
 }
 
 /// Whether a GPU has a short cut for these blocks.
-fn is_halving(blocks: &Blocks) -> bool {
-    blocks.factor == [1, 2, 2]
+fn is_halving<T: Sample>(blocks: &Blocks) -> bool {
+    are_fours::<T>(blocks)
         && !blocks.alpha
         && blocks.input.sides[1].max(blocks.input.row_len()) <= MAX_SIDE
 }
@@ -101,7 +101,7 @@ fn is_halving(blocks: &Blocks) -> bool {
 impl Plan for Blocks {
     fn nanos<T: Sample>(&self) -> Nanos {
         let [inputs, outputs] = [self.input, self.output].map(|layout| layout.samples());
-        let gpu = if is_halving(self) {
+        let gpu = if is_halving::<T>(self) {
             0.0005 * inputs as f64
         } else {
             0.0005 * inputs as f64 + 0.002 * outputs as f64

@@ -63,8 +63,8 @@ impl Work<'_> {
 pub fn score(gpu: &Gpu, job: &Job, out: &mut Buffer<f32>) -> Result<()> {
     let (mask, terms) = (job.mask()?, Terms { scores: out.as_mut_ptr(), to_deviations: 0 });
     let (mask, plan) = (mask.as_ref(), Plan::new(gpu.properties(), job, mask.as_ref()));
-    let is_combined = job.search.channels == 1
-        || plan.as_ref().is_some_and(|plan| plan.kernel == plan::Kernel::Colours);
+    let is_combined =
+        job.search.channels == 1 || plan.as_ref().is_some_and(|plan| plan.kernel.combines());
     let ((image, _image), (template, _template)) = (
         place(gpu, &job.image, job.search.steps[0])?,
         place(gpu, &job.template, job.search.channels)?,

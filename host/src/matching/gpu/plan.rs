@@ -8,8 +8,8 @@ use crate::{
 };
 use kernels_gpu::matching::{
     direct::{
-        BYTE_ROWS, Layout, Levels, SHORT_ROWS, WIDE_ROWS, colour_layout, general_layout,
-        narrow_layout, weighted_layout,
+        BYTE_ROWS, Layout, Levels, SHORT_ROWS, WIDE_ROWS, banded_layout, colour_layout,
+        general_layout, narrow_layout, slim_layout, weighted_layout,
     },
     search::{Search, volume},
 };
@@ -23,8 +23,8 @@ const SECONDS_A_PRODUCT: f64 = 6.3e-14;
 /// What loading and scoring cost, for each digit of a pixel.
 const OVERHEAD: f64 = 65.0;
 
-/// What each further slice of the template adds to that.
-const SLICE_OVERHEAD: f64 = 25.0;
+/// The height from which a 2D template saves more by slim products than their kernel costs.
+const LEAST_SLIM_HEIGHT: usize = 48;
 
 /// The most that products may cost. Past that, even a lone block is slower than transforms.
 const MOST_PRODUCTS: f64 = 1900.0;
@@ -44,24 +44,45 @@ pub enum Kernel {
     Narrow,
     /// `match_directly` with [`BYTE_ROWS`].
     Tall,
+    /// The same, but it combines the channels itself.
+    Pooled,
+    /// `match_directly` with slim products.
+    Slim,
     /// `match_directly` with [`SHORT_ROWS`].
     Short,
     /// `match_directly` with [`WIDE_ROWS`].
     Wide,
+    /// `match_banded`.
+    Banded,
     /// `match_weighted`.
     Weighted,
 }
 
 impl Kernel {
     /// What a product costs with a template of this type.
-    fn product_cost(self, template: DType) -> f64 {
+    fn product_cost(self, template: DType, is_masked: bool) -> f64 {
         match self {
             // A template of floats seldom needs the lowest of its three digits.
             Self::Wide if template.is_float() => 0.8,
             Self::Wide => 1.3,
             Self::Weighted => 1.5,
-            Self::Colours | Self::Narrow | Self::Tall | Self::Short => 1.0,
+            Self::Banded if is_masked => 1.1,
+            // The layout does not count the products with the band of ones.
+            Self::Banded => 2.3,
+            Self::Colours | Self::Narrow | Self::Tall | Self::Pooled | Self::Slim | Self::Short => {
+                1.0
+            }
         }
+    }
+
+    /// What each further slice of the template adds to the [`OVERHEAD`].
+    fn slice_overhead(self) -> f64 {
+        if self == Self::Slim { 15.0 } else { 25.0 }
+    }
+
+    /// Whether it leaves one score a window, whatever the channels.
+    pub fn combines(self) -> bool {
+        matches!(self, Self::Colours | Self::Pooled)
     }
 }
 
@@ -121,9 +142,17 @@ impl Judge<'_> {
         let colours = colour_layout(search).filter(|_| search.channels > 1).filter(fills_card);
         let general = |rows| general_layout::<u8, u8>(search, rows);
         let narrow = || self.tallest(2, 4, |turns| narrow_layout(search, turns));
+        let [depth, height, _] = search.template;
+        let slim = || slim_layout(search).filter(|_| depth > 1 || height >= LEAST_SLIM_HEIGHT);
+        let tall = || general(BYTE_ROWS).filter(fills_card);
+        // A pool holds moments for whole tiles, and thin maps would leave most of it empty.
+        let is_dense = |layout: &Layout| layout.room() <= 2 * search.windows();
+        let pooled = || tall().filter(|_| search.channels > 1).filter(is_dense);
         self.plan(Kernel::Colours, colours.filter(is_shared))
             .or_else(|| self.plan(Kernel::Narrow, narrow().filter(is_shared)))
-            .or_else(|| self.plan(Kernel::Tall, general(BYTE_ROWS).filter(fills_card)))
+            .or_else(|| self.plan(Kernel::Slim, slim().filter(fills_card)))
+            .or_else(|| self.plan(Kernel::Pooled, pooled()))
+            .or_else(|| self.plan(Kernel::Tall, tall()))
             .or_else(|| self.plan(Kernel::Short, general(SHORT_ROWS)))
     }
 
@@ -132,17 +161,23 @@ impl Judge<'_> {
             Some(all) => (*all.iter().max()?, all.iter().copied().map(u64::from).sum()),
             None => (1, volume(self.search.template) as u64),
         };
-        let layout =
-            self.tallest(3, 3, |turns| weighted_layout(self.search, greatest, total, turns));
-        Some(Plan { weights, ..self.plan(Kernel::Weighted, layout)? })
+        let ones = weights.is_some().then_some(total);
+        let banded = banded_layout(self.search, ones).filter(|_| greatest == 1);
+        let weighted =
+            || self.tallest(3, 3, |turns| weighted_layout(self.search, greatest, total, turns));
+        let plan = self
+            .plan(Kernel::Banded, banded)
+            .or_else(|| self.plan(Kernel::Weighted, weighted()))?;
+        Some(Plan { weights, ..plan })
     }
 
     /// The plan for `layout`, if it fits the card and beats transforms.
     fn plan(&self, kernel: Kernel, layout: Option<Layout>) -> Option<Plan> {
         let (search, layout) = (self.search, layout?);
-        let products = layout.products(self.digits) as f64 * kernel.product_cost(self.template);
-        let overhead =
-            OVERHEAD * self.digits as f64 + SLICE_OVERHEAD * (search.template[0] - 1) as f64;
+        let products = layout.products(self.digits) as f64
+            * kernel.product_cost(self.template, self.is_masked);
+        let overhead = OVERHEAD * self.digits as f64
+            + kernel.slice_overhead() * (search.template[0] - 1) as f64;
         // A volume's slices may leave room for too few blocks to hide their loads.
         let resident = (self.card.shared_per_block / layout.shared as usize).clamp(1, 3);
         let crowding = if search.template[0] > 1 { 3.0 / resident as f64 } else { 1.0 };

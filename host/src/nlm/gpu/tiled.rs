@@ -9,7 +9,8 @@ use kernels_gpu::nlm::{
     sheet::ROW,
     tiled::{
         Profile,
-        gather::nlm_gather,
+        gather::{Layout, nlm_gather},
+        stretch::{LEAST_RADIUS, MAX_RADIUS},
         tiling::{Sweep, Tiling},
         weigh::nlm_weigh,
     },
@@ -19,8 +20,11 @@ use std::array;
 /// The padded samples in a brick. It is the same on every card, since cuts affect rounding.
 const BRICK_SAMPLES: usize = 1 << 25;
 
+/// A narrower search would not repay the wide margins of a stretched patch's tiles.
+const LEAST_STRETCHED_SEARCH: usize = 4;
+
 type Weigh = Kernel<(*const f32, *mut f32, *mut f32, Brick, Sweep, Weighting, Profile)>;
-type Gather = Kernel<(*const f32, *const f32, *mut f32, *mut f32, Brick, Sweep, Weighting)>;
+type Gather = Kernel<(*const f32, *const f32, *mut f32, *mut f32, Brick, Sweep, Layout, Weighting)>;
 
 /// The kernels for one number of axes, number of channels and patch.
 pub struct Variant {
@@ -31,7 +35,7 @@ pub struct Variant {
 
 impl Variant {
     fn new<const D: usize, const C: usize, const P: usize, const TAPERED: bool>() -> Self {
-        let (weigh, gather) = (nlm_weigh::<D, C, P, TAPERED>(), nlm_gather::<D, C, P>());
+        let (weigh, gather) = (nlm_weigh::<D, C, P, TAPERED>(), nlm_gather::<C>());
         Self { tiling: Tiling::of(D, C, P, TAPERED), weigh, gather }
     }
 
@@ -43,6 +47,12 @@ impl Variant {
             (2, 1, 3, true) => Self::new::<2, 1, 3, false>(),
             (2, 1, 4, true) => Self::new::<2, 1, 4, false>(),
             (2, 1, 5, true) => Self::new::<2, 1, 5, false>(),
+            (2, 1, radius @ LEAST_RADIUS..=MAX_RADIUS, true)
+                if job.search[2] >= LEAST_STRETCHED_SEARCH =>
+            {
+                let variant = Self::new::<2, 1, MAX_RADIUS, false>();
+                Self { tiling: variant.tiling.at_radius(radius as u32), ..variant }
+            }
             (2, 1, ..=3, _) => Self::new::<2, 1, 3, true>(),
             (2, 3, 2, true) => Self::new::<2, 3, 2, false>(),
             (2, 3, 3, true) => Self::new::<2, 3, 3, false>(),
@@ -103,6 +113,7 @@ impl Variant {
             offsets: offsets.map(|[least, greatest]| (greatest - least + 1) as u32),
             origin,
             tiles: array::from_fn(|axis| tiles(axis) as u32),
+            radius: self.tiling.patch[2] as u32,
             is_first: false,
             is_last: false,
         }
@@ -143,6 +154,7 @@ impl Variant {
                     work.out,
                     brick,
                     sweep,
+                    Layout::of(&self.tiling),
                     weighting,
                 );
                 gpu.launch(self.gather, pixel_grid(brick.size), arguments)?;

@@ -66,7 +66,10 @@ impl Geometry {
             }
         }
         let cheapest = candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        Ok(cheapest.expect("a tuned tiling is larger than its halo").1)
+        let Self { tiling, shape, halo, .. } =
+            cheapest.expect("a tuned tiling is larger than its halo").1;
+        let schedule = Schedule { problem, outline, fused: tiling.fused as u32 };
+        Self::new(trimmed(tiling, shape[1], halo), &schedule, card.multiprocessors)
     }
 
     pub fn new(tiling: Tiling, schedule: &Schedule, multiprocessors: usize) -> Result<Self> {
@@ -124,6 +127,16 @@ fn reshaped(tuned: Tiling, schedule: &Schedule, most_blocks: usize) -> Vec<Tilin
         })
     });
     shapes.collect()
+}
+
+/// `tiling` with the fewest warps that cover so many `rows` in as few tiles. Otherwise the last tile
+/// would have all the spare rows, and every other one would take longer than it must.
+fn trimmed(tiling: Tiling, rows: usize, halo: usize) -> Tiling {
+    let a_warp = WARP_SIZE as usize / tiling.lanes;
+    let tiles = Cut::tiles(rows, tiling.rows, halo).count as usize;
+    let least = (rows + 2 * halo * (tiles - 1)).div_ceil(tiles).next_multiple_of(a_warp);
+    // A patch has 2^n threads.
+    if tiling.marches { Tiling { rows: least, ..tiling } } else { tiling }
 }
 
 /// Deals the tiles of some images to blocks, of which a `wave` run at once. Also gives the number of

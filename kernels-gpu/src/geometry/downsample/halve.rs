@@ -1,4 +1,4 @@
-//! Means of 2x2 blocks, the commonest downsampling.
+//! Means of 2x2 blocks, the commonest downsampling, and of 1x2 and 2x1 blocks.
 
 use crate::geometry::{Divisor, Teams, sample::Sample, tiles::Member};
 use core::array::from_fn;
@@ -22,7 +22,7 @@ pub fn mean_of_four<T: Sample>(samples: [T; 4]) -> T {
     T::truncate((0..4).fold(T::BIAS, |sum, index| fma(0.25, samples[index].to_f32(), sum)))
 }
 
-/// A stack of slices to be halved along y and x.
+/// A stack of slices to be halved along y, x or both.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Halving {
@@ -30,6 +30,8 @@ pub struct Halving {
     pub height: u32,
     /// The pixels of an input row.
     pub width: u32,
+    /// Along y and x, 1 if the side is halved and else 0.
+    pub halves: [u32; 2],
     /// The interleaved channels.
     pub channels: Divisor,
     /// A thread for each column of [`ROWS`] output samples.
@@ -42,9 +44,10 @@ pub struct Halving {
 /// The arrays hold whole slices, and there is a thread for each column.
 #[kernel(threads = THREADS, blocks = 4, each(T = [u8, u16, f32]))]
 pub unsafe fn halve<T: Sample>(input: *const T, output: *mut T, job: Halving) {
-    let (Halving { height, width, .. }, channels) = (job, job.channels.value);
+    let (Halving { height, width, halves: [down, across], .. }, channels) =
+        (job, job.channels.value);
     let Member { slice, tile: [tile_y, sample], .. } = job.columns.mine();
-    let (rows, row_len) = (height.div_ceil(2), width.div_ceil(2) * channels);
+    let (rows, row_len) = ((height + down) >> down, ((width + across) >> across) * channels);
     if thread::index_x() >= job.columns.threads() {
         return;
     }
@@ -54,14 +57,19 @@ pub unsafe fn halve<T: Sample>(input: *const T, output: *mut T, job: Halving) {
     unsafe {
         let left = input.add(
             slice as usize * height as usize * input_row as usize
-                + (sample + x * channels) as usize,
+                + (sample + x * across * channels) as usize,
         );
-        let right = left.add(if 2 * x + 1 < width { channels as usize } else { 0 });
+        let right = left.add(if 2 * x + 1 < width { (across * channels) as usize } else { 0 });
         let read =
             |column: *const T, y: u32| *column.add(y.min(height - 1) as usize * input_row as usize);
         let means: [T; ROWS] = from_fn(|row| {
-            let y = 2 * (top + row as u32);
-            mean_of_four([read(left, y), read(right, y), read(left, y + 1), read(right, y + 1)])
+            let y = (top + row as u32) << down;
+            mean_of_four([
+                read(left, y),
+                read(right, y),
+                read(left, y + down),
+                read(right, y + down),
+            ])
         });
         let first = output.add(
             (slice as usize * rows as usize + top as usize) * row_len as usize + sample as usize,

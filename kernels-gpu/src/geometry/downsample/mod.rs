@@ -62,24 +62,6 @@ impl Blocks {
 }
 
 impl Block {
-    /// The part of thread `member`, where `2^bits` threads take turns along each axis.
-    #[inline(always)]
-    fn thinned(mut self, mut member: usize, bits: [u32; 3]) -> Self {
-        for axis in [2, 1, 0] {
-            let (first, bits) = (member & ((1 << bits[axis]) - 1), bits[axis]);
-            self.start += first * self.strides[axis];
-            self.sides[axis] = (self.sides[axis] + (1 << bits) - 1 - first) >> bits;
-            self.strides[axis] <<= bits;
-            member >>= bits;
-        }
-        // Only the innermost loop has several loads in flight, so it must not be short.
-        if self.sides[2] < self.sides[1].min(8) {
-            self.sides.swap(1, 2);
-            self.strides.swap(1, 2);
-        }
-        self
-    }
-
     /// The weighted sum of the samples, and the sum of their weights.
     #[inline(always)]
     pub fn sums<T: Sample>(&self, read: impl Fn(usize) -> T) -> [T::Sum; 2] {

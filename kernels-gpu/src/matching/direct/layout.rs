@@ -28,6 +28,9 @@ pub(super) const CHUNK: u32 = 16;
 /// The widest template. A block loads a row of its tile at once, four pixels a thread.
 const MAX_WIDTH: usize = 4 * THREADS - TILE_WIDTH + 1;
 
+/// The widest template of which eight shifts fit in a chunk.
+pub(super) const SLIM_WIDTH: usize = CHUNK as usize / 2 + 1;
+
 /// The most pixels in a template. Sums of squares and products of one digit then fit 31 bits.
 const MAX_PIXELS: usize = 1 << 15;
 
@@ -52,6 +55,7 @@ pub(super) struct Needs {
     pub weight: u64,
     pub warp_rows: usize,
     pub channels: usize,
+    pub is_slim: bool,
 }
 
 impl Needs {
@@ -66,6 +70,7 @@ impl Needs {
             weight,
             warp_rows,
             channels,
+            is_slim: false,
         }
     }
 }
@@ -78,13 +83,18 @@ pub struct Layout {
     pub(super) template: [u32; 2],
     /// The template's slices.
     pub(super) depth: u32,
+    /// The slices of the image in a tile. Where they are more, each warp scores a slice of its own.
+    pub(super) slices: u32,
     /// The digits of a template level, times its weight.
     pub(super) template_digits: u32,
     /// The digits of a weight, if the weights are correlated too.
     pub(super) weight_digits: u32,
     /// The chunks that 16 shifts of a template row cover.
     pub(super) chunks: u32,
-    /// Half the template's height, rounded up. A product takes two rows this far apart.
+    /// Whether a product takes 8 shifts for two rows of windows, and so needs only one chunk.
+    pub(super) is_slim: bool,
+    /// The products that a chunk takes, each with two rows of the tile. Those are this far apart, or
+    /// neighbours if the layout is slim.
     pub(super) steps: u32,
     /// The rows of windows that a warp scores.
     pub(super) warp_rows: u32,
@@ -93,7 +103,7 @@ pub struct Layout {
     /// The bytes in a row of a plane.
     pub(super) pitch: u32,
     /// The bytes from a row of a plane to the next. The same row of the other planes, for all
-    /// slices of the template, lies between.
+    /// slices, lies between.
     pub(super) stride: u32,
     /// The bytes of shared memory before the planes.
     pub(super) scratch: u32,
@@ -121,20 +131,23 @@ impl Layout {
         if width > MAX_WIDTH || pixels > MAX_PIXELS || depth > MAX_DEPTH {
             return None;
         }
-        let tile_height = WARPS * needs.warp_rows;
-        let strips = Strips::new(search, tile_height)?;
+        let stack = stack(search, &needs);
+        let (tile_height, slices) = (WARPS / stack * needs.warp_rows, depth + stack - 1);
+        let strips = Strips::new(search, stack, tile_height)?;
         let blocks = i32::try_from(strips.tiles() * needs.channels).ok()? as u32;
-        let (chunks, steps) =
-            ((width as u32 + CHUNK - 1).div_ceil(CHUNK).max(2), (height as u32).div_ceil(2));
-        let (rows, pitch) =
-            (tile_height as u32 + 2 * steps - 1, TILE_WIDTH as u32 + CHUNK * (chunks - 1));
-        let stride = (depth * needs.planes) as u32 * pitch;
+        let chunks = (width as u32 + CHUNK - 1).div_ceil(CHUNK).max(2);
+        let (pitch, slim) = (TILE_WIDTH as u32 + CHUNK * (chunks - 1), u32::from(needs.is_slim));
+        let steps = (height as u32 + slim).div_ceil(2);
+        let (rows, stride) =
+            (tile_height as u32 + 2 * steps - 1 - slim, (slices * needs.planes) as u32 * pitch);
         Some(Self {
             template: [height as u32, width as u32],
             depth: depth as u32,
+            slices: slices as u32,
             template_digits: needs.template_digits as u32,
             weight_digits: needs.weight_digits as u32,
-            chunks,
+            chunks: chunks - slim,
+            is_slim: needs.is_slim,
             steps,
             warp_rows: needs.warp_rows as u32,
             rows,
@@ -154,20 +167,17 @@ impl Layout {
     /// The same layout for a template of one slice, which the compiler then knows.
     #[inline(always)]
     pub(super) fn flat(self) -> Self {
-        Self { depth: 1, ..self }
+        Self { depth: 1, slices: 1, strips: self.strips.flat(), ..self }
     }
 
     /// Calls `work` for each slice of the template.
     #[inline(always)]
     pub(super) fn each_slice(&self, mut work: impl FnMut(usize)) {
-        let mut slice = 0;
-        loop {
-            work(slice as usize);
-            slice += 1;
-            if slice >= self.depth {
-                break;
-            }
-        }
+        repeat(
+            self.depth,
+            #[inline(always)]
+            |slice| work(slice as usize),
+        );
     }
 
     /// The channel of this block. Blocks count channels, and then tiles.
@@ -215,11 +225,37 @@ impl Layout {
     }
 }
 
+/// The slices of the map in a tile. Its warps lie behind each other, and not below, where that saves
+/// loading many lines of the planes and leaves few warps idle.
+fn stack(search: &Search, needs: &Needs) -> usize {
+    const LEAST_SAVED_LINES: usize = 64;
+    let ([depth, height, _], map_depth) = (search.template, search.scores[0]);
+    let lines =
+        |stack| needs.planes * (depth + stack - 1) * (WARPS / stack * needs.warp_rows + height);
+    let idle = map_depth.next_multiple_of(WARPS) - map_depth;
+    if lines(WARPS) + LEAST_SAVED_LINES <= lines(1) && 6 * idle <= map_depth { WARPS } else { 1 }
+}
+
+/// Calls `work` with 0 to `count - 1`. There is at least one.
+#[inline(always)]
+pub(super) fn repeat(count: u32, mut work: impl FnMut(u32)) {
+    let mut index = 0;
+    loop {
+        work(index);
+        index += 1;
+        if index >= count {
+            break;
+        }
+    }
+}
+
 /// A block's shared memory: scratch space, and then the rows of the planes.
 pub(super) struct Tile<T> {
     pub layout: Layout,
     /// This warp's first row.
     pub first_row: u32,
+    /// Its first slice.
+    pub first_slice: u32,
     start: *mut u8,
     pixels: PhantomData<T>,
 }
@@ -230,8 +266,10 @@ impl<T> Tile<T> {
     pub fn new(layout: Layout) -> Self {
         let start = dynamic_shared_mem();
         // After a shuffle, the assembler knows that loops over the warp's rows keep its lanes together.
-        let first_row = shuffle(thread::thread_idx_x() / WARP_SIZE, 0) * layout.warp_rows;
-        Self { layout, first_row, start, pixels: PhantomData }
+        let warp = shuffle(thread::thread_idx_x() / WARP_SIZE, 0);
+        let (first_slice, first_row) =
+            if layout.slices > layout.depth { (warp, 0) } else { (0, warp * layout.warp_rows) };
+        Self { layout, first_row, first_slice, start, pixels: PhantomData }
     }
 
     /// How far into shared memory a row of a plane starts.
@@ -255,6 +293,18 @@ impl<T> Tile<T> {
         // SAFETY: the caller's conditions.
         let [a, b, c, d] = unsafe { load_matrices_past(self.start, offset) };
         [[a, b], [c, d]]
+    }
+
+    /// The right operands of two slim products: a word of two rows, and the words 8 bytes on.
+    ///
+    /// # Safety
+    /// Those words are in the tile or its spare rows, with the first at `offset`.
+    #[inline(always)]
+    pub unsafe fn slim_operands(&self, offset: u32) -> [[u32; 2]; 2] {
+        let rows = [offset, offset + self.layout.stride]
+            .map(|row| self.start.wrapping_add(row as usize).cast::<u32>());
+        // SAFETY: the caller's conditions.
+        [0, 2].map(|word| rows.map(|row| unsafe { *row.add(word) }))
     }
 
     /// The start of the scratch space.

@@ -2,7 +2,7 @@
 
 use super::{
     Layout, Levels, Report,
-    layout::{SQUARED_PLANES, THREADS, Tile, WARPS},
+    layout::{SQUARED_PLANES, THREADS, Tile, WARPS, repeat},
     levels::{Scale, transpose},
 };
 use crate::{
@@ -12,7 +12,9 @@ use crate::{
         search::Search,
     },
 };
-use cuda_std::{atomic::atomic_fetch_add_relaxed_u64_device, memory::load_wide, thread};
+use cuda_std::{
+    atomic::atomic_fetch_add_relaxed_u64_device, bits::mul_wide, memory::load_wide, thread,
+};
 
 /// The rows that a thread has in flight, where it has registers for `most`. Old cards get less code.
 pub const fn in_flight(most: usize) -> usize {
@@ -38,13 +40,12 @@ pub struct Source<'a, T> {
 }
 
 impl<'a, T: Levels> Source<'a, T> {
-    /// The pixels of `channel` under the template's first slice.
+    /// The pixels of `channel` in the tile's first slice.
     #[inline(always)]
     pub fn new(image: *const T, search: &'a Search, layout: &Layout, channel: usize) -> Self {
         let place = layout.place(Self::column(layout));
-        let (slice, depth) = (place.slice, search.scores[0] as u32);
-        let (frame, slice) = if depth > 1 { (slice / depth, slice % depth) } else { (slice, 0) };
-        let [frame, slice, top, left] = [frame, slice, place.top, place.left].map(|at| at as usize);
+        let [frame, slice, top, left] =
+            [place.frame, place.slice, place.top, place.left].map(|at| at as usize);
         Self {
             samples: image.wrapping_add(channel * search.steps[1]),
             search,
@@ -82,8 +83,8 @@ impl<'a, T: Levels> Source<'a, T> {
         // Rows are clamped in 32 bits, relative to the first one that the tile takes from the image.
         let (first, stride) =
             (search.source(1, self.top), (search.image[2] * search.steps[0]) as u32);
-        let above = search.lead[1].saturating_sub(self.top) as u32;
-        let last = (search.source(1, self.top + layout.rows as usize - 1) - first) as u32;
+        let above = search.lead[1].saturating_sub(self.top) as i32;
+        let last = (search.source(1, self.top + layout.rows as usize - 1) - first) as i32;
 
         let is_packed = columns[3] == columns[0].wrapping_add(3)
             && search.steps[0] == 1
@@ -92,7 +93,8 @@ impl<'a, T: Levels> Source<'a, T> {
         let mut row = if thread / words < sweep { thread / words } else { layout.rows };
         while row < layout.rows {
             let offset = |k: usize| {
-                (row + k as u32 * sweep).saturating_sub(above).min(last) as usize * stride as usize
+                let row = (row as i32 - above + k as i32 * sweep as i32).min(last).max(0);
+                mul_wide(row as u32, stride) as usize
             };
             // SAFETY: rows and columns are clamped to the frame, and packed ones are aligned.
             let batch: [[T; 4]; BATCH] = unsafe {
@@ -153,9 +155,11 @@ unsafe fn fill<T: Levels, const BATCH: usize>(
     planes: usize,
     words: impl Fn([T; 4]) -> [u32; 4],
 ) {
-    tile.layout.each_slice(
+    repeat(
+        tile.layout.slices,
         #[inline(always)]
         |slice| {
+            let slice = slice as usize;
             let source = Source { slice: source.slice + slice, ..*source };
             // SAFETY: the caller's conditions; each word of a plane has one writer.
             unsafe {
@@ -179,7 +183,7 @@ unsafe fn fill<T: Levels, const BATCH: usize>(
 /// # Safety
 /// As for [`fill`], and the tile has scratch space.
 #[inline(always)]
-pub unsafe fn load_levels<T: Levels>(
+pub unsafe fn load_levels<T: Levels, const IS_SLIM: bool>(
     source: &Source<T>,
     tile: &Tile<T>,
     report: *mut Report,
@@ -187,9 +191,18 @@ pub unsafe fn load_levels<T: Levels>(
     // SAFETY: the caller's conditions.
     unsafe {
         let scale = if T::IS_INTEGER { Scale::default() } else { source.scale(tile, report) };
-        fill::<T, LEVEL_ROWS>(source, tile, T::DIGITS, |pixels| {
-            transpose(pixels.map(|pixel| pixel.level(&scale)))
-        });
+        let words = |pixels: [T; 4]| {
+            let levels = pixels.map(|pixel| pixel.level(&scale));
+            if T::DIGITS == 1 {
+                [u32::from_le_bytes(levels.map(|level| level as u8)); 4]
+            } else {
+                transpose(levels)
+            }
+        };
+        match IS_SLIM {
+            true => fill::<T, { in_flight(8) }>(source, tile, T::DIGITS, words),
+            false => fill::<T, LEVEL_ROWS>(source, tile, T::DIGITS, words),
+        }
         scale
     }
 }

@@ -4,24 +4,16 @@
 use super::{
     Fragment, Layout, Summary,
     bands::BandSums,
+    blends::Blends,
     layout::{CHUNK, Needs, SQUARED_PLANES, THREADS, TILE_WIDTH, Tile},
     load::{Source, in_flight, load_squares},
     outlet::Outlet,
     product,
-    summary::SMALL_PIXELS,
+    summary::{RowMoments, SMALL_PIXELS},
 };
 use crate::block::unrolled;
-use crate::matching::{
-    combine::{Blend, Rule},
-    search::Search,
-    term::{Term, Terms, clamp},
-};
-use cuda_std::{
-    bits::opaque,
-    kernel,
-    math::{approx_rsqrt, settle},
-    thread,
-};
+use crate::matching::{combine::Rule, search::Search, term::Terms};
+use cuda_std::{kernel, thread};
 
 /// The rows of windows that a warp multiplies at once.
 const NARROW_ROWS: usize = 8;
@@ -53,32 +45,20 @@ pub fn colour_layout(search: &Search) -> Option<Layout> {
     layout(search, 1, COLOUR_ROWS)
 }
 
-/// Gives `take` the number and the terms of each of the next `ROWS` rows.
+/// The moments of the next row of windows, which have these `products`.
 ///
 /// # Safety
-/// All lanes make the call. The tile has those rows, and the arrays are its channel's.
+/// As for [`BandSums::next_row`].
 #[inline(always)]
-unsafe fn score_rows<const ROWS: usize>(
-    tile: &Tile<u8>,
-    sums: &mut BandSums,
-    fragments: *const Fragment,
+unsafe fn measure(
+    layout: &Layout,
     summary: &Summary,
-    mut take: impl FnMut(usize, [Term; 4]),
-) {
+    sums: &mut BandSums,
+    products: [u32; 4],
+) -> RowMoments {
     // SAFETY: the caller's conditions.
-    unsafe {
-        let products = product::correlate::<u8, u32, ROWS, 2>(tile, sums.row(), fragments, 0);
-        unrolled(
-            ROWS,
-            #[inline(always)]
-            |row| {
-                let windows = sums.next_row();
-                let term =
-                    |k: usize| summary.small_term(&tile.layout, products[row][k], windows[k]);
-                take(row, core::array::from_fn(term));
-            },
-        );
-    }
+    let windows = unsafe { sums.next_row() };
+    core::array::from_fn(|k| summary.small_moments(layout, products[k], windows[k]))
 }
 
 /// Scores a tile of windows in one channel.
@@ -112,13 +92,19 @@ pub unsafe fn match_narrow(
         }
         let mut sums = BandSums::start(&tile);
         while outlet.has_rows() {
-            score_rows::<NARROW_ROWS>(
+            let products = product::correlate::<u8, u32, NARROW_ROWS, 2, false>(
                 &tile,
-                &mut sums,
+                sums.row(),
                 fragments,
-                &summary,
+                0,
+            );
+            unrolled(
+                NARROW_ROWS,
                 #[inline(always)]
-                |_, found| outlet.write(found),
+                |row| {
+                    let moments = measure(&layout, &summary, &mut sums, products[row]);
+                    outlet.write(moments.map(|window| summary.exact_term(&layout, window)));
+                },
             );
         }
     }
@@ -129,24 +115,22 @@ pub unsafe fn match_narrow(
 /// # Safety
 /// As for [`match_narrow`], with the [`colour_layout`]. `out` holds one score a window.
 #[kernel(threads = THREADS, blocks = if cuda_std::ARCH < 80 { 2 } else { 3 }, arch = [80])]
-#[allow(clippy::too_many_arguments)]
 pub unsafe fn match_colours(
     image: *const u8,
     search: Search,
     layout: Layout,
     fragments: *const Fragment,
     summaries: *const Summary,
-    deviations: *const f64,
     rule: Rule,
     out: *mut f32,
 ) {
     let tile = narrow_tile(layout);
-    let mut blends = [[Blend::<f32>::new(rule); 4]; COLOUR_ROWS];
+    let mut blends = [Blends::new(rule); COLOUR_ROWS / 2];
     // SAFETY: the caller vouches for the sizes. No thread leaves early, and barriers part each
     // channel's tile from the next.
     unsafe {
         for channel in 0..search.channels {
-            let (summary, deviation) = (*summaries.add(channel), *deviations.add(channel) as f32);
+            let summary = *summaries.add(channel);
             // Bytes drop no digit. Not knowing that, the assembler works the tile's addresses out for
             // each channel, where it would spill registers to keep them.
             let mut hidden = tile.layout;
@@ -159,35 +143,28 @@ pub unsafe fn match_colours(
                 &Source::new(image, &search, &hidden, channel),
                 &tile,
             );
-            score_rows::<COLOUR_ROWS>(
+            let mut sums = BandSums::start(&tile);
+            let fragments = fragments.add(channel * layout.fragments());
+            let products = product::correlate::<u8, u32, COLOUR_ROWS, 2, false>(
                 &tile,
-                &mut BandSums::start(&tile),
-                fragments.add(channel * layout.fragments()),
-                &summary,
+                sums.row(),
+                fragments,
+                0,
+            );
+            unrolled(
+                COLOUR_ROWS / 2,
                 #[inline(always)]
-                |row, found| {
-                    for k in 0..4 {
-                        blends[row][k] = blends[row][k].with(rule, found[k], deviation);
-                        settle(blends[row][k].value);
-                        settle(blends[row][k].variance);
-                    }
+                |pair| {
+                    let upper = measure(&layout, &summary, &mut sums, products[2 * pair]);
+                    let lower = measure(&layout, &summary, &mut sums, products[2 * pair + 1]);
+                    blends[pair].add(&layout, &summary, [upper, lower]);
                 },
             );
             thread::sync_threads();
         }
-        let mut template_variance = 0.0;
-        for channel in 0..search.channels as u32 {
-            let deviation = *deviations.add(opaque(channel) as usize) as f32;
-            template_variance += deviation * deviation;
-        }
-        let (terms, share) =
-            (Terms { scores: out, to_deviations: 0 }, 1.0 / search.channels as f32);
-        let mut outlet = Outlet::new(terms, &search, &tile, 0);
-        for row in 0..COLOUR_ROWS {
-            outlet.write(core::array::from_fn(|k| {
-                let score = blends[row][k].score(rule, share, template_variance, approx_rsqrt);
-                Term { score: clamp(score), deviation: 0.0 }
-            }));
+        let mut outlet = Outlet::new(Terms { scores: out, to_deviations: 0 }, &search, &tile, 0);
+        for pair in 0..COLOUR_ROWS / 2 {
+            blends[pair].write(search.channels, &mut outlet);
         }
     }
 }

@@ -1,11 +1,17 @@
 //! Writing a warp's terms, a row at a time.
 
-use super::layout::{CHUNK, SPACING, TILE_WIDTH, Tile, lane_column};
+use super::{
+    layout::{CHUNK, SPACING, TILE_WIDTH, Tile, lane_column, repeat},
+    summary::RowMoments,
+};
 use crate::matching::{
     search::Search,
     term::{Term, Terms},
 };
-use cuda_std::memory::store_global_32;
+use cuda_std::{
+    bits::{keep_rolled, opaque},
+    memory::store_global_32,
+};
 
 /// The highest bit of each byte.
 const PRESENT: u32 = 0x8080_8080;
@@ -28,16 +34,21 @@ impl Outlet {
     #[inline(always)]
     pub fn new<T>(terms: Terms, search: &Search, tile: &Tile<T>, channel: usize) -> Self {
         let ([_, height, width], layout) = (search.scores, &tile.layout);
+        let depth = if layout.depth == 1 { 1 } else { search.scores[0] as u32 };
         let rows =
             |top: u32| (height as u32).saturating_sub(top + tile.first_row).min(layout.warp_rows);
         let chunks = [0, CHUNK].map(|chunk| layout.place(lane_column() + chunk));
         let [first, second] = chunks.map(|place| {
-            (place.slice as usize * height + (place.top + tile.first_row) as usize) * width
+            let slice = place.frame as usize * depth as usize
+                + (place.slice + tile.first_slice).min(depth - 1) as usize;
+            (slice * height + (place.top + tile.first_row) as usize) * width
                 + width.min(place.left as usize)
         });
         let left = [0, 1, 2, 3].map(|k| {
             let place = chunks[(SPACING[k] / CHUNK) as usize];
-            let is_in_map = !place.is_past & (place.left + SPACING[k] % CHUNK < width as u32);
+            let is_in_map = !place.is_past
+                & (place.slice + tile.first_slice < depth)
+                & (place.left + SPACING[k] % CHUNK < width as u32);
             127 + if is_in_map { rows(place.top) as u8 } else { 0 }
         });
         let (start, end) = (layout.place(0), layout.place(TILE_WIDTH as u32 - 1));
@@ -46,8 +57,18 @@ impl Outlet {
             pitch: width,
             to_second: (second.wrapping_sub(first) as u32).wrapping_mul(size_of::<f32>() as u32),
             left: u32::from_le_bytes(left),
-            rows: rows(if start.slice == end.slice { start.top } else { 0 }) as i32,
+            rows: rows(if (start.frame, start.slice) == (end.frame, end.slice) {
+                start.top
+            } else {
+                0
+            }) as i32,
         }
+    }
+
+    /// The rows still to come that may be in the map. All lanes agree.
+    #[inline(always)]
+    pub fn rows(&self) -> i32 {
+        self.rows
     }
 
     /// Whether the next row may be in the map. All lanes agree.
@@ -91,6 +112,29 @@ impl Outlet {
         }
         (self.rows, self.left) = (self.rows - 1, self.left - 0x0101_0101);
         self.terms = self.terms.after(self.pitch);
+    }
+
+    /// Writes the `term` of each window in the next `rows`.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write).
+    #[inline(always)]
+    pub unsafe fn write_rows<const ROWS: usize>(
+        &mut self,
+        mut rows: [RowMoments; ROWS],
+        term: impl Fn([f32; 2]) -> Term,
+    ) {
+        // The rows move up in their registers. A loop body for each would cost code.
+        repeat(
+            opaque(ROWS as u32),
+            #[inline(always)]
+            |_| {
+                keep_rolled();
+                // SAFETY: the caller's conditions.
+                unsafe { self.write(rows[0].map(&term)) };
+                rows = core::array::from_fn(|row| rows[(row + 1).min(ROWS - 1)]);
+            },
+        );
     }
 }
 

@@ -3,6 +3,9 @@
 //! The right operand of a product is 128 bytes of each of two tile rows, a word a lane. Going down
 //! the template, the operand that served one row of windows serves the row above next, so a step
 //! loads one operand of each kind for `ROWS` products. Right operands come two steps at a time.
+//!
+//! A template up to 9 wide would leave half of those products empty. A *slim* product takes only 8
+//! shifts, but for two rows of windows, and a second takes the other 8 from further along the rows.
 
 use super::{
     Fragment, Levels, Sum,
@@ -49,7 +52,13 @@ pub unsafe fn warm<T>(tile: &Tile<T>, fragments: *const Fragment) {
 /// # Safety
 /// All lanes make the call, after the tile is loaded. `fragments` is the channel's.
 #[inline(always)]
-pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize, const BANDS: usize>(
+pub unsafe fn correlate<
+    T: Levels,
+    P: Sum,
+    const ROWS: usize,
+    const BANDS: usize,
+    const IS_SLIM: bool,
+>(
     tile: &Tile<T>,
     first_row: u32,
     fragments: *const Fragment,
@@ -69,13 +78,17 @@ pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize, const BANDS: usize
             layout.each_slice(
                 #[inline(always)]
                 |slice| {
-                    let plane =
-                        tile.offset(slice * T::DIGITS + (place - digit) as usize, first_row);
+                    let plane = tile.offset(
+                        (tile.first_slice as usize + slice) * T::DIGITS + (place - digit) as usize,
+                        first_row,
+                    );
                     let fragments =
                         fragments.wrapping_add(layout.first_fragment(slice, dropped + digit));
                     // SAFETY: the caller's conditions.
                     unsafe {
-                        correlate_digits::<T, ROWS, BANDS>(tile, plane, fragments, &mut sums)
+                        correlate_digits::<T, ROWS, BANDS, IS_SLIM>(
+                            tile, plane, fragments, &mut sums,
+                        )
                     };
                 },
             );
@@ -86,7 +99,12 @@ pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize, const BANDS: usize
         }
         for row in 0..ROWS {
             for k in 0..4 {
-                totals[row][k] = P::narrow((totals[row][k].into() << 8) + u64::from(sums[row][k]));
+                let sum = if IS_SLIM {
+                    sums[row / 2 * 2 + k / 2][row % 2 * 2 + k % 2]
+                } else {
+                    sums[row][k]
+                };
+                totals[row][k] = P::narrow((totals[row][k].into() << 8) + u64::from(sum));
             }
         }
     }
@@ -98,20 +116,25 @@ pub unsafe fn correlate<T: Levels, P: Sum, const ROWS: usize, const BANDS: usize
 /// # Safety
 /// As for [`correlate`]; `plane` is the offset of the first row.
 #[inline(always)]
-pub unsafe fn correlate_digits<T, const ROWS: usize, const BANDS: usize>(
+pub unsafe fn correlate_digits<T, const ROWS: usize, const BANDS: usize, const IS_SLIM: bool>(
     tile: &Tile<T>,
     plane: u32,
     fragments: *const Fragment,
     sums: &mut [[u32; 4]; ROWS],
 ) {
-    // Registers cannot be indexed, so a round takes as many steps as its rings take to come round.
-    let round = ROWS + 2;
+    // Registers cannot be indexed, so a round takes as many turns as its rings take to come round.
+    // Old cards take four instructions for a product, so they get less code and move the rings on.
+    let (slots, turns_a_step) = (ROWS + 2, if IS_SLIM { 2 } else { 1 });
+    let round = if cuda_std::ARCH < 80 { 2 } else { slots };
     const {
         assert!(ROWS + 2 <= MOST_OPERANDS && BANDS <= MOST_BANDS);
-        assert!(ROWS.is_multiple_of(2) && (ROWS + 2).is_multiple_of(BANDS));
+        assert!(ROWS.is_multiple_of(2) && (ROWS + 2).is_multiple_of(BANDS << IS_SLIM as u32));
     }
     let (lane, layout, stride) = (warp::lane_id(), &tile.layout, tile.layout.stride);
-    let own = lane % 8 * CHUNK + (lane / 8 % 2 * layout.steps + lane / 16) * stride;
+    let own = match IS_SLIM {
+        true => 4 * lane,
+        false => lane % 8 * CHUNK + (lane / 8 % 2 * layout.steps + lane / 16) * stride,
+    };
     // SAFETY: the plane has the rows and columns of every step, and spare rows and fragments follow
     // the last. The loops' bounds are the same for all lanes.
     unsafe {
@@ -123,7 +146,8 @@ pub unsafe fn correlate_digits<T, const ROWS: usize, const BANDS: usize>(
             let (mut bands, mut ring) = ([[0; 4]; BANDS], [[0; 2]; MOST_OPERANDS]);
             let mut rows = plane + CHUNK * chunk + own;
             let mut read_pair = |ring: &mut [[u32; 2]; MOST_OPERANDS], slot: usize| {
-                [ring[slot], ring[slot + 1]] = tile.operands(rows);
+                [ring[slot], ring[slot + 1]] =
+                    if IS_SLIM { tile.slim_operands(rows) } else { tile.operands(rows) };
                 rows += 2 * stride;
             };
             (0..BANDS - 1).for_each(|step| bands[step] = band(fragments, step));
@@ -132,7 +156,8 @@ pub unsafe fn correlate_digits<T, const ROWS: usize, const BANDS: usize>(
             // of the round, the assembler would move each load down to its first use.
             let mut left = layout.steps as i32;
             while left > 0 {
-                let is_due = |turn: usize| turn == 0 || opaque(left as u32) > turn as u32;
+                let is_due =
+                    |turn: usize| turn == 0 || opaque(left as u32) > (turn / turns_a_step) as u32;
                 unrolled(
                     round / 2,
                     #[inline(always)]
@@ -140,24 +165,31 @@ pub unsafe fn correlate_digits<T, const ROWS: usize, const BANDS: usize>(
                         if !is_due(2 * pair) {
                             return;
                         }
-                        read_pair(&mut ring, (2 * pair + ROWS) % round);
+                        read_pair(&mut ring, (2 * pair + ROWS) % slots);
                         for turn in 2 * pair..2 * pair + 2 {
-                            if turn == 2 * pair || is_due(turn) {
-                                bands[(turn + BANDS - 1) % BANDS] =
-                                    band(fragments, turn + BANDS - 1);
+                            if turn == 2 * pair || !IS_SLIM && is_due(turn) {
+                                let step = turn / turns_a_step;
+                                bands[(step + BANDS - 1) % BANDS] =
+                                    band(fragments, step + BANDS - 1);
                                 for row in 0..ROWS {
-                                    let operand = ring[(turn + row) % round];
+                                    let operand = ring[(turn + row) % slots];
                                     sums[row] =
-                                        mma_m16n8k32_u8(bands[turn % BANDS], operand, sums[row]);
+                                        mma_m16n8k32_u8(bands[step % BANDS], operand, sums[row]);
                                 }
                             }
                         }
                     },
                 );
+                let steps = round / turns_a_step;
+                ring = core::array::from_fn(|slot| ring[(slot + round) % slots]);
+                bands = core::array::from_fn(|slot| bands[(slot + steps) % BANDS]);
                 (left, fragments) =
-                    (left - round as i32, fragments.wrapping_add(round * WARP_SIZE as usize));
+                    (left - steps as i32, fragments.wrapping_add(steps * WARP_SIZE as usize));
             }
             chunk += 1;
+            if IS_SLIM {
+                break;
+            }
         }
     }
 }

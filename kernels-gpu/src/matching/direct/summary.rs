@@ -17,6 +17,9 @@ const BUDGET: f64 = 9.5e-5;
 /// The most bytes whose variance, times their number squared, fits 31 bits.
 pub(super) const SMALL_PIXELS: u32 = 363;
 
+/// The [`moments`](Summary::moments) of a lane's four windows in a row.
+pub(super) type RowMoments = [[f32; 2]; 4];
+
 /// One channel of a template.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -25,6 +28,8 @@ pub struct Summary {
     sum: u64,
     /// One over the sum of the weights times the levels' standard deviation, or 0 for a flat template.
     inverse_norm: f32,
+    /// The levels' variance, times the sum of the weights squared.
+    pub(super) spread: f32,
     /// The standard deviation, in levels, from which a rounded window's score is accurate.
     pub(super) least_deviation: f32,
     /// The low digits that the levels do without.
@@ -37,11 +42,13 @@ impl Summary {
     /// The summary and standard deviation of levels with this sum and sum of squares.
     #[inline(always)]
     pub(super) fn exact(layout: &Layout, sum: u64, squares: u64) -> (Self, f64) {
-        let norm = sqrt_f64(Sum::cross(squares, layout.weight, sum, sum).into());
+        let spread = Sum::cross(squares, layout.weight, sum, sum);
+        let norm = sqrt_f64(spread.into());
         let inverse_norm = if norm > 0.0 { (1.0 / norm) as f32 } else { 0.0 };
         let summary = Self {
             sum,
             inverse_norm,
+            spread,
             least_deviation: (0.5 / BUDGET) as f32,
             dropped: 0,
             is_finite: true,
@@ -77,40 +84,52 @@ impl Summary {
         (Self { least_deviation: (0.5 / (BUDGET - error)) as f32, ..summary }, deviation * unit)
     }
 
-    /// The term of a window with this `product` with the template, and these sums of levels and squares.
+    /// The variance and the covariance, each times the weight squared, of a window with this `product`
+    /// with the template, and these sums of levels and squares.
     #[inline(always)]
-    pub(super) fn term<P: Sum, S: Sum>(
+    pub(super) fn moments<P: Sum, S: Sum>(
         &self,
         layout: &Layout,
         product: P,
         [sum, squares]: [S; 2],
-    ) -> Term {
+    ) -> [f32; 2] {
         let spread = S::cross(squares, layout.weight, sum, sum);
         let covariance =
             P::cross(product, layout.weight, P::narrow(sum.into()), P::narrow(self.sum));
-        self.score(layout, spread, covariance, size_of::<P>() == 4)
+        [spread, covariance]
     }
 
-    /// [`term`](Self::term) for up to [`SMALL_PIXELS`] bytes, which needs only 32 bits.
+    /// [`moments`](Self::moments) for up to [`SMALL_PIXELS`] bytes, which needs only 32 bits.
     #[inline(always)]
-    pub(super) fn small_term(
+    pub(super) fn small_moments(
         &self,
         layout: &Layout,
         product: u32,
         [sum, squares]: [u32; 2],
-    ) -> Term {
+    ) -> [f32; 2] {
         let cross = |total: u32, other: u32| {
             int_to_f32(
                 total.wrapping_mul(layout.weight as u32).wrapping_sub(sum.wrapping_mul(other))
                     as i32,
             )
         };
-        self.score(layout, cross(squares, sum), cross(product, self.sum as u32), true)
+        [cross(squares, sum), cross(product, self.sum as u32)]
     }
 
-    /// The term for a variance and a covariance, each times the weight squared.
+    /// The term for the moments of bytes.
     #[inline(always)]
-    fn score(&self, layout: &Layout, spread: f32, covariance: f32, is_exact: bool) -> Term {
+    pub(super) fn exact_term(&self, layout: &Layout, moments: [f32; 2]) -> Term {
+        self.term(layout, moments, true)
+    }
+
+    /// The term for a window's [`moments`](Self::moments).
+    #[inline(always)]
+    pub(super) fn term(
+        &self,
+        layout: &Layout,
+        [spread, covariance]: [f32; 2],
+        is_exact: bool,
+    ) -> Term {
         let inverse = match is_exact {
             // A flat window then has no covariance either.
             true => approx_rsqrt(spread.max(1.0)),

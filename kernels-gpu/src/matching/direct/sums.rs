@@ -1,15 +1,16 @@
 //! Exact sums of levels and squared levels over a warp's windows, a row at a time.
 //!
 //! Each lane keeps the sums of eight columns over the template's height. Prefix sums across the warp
-//! then give a window as the difference of two entries. A row of the tile has a *line* for each slice
-//! of the template, and all lines are evenly spaced.
+//! then give a window as the difference of two entries. A row of the tile has a *line* for each of
+//! its slices, and all lines are evenly spaced.
 
 use super::{
-    Levels, Sum,
+    Layout, Levels, Sum,
     layout::{SPACING, TILE_WIDTH, Tile, WARPS, lane_column},
     levels::transpose,
 };
 use crate::block::warp::{inclusive_scan, sync};
+use core::mem::take;
 use cuda_std::{
     bits::{byte_perm, dp4a, opaque},
     memory::{load_wide, store_wide},
@@ -100,14 +101,19 @@ impl<'a, T: Levels> WindowSums<'a, T> {
     /// The tile is loaded, and has those rows.
     #[inline(always)]
     unsafe fn apply_rows(&mut self, first: u32, count: u32, sign: i32) {
-        let (first, lines) = (first * self.tile.layout.depth, count * self.tile.layout.depth);
-        // SAFETY: the caller's conditions.
-        unsafe {
-            self.apply_fours(first, lines / 4, sign);
-            let mut line = lines / 4 * 4;
-            while opaque(line) < lines {
-                self.apply(first + line, sign);
-                line += 1;
+        let Layout { depth, slices, .. } = self.tile.layout;
+        // The lines of several rows make one run, unless those of other warps lie between.
+        let (runs, lines) = if slices > depth { (count, depth) } else { (1, count * depth) };
+        for run in 0..runs {
+            let first = (first + run) * slices + self.tile.first_slice;
+            // SAFETY: the caller's conditions.
+            unsafe {
+                self.apply_fours(first, lines / 4, sign);
+                let mut line = lines / 4 * 4;
+                while opaque(line) < lines {
+                    self.apply(first + line, sign);
+                    line += 1;
+                }
             }
         }
     }
@@ -159,6 +165,13 @@ impl<'a, T: Levels> WindowSums<'a, T> {
         const PAIRS: [[usize; 2]; 6] = [[0, 0], [0, 1], [1, 1], [0, 2], [1, 2], [2, 2]];
         let pairs = T::DIGITS * (T::DIGITS + 1) / 2;
         let (mut sums, mut products) = ([[0; 3]; LANE_COLUMNS], [[0; PAIRS.len()]; LANE_COLUMNS]);
+        if T::DIGITS == 1 && sign > 0 {
+            // Dot products can add to the sums of bytes themselves.
+            for column in 0..LANE_COLUMNS {
+                sums[column][0] = take(&mut self.sums[column]);
+                products[column][0] = take(&mut self.squares[column]).into() as u32;
+            }
+        }
         let mut four = 0;
         while opaque(four) < fours {
             // SAFETY: the caller's conditions.

@@ -1,6 +1,6 @@
 //! A template as the left operands of the tensor-core products.
 
-use super::{Layout, Levels, Report, Summary, layout::CHUNK, levels::Scale};
+use super::{Entry, Layout, Levels, Pool, Report, Summary, layout::CHUNK, levels::Scale};
 use crate::{
     block::reduce,
     matching::{THREADS, range::Range},
@@ -9,7 +9,7 @@ use core::ops::Add;
 use cuda_std::{kernel, memory::store_wide, shared::dynamic_shared_mem, thread, warp::WARP_SIZE};
 
 /// A lane's share of a banded matrix. Row `r` of the matrix holds a chunk of two template rows,
-/// each shifted right by `r`.
+/// each shifted right by `r`. In a slim layout, rows 8 to 15 are rows 0 to 7 moved down by one.
 pub type Fragment = [u32; 4];
 
 const WARPS: usize = THREADS / WARP_SIZE as usize;
@@ -18,7 +18,8 @@ const WARPS: usize = THREADS / WARP_SIZE as usize;
 const BATCH: u32 = 4;
 
 /// Writes the fragments of each channel, in the order of slice, digit, chunk and step. A channel's
-/// last block instead writes its summary and its standard deviation. It also clears `report`.
+/// last block instead writes its summary and its standard deviation. It also clears `report`,
+/// and for bytes the [`Pool`], unless that is null.
 ///
 /// # Safety
 /// `template` holds the layout's pixels with `channels` samples each. `weights` holds one for each
@@ -35,6 +36,7 @@ pub unsafe fn prepare_template<L: Levels>(
     summaries: *mut Summary,
     deviations: *mut f64,
     report: *mut Report,
+    pool: *mut Entry,
 ) {
     let (scratch, thread) = (dynamic_shared_mem::<u64>(), thread::thread_idx_x());
     let blocks = layout.fragments().div_ceil(THREADS) as u32;
@@ -84,6 +86,9 @@ pub unsafe fn prepare_template<L: Levels>(
                 fragment(tap, &layout, index),
             );
         }
+        if let Some(pool) = Pool::new(pool).filter(|_| L::DIGITS == 1) {
+            pool.clear(&layout);
+        }
         if thread::index_x() == 0 {
             *report = Report::default();
         }
@@ -115,7 +120,10 @@ fn fragment(tap: impl Fn(u32) -> (u32, u32), layout: &Layout, index: u32) -> Fra
         (product / layout.steps / layout.chunks, layout.template_digits + layout.weight_digits);
     let (slice, digit) = ((pass / digits).min(layout.depth - 1), pass % digits);
     [0, 1, 2, 3].map(|register| {
-        let (y, shift) = (step + register / 2 * layout.steps, lane / 4 + register % 2 * 8);
+        let (y, shift) = match layout.is_slim {
+            true => ((2 * step + register / 2).wrapping_sub(register % 2), lane / 4),
+            false => (step + register / 2 * layout.steps, lane / 4 + register % 2 * 8),
+        };
         u32::from_le_bytes([0, 1, 2, 3].map(|byte| {
             let x = (CHUNK * chunk + lane % 4 * 4 + byte).wrapping_sub(shift);
             let (level, weight) =

@@ -1,4 +1,4 @@
-//! The kernel for bytes under a mask of whole weights, or with a very wide template.
+//! The kernel for bytes under a mask of whole weights, or with a very wide template in 3D.
 //!
 //! It correlates the pixels with the weighted template, and the pixels and their squares with the
 //! weights. A volume is a sum of such correlations, one for each slice of the template.
@@ -11,6 +11,7 @@ use super::{
     product,
 };
 use crate::matching::{search::Search, term::Terms};
+use core::array::from_fn;
 use cuda_std::{bits::opaque, kernel};
 
 /// The rows of windows that a warp multiplies at once. Each window has three sums of 64 bits.
@@ -66,11 +67,14 @@ impl Totals {
                 layout.each_slice(
                     #[inline(always)]
                     |slice| {
-                        let start = tile.offset(slice * SQUARED_PLANES + plane as usize, row);
+                        let start = tile.offset(
+                            (tile.first_slice as usize + slice) * SQUARED_PLANES + plane as usize,
+                            row,
+                        );
                         let fragments = fragments.wrapping_add(layout.first_fragment(slice, digit));
                         // SAFETY: the caller's conditions.
                         unsafe {
-                            product::correlate_digits::<u8, ROWS, 4>(
+                            product::correlate_digits::<u8, ROWS, 4, false>(
                                 tile, start, fragments, &mut sums,
                             )
                         };
@@ -111,12 +115,13 @@ pub unsafe fn match_weighted(
         let (mut outlet, mut first) = (Outlet::new(terms, &search, &tile, channel), tile.first_row);
         while outlet.has_rows() {
             let (totals, summary) = (Totals::new(&tile, first, fragments), *summaries.add(channel));
-            for row in 0..ROWS {
-                outlet.write(core::array::from_fn(|k| {
+            let moments: [_; ROWS] = from_fn(|row| {
+                from_fn(|k| {
                     let window = [totals.levels[row][k], totals.squares[row][k]];
-                    summary.term(&layout, totals.products[row][k], window)
-                }));
-            }
+                    summary.moments(&layout, totals.products[row][k], window)
+                })
+            });
+            outlet.write_rows(moments, |window| summary.exact_term(&layout, window));
             first += ROWS as u32;
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod gather;
 mod pairs;
+pub mod stretch;
 mod sums;
 pub mod tiling;
 pub mod weigh;

@@ -1,5 +1,6 @@
 //! The shapes that the tiled kernel works in, tuned on an H100.
 
+use super::stretch::{self, HELD_RADIUS};
 use cuda_std::warp::WARP_SIZE;
 
 /// The lanes of a warp, as a length.
@@ -34,11 +35,29 @@ impl Tiling {
         let unroll = match (dimensions, channels, radius, tapered) {
             (2, 1, 2 | 3, false) => 5,
             (3, 1, 2, false) => 4,
-            (3, _, 3, _) | (.., true) => 2,
+            (3, _, 3, _) | (.., true) | (_, _, stretch::LEAST_RADIUS.., _) => 2,
             _ => 3,
         };
         let patch = [if dimensions == 3 { radius } else { 0 }, radius, radius];
         Self { channels, patch, thread, warps, offsets, unroll }
+    }
+
+    /// Whether the kernel takes its radius at run time. Its own is then the greatest.
+    #[inline(always)]
+    pub const fn stretches(&self) -> bool {
+        self.patch[2] >= stretch::LEAST_RADIUS
+    }
+
+    /// The tiling of a job with this `radius`. Shared memory keeps the layout of the kernel's own.
+    #[inline(always)]
+    pub const fn at_radius(self, radius: u32) -> Self {
+        let radius = radius as usize;
+        if self.stretches() { Self { patch: [0, radius, radius], ..self } } else { self }
+    }
+
+    /// The rows of samples that a thread holds before those of its pixels, and after them.
+    pub const fn held_radius(&self) -> usize {
+        if self.stretches() { HELD_RADIUS } else { self.patch[1] }
     }
 
     /// The blocks on a multiprocessor. More than 8 warps leave too few registers to hide the shuffles.
@@ -115,6 +134,8 @@ pub struct Sweep {
     pub origin: [i32; 3],
     /// The number of tiles on each axis.
     pub tiles: [u32; 3],
+    /// The patch's radius, for a kernel that [stretches](Tiling::stretches).
+    pub radius: u32,
     /// Whether no earlier sweep of the brick has left totals.
     pub is_first: bool,
     /// Whether no later one needs them, so that the result is written instead.

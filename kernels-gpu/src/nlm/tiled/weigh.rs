@@ -6,6 +6,7 @@
 
 use super::{
     pairs::{LINES, Pairs, Profile, Scales},
+    stretch::{MAX_RADIUS, SEAMS},
     sums::Sums,
     tiling::{LANES, Sweep, Tiling},
 };
@@ -20,9 +21,10 @@ use crate::{
 use cuda_std::{kernel, shared::dynamic_shared_mem, thread, warp::lane_id};
 
 /// The most rows of samples that any variant keeps in shared memory.
-const MAX_STAGED_ROWS: usize = 28;
+const MAX_STAGED_ROWS: usize = 46;
 
-/// Weighs the pairs of one sweep, for `D` axes, `C` channels and a patch of radius `P`.
+/// Weighs the pairs of one sweep, for `D` axes, `C` channels and a patch of radius `P`, or of
+/// the sweep's if the tiling [stretches](Tiling::stretches).
 ///
 /// # Safety
 /// The grid has a block for each tile. `padded` is the brick's copy, whose margin holds every patch
@@ -31,7 +33,7 @@ const MAX_STAGED_ROWS: usize = 28;
     threads = (Tiling::of(D, C, P, TAPERED).warps * LANES) as u32,
     blocks = Tiling::of(D, C, P, TAPERED).resident_blocks() as u32,
     shared = Tiling::of(D, C, P, TAPERED).shared_bytes(),
-    each(D = [2], C = [1], P = [1, 2, 3, 4, 5], TAPERED = [false]),
+    each(D = [2], C = [1], P = [1, 2, 3, 4, 5, MAX_RADIUS], TAPERED = [false]),
     each(D = [2], C = [3], P = [2, 3], TAPERED = [false]),
     each(D = [3], C = [1], P = [1, 2, 3], TAPERED = [false]),
     each(D = [2], C = [1, 3], P = [3], TAPERED = [true]),
@@ -46,7 +48,7 @@ pub unsafe fn nlm_weigh<const D: usize, const C: usize, const P: usize, const TA
     weighting: Weighting,
     profile: Profile,
 ) {
-    let tiling = Pairs::<D, C, P, TAPERED>::TILING;
+    let tiling = Pairs::<D, C, P, TAPERED>::TILING.at_radius(sweep.radius);
     let warp = thread::thread_idx_x() as usize / LANES % tiling.warps;
     let place = [thread::block_idx_z(), thread::block_idx_y(), thread::block_idx_x()];
     let corner = |axis: usize| {
@@ -59,14 +61,14 @@ pub unsafe fn nlm_weigh<const D: usize, const C: usize, const P: usize, const TA
     unsafe {
         let (sheet, own_rows) = (Sheet::of(&brick), (warp * tiling.thread[1]) as i32);
         let [z, y, x] = [corner(0), corner(1), corner(2)];
-        let first_pixel = [z + tiling.patch[0] as i32, y + own_rows + P as i32, x];
+        let first_pixel = [z + tiling.patch[0] as i32, y + own_rows + tiling.patch[1] as i32, x];
         let totals = totals.add(brick.padded_index(first_pixel.map(|at| at as isize)) * (C + 1));
-        let mut tile = Tile::<D, C, P, TAPERED>::new(warp);
+        let mut tile = Tile::<D, C, P, TAPERED>::new(warp, tiling.patch[2]);
         tile.load_near(padded, &sheet, sheet.place([z, y + own_rows, x]));
         tile.stage(padded, &sheet, sheet.place([z + dz, y + dy, x + dx]), &sweep);
         thread::sync_threads();
 
-        let scales = Tile::<D, C, P, TAPERED>::scales(weighting, profile);
+        let scales = tile.scales(weighting, profile);
         for column in 0..sweep.offsets[2] {
             // Of two opposite offsets, only the one that comes later in memory is visited.
             let first_row = u32::from(dz == 0 && dy == 0 && dx + column as i32 <= 0);
@@ -89,6 +91,8 @@ pub unsafe fn nlm_weigh<const D: usize, const C: usize, const P: usize, const TA
 /// A thread's view of its block's tile.
 struct Tile<const D: usize, const C: usize, const P: usize, const TAPERED: bool> {
     pairs: Pairs<D, C, P, TAPERED>,
+    /// The patch's radius.
+    radius: usize,
     /// The block's shared memory, which starts with each warp's far sums.
     shared: *mut f32,
     /// The block's staged samples, by channel, plane, row and slot.
@@ -114,7 +118,7 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     /// # Safety
     /// The block has the tiling's shared memory, and `warp` is this thread's.
     #[inline(always)]
-    unsafe fn new(warp: usize) -> Self {
+    unsafe fn new(warp: usize, radius: usize) -> Self {
         let shared = dynamic_shared_mem::<f32>();
         // SAFETY: `shared_bytes` counts both parts.
         unsafe {
@@ -123,20 +127,21 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
                 Sums::<C>::ZERO.store(far_sums, index);
             }
             let staged = shared.add(Self::TILING.warps * Self::FAR_LEN * (C + 1));
-            Self { pairs: Pairs::new(), shared, staged, first_row: warp * Self::ROWS, far_sums }
+            let (pairs, first_row) = (Pairs::new(radius), warp * Self::ROWS);
+            Self { pairs, radius, shared, staged, first_row, far_sums }
         }
     }
 
     #[inline(always)]
-    fn scales(weighting: Weighting, profile: Profile) -> Scales {
-        let penalty = |line| if Self::is_whole(line) { 0.0 } else { f32::INFINITY };
+    fn scales(&self, weighting: Weighting, profile: Profile) -> Scales {
+        let penalty = |line| if self.is_whole(line) { 0.0 } else { f32::INFINITY };
         Scales { profile, weighting, penalties: [penalty(0), penalty(1)] }
     }
 
     /// Whether a line's patches lie within the warp, which makes it the thread's to denoise.
     #[inline(always)]
-    fn is_whole(line: usize) -> bool {
-        (P..Self::TILING.columns() - P).contains(&Self::column(line))
+    fn is_whole(&self, line: usize) -> bool {
+        (self.radius..Self::TILING.columns() - self.radius).contains(&Self::column(line))
     }
 
     /// The column in the warp of a line, or of one of a row's samples.
@@ -157,7 +162,7 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     #[inline(always)]
     unsafe fn stage(&self, padded: *const f32, sheet: &Sheet, corner: [i32; 2], sweep: &Sweep) {
         let ([planes, rows], threads) = (Self::STAGED, Self::TILING.warps * LANES);
-        let last_row = Self::TILING.tile()[1] + 2 * P + sweep.offsets[1] as usize - 2;
+        let last_row = Self::TILING.tile()[1] + 2 * self.radius + sweep.offsets[1] as usize - 2;
         let columns = Self::TILING.columns() as u32 + sweep.offsets[2] - 1;
         for index in (thread::thread_idx_x()..(C * planes) as u32 * columns).step_by(threads) {
             let (layer, column) = ((index / columns) as usize, (index % columns) as usize);
@@ -191,9 +196,16 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
                 for row in 0..Self::SAMPLE_ROWS {
                     // SAFETY: the caller vouches for the tile.
                     self.pairs.near[row][index][channel] =
-                        unsafe { *padded.add(top).add(row * ROW) };
+                        unsafe { *padded.add(top).add(self.pairs.row(row) * ROW) };
                 }
             }
+        }
+        if Self::TILING.stretches() {
+            self.pairs.stretch.load(|row, line| {
+                let top = sheet.index(corner, [0, Self::column(line) as i32]);
+                // SAFETY: the caller vouches for the tile.
+                unsafe { *padded.add(top).add(row * ROW) }
+            });
         }
     }
 
@@ -246,8 +258,13 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
         // SAFETY: the caller vouches for the offset.
         unsafe {
             self.load_far(cursor, Self::SAMPLE_ROWS - 1);
+            if Self::TILING.stretches() {
+                self.load_far(cursor, SEAMS[0]);
+                self.load_far(cursor, SEAMS[1]);
+            }
             self.load_far_sums(cursor, Self::ROWS - 1);
-            self.pairs.weigh(scales);
+            let staged = self.staged.add(self.first_row * Self::PITCH);
+            self.pairs.weigh(scales, |row, line| *staged.add(cursor[line]).add(row * Self::PITCH));
             self.store_far_sums(cursor, 0);
         }
         self.pairs.slide();
@@ -268,7 +285,7 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
                     *self
                         .staged
                         .add(self.first_row * Self::PITCH + cursor)
-                        .add((layer * rows + row) * Self::PITCH)
+                        .add((layer * rows + self.pairs.row(row)) * Self::PITCH)
                 };
             }
         }
@@ -308,7 +325,7 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     #[inline(always)]
     fn for_each_near_sum(&self, brick: &Brick, visit: impl Fn(Sums<C>, usize)) {
         for line in 0..LINES {
-            if Self::is_whole(line) {
+            if self.is_whole(line) {
                 for row in 0..Self::ROWS {
                     let pixel =
                         [Self::plane(line) as isize, row as isize, Self::column(line) as isize];
@@ -324,7 +341,8 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
     /// `record` is the block's, and every thread has finished with the far sums.
     #[inline(always)]
     unsafe fn store_record(&self, record: *mut f32, sweep: &Sweep) {
-        let ([planes, rows, columns], warps) = (Self::TILING.record(), Self::TILING.warps);
+        let ([planes, rows, columns], warps) =
+            (Self::TILING.at_radius(self.radius as u32).record(), Self::TILING.warps);
         let touched = (Self::TILING.tile()[1] as u32 + sweep.offsets[1] - 1) * columns as u32;
         for index in (thread::thread_idx_x()..touched).step_by(warps * LANES) {
             let (row, column) =
@@ -335,7 +353,7 @@ impl<const D: usize, const C: usize, const P: usize, const TAPERED: bool> Tile<D
                     let row = row.wrapping_sub(warp * Self::ROWS);
                     if row < Self::FAR_ROWS {
                         let at = (plane * Self::FAR_ROWS + row) * Self::PITCH
-                            + Self::TILING.slot(P + column);
+                            + Self::TILING.slot(self.radius + column);
                         // SAFETY: the row and the slot are among that warp's far sums.
                         sums.merge(unsafe { Sums::load(self.shared, warp * Self::FAR_LEN + at) });
                     }
