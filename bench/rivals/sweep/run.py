@@ -36,8 +36,8 @@ def through_python(table: Table, place: str) -> Iterator[Row]:
 
     for operation in all_operations():
         over_floors: list[float] = []
-        for case in operation.cases:
-            name = f"{place}: {operation.name} {case}"
+        # A case can be a neighbour in two ways.
+        for name, case in {f"{place}: {operation.name} {c}": c for c in operation.cases}.items():
             if row := table.row(name, partial(compared, operation, case, over_floors)):
                 yield row
 
