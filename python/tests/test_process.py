@@ -60,6 +60,16 @@ def test_import_and_small_calls_do_not_load_the_driver(gpu, fresh_python):
 
 
 @linux_only
+def test_sampling_a_huge_array_in_fortran_order_does_not_load_the_driver(gpu, fresh_python):
+    driver = os.path.basename(os.environ.get("OXEL_CUDA_DRIVER", "libcuda.so"))
+    fresh_python(f"""
+        import numpy as np, oxel
+        assert oxel.estimate_noise(np.zeros((1000, 1000, 1000), "f4", order="F")) == 0
+        assert {driver!r} not in open("/proc/self/maps").read()
+    """)
+
+
+@linux_only
 def test_the_module_exports_no_driver_symbols():
     module = ctypes.CDLL(_native.__file__)
     assert hasattr(module, "PyInit__native")

@@ -23,6 +23,7 @@ mod turn;
 pub use any::AnyArray;
 pub use axes::{Axes, ChannelAxis, Layout};
 pub(crate) use between::Between;
+pub(crate) use copy::{Run, Walk, copy_run};
 pub use device_array::DeviceArray;
 pub use element::Element;
 pub use kernels_gpu::{Pixel, array::DType};

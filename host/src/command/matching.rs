@@ -170,7 +170,8 @@ impl Match {
 
 /// All scores, in a scratch file if they would take much of the memory that `device` may use.
 fn scores(device: &Device, matching: &MatchTemplate, image: Source) -> Result<Room> {
-    let host = device.backend(&image, None, Cost { cpu_seconds: 0.0, gpu_seconds: 0.0 })?.host();
+    let free = Cost { cpu_seconds: 0.0, gpu_seconds: 0.0 };
+    let host = device.backend_in_any_order(&image, None, free)?.host();
     let mut scores = Room::scratch(&host.with_share(8), &matching.output(&image)?)?;
     matching.run_into(device, image, scores.target())?;
     Ok(scores)

@@ -107,13 +107,21 @@ impl Device {
         out: Option<&Target>,
         cost: Cost,
     ) -> Result<Backend> {
-        let arrays = || [input.strided()].into_iter().chain(out.map(Target::strided));
-        let holder = arrays().find_map(|array| array.gpu.clone());
         // A GPU takes these as they lie, and reorders them in no time.
-        let turned = arrays().filter(|array| array.gpu.is_none() && array.is_turned());
-        let cost = cost.and_unshared(
-            turned.map(Strided::bytes).sum::<usize>() as f64 / REORDERED_BYTES_A_SECOND,
-        );
+        let turned = arrays(input, out).filter(|array| array.gpu.is_none() && array.is_turned());
+        let reordering =
+            turned.map(Strided::bytes).sum::<usize>() as f64 / REORDERED_BYTES_A_SECOND;
+        self.backend_in_any_order(input, out, cost.and_unshared(reordering))
+    }
+
+    /// [`backend`](Self::backend), for work that the CPU too does on the arrays as they lie.
+    pub(crate) fn backend_in_any_order(
+        &self,
+        input: &Source,
+        out: Option<&Target>,
+        cost: Cost,
+    ) -> Result<Backend> {
+        let holder = arrays(input, out).find_map(|array| array.gpu.clone());
         let gpu = match (&self.choice, holder) {
             (Choice::Cpu, _) => None,
             (Choice::Cuda(named), Some(holder)) if named.ordinal() != holder.ordinal() => {
@@ -125,9 +133,10 @@ impl Device {
             }
             (_, Some(holder)) => Some(holder),
             (Choice::Cuda(named), None) => Some(named.clone()),
-            (Choice::Auto, None) => {
-                faster_gpu(cost, arrays().zip(LINK_BYTES_A_SECOND).map(copy_seconds).sum())
-            }
+            (Choice::Auto, None) => faster_gpu(
+                cost,
+                arrays(input, out).zip(LINK_BYTES_A_SECOND).map(copy_seconds).sum(),
+            ),
         };
         let (progress, limit) = (self.progress.clone(), self.limit.clone());
         Ok(match gpu {
@@ -138,6 +147,10 @@ impl Device {
             }
         })
     }
+}
+
+fn arrays<'a>(input: &'a Source, out: Option<&'a Target>) -> impl Iterator<Item = &'a Strided> {
+    [input.strided()].into_iter().chain(out.map(Target::strided))
 }
 
 /// The bytes that `array` takes as the type that kernels work on.

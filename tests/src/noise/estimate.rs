@@ -16,7 +16,7 @@ tests!(
     takes_the_exact_middle, is_zero_without_noise, refuses_bad_input
 );
 tests!(on Gpu: equals_the_cpu);
-tests!(on Cpu: samples_a_large_view_where_it_lies);
+tests!(on Cpu: samples_a_view_where_it_lies);
 
 fn reference(mut values: ArrayD<f64>, spatial_axes: &[usize]) -> f64 {
     for &axis in spatial_axes {
@@ -59,15 +59,22 @@ fn follows_the_definition(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn samples_a_large_view_where_it_lies(device: &Device) -> Result<()> {
-    let cases: [(&[usize], Axes); 2] =
-        [(&[3, 1300, 1100], Axes::CHANNELS_LAST), (&[170, 160, 165], Axes::GREY)];
+fn samples_a_view_where_it_lies(device: &Device) -> Result<()> {
+    let cases: [(&[usize], Axes); 6] = [
+        (&[3, 1300, 1100], Axes::CHANNELS_LAST),
+        (&[170, 160, 165], Axes::GREY),
+        (&[300, 41], Axes::GREY),
+        (&[3, 41, 30], Axes::CHANNELS_LAST),
+        (&[20, 1, 19], Axes::GREY),
+        (&[17, 3, 2, 5, 4], Axes::channels_at(2).batched()),
+    ];
     for (shape, axes) in cases {
-        let stored = random::<f32>(shape, 1);
+        let stored = random::<i16>(shape, 1);
         let mut view = stored.t();
         view.invert_axis(Axis(1));
-        let (estimate, dense) = (EstimateNoise::new().axes(axes), view.as_standard_layout());
-        ensure!(estimate.run(device, view.view())? == estimate.run(device, dense.view())?);
+        let estimate = EstimateNoise::new().axes(axes);
+        let dense = view.as_standard_layout().mapv(f32::from);
+        ensure!(estimate.run(device, view.view())? == estimate.run(device, &dense)?, "{shape:?}");
     }
     Ok(())
 }
@@ -170,7 +177,8 @@ fn refuses_bad_input(device: &Device) -> Result<()> {
 fn equals_the_cpu(device: &Device) -> Result<()> {
     let (estimate, cpu) = (EstimateNoise::new(), Device::cpu());
     let resampled = Resize::new([171, 171]).run(&cpu, &specimen(50.0, -1000.0, 10.0)?)?;
-    for image in [random::<f32>(&[31, 45, 50], 4), resampled] {
+    // The second has more places than are chosen.
+    for image in [random::<f32>(&[31, 45, 50], 4), random::<f32>(&[1100, 1001], 5), resampled] {
         let on_gpu = estimate.run(device, &DeviceArray::upload(device, &image)?)?;
         ensure!(on_gpu == estimate.run(&cpu, &image)?);
     }

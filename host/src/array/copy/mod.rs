@@ -4,6 +4,9 @@ mod host;
 mod tiles;
 mod walk;
 
+pub use host::{Run, copy_run};
+pub use walk::Walk;
+
 use super::Strided;
 use crate::{
     Error, Result,

@@ -63,21 +63,22 @@ impl EstimateNoise {
     }
 
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
-        let sampling = sampling(&self.axes.resolve("image", image.shape(), 2..=3)?);
-        let backend = device.backend(image, None, cost(&sampling))?;
-        let mut found = with_pixel!(image.dtype(), T => match &backend {
-            Backend::Cpu(on) => cpu::differences::<T>(on, image, sampling, |size, _| size)?,
-            Backend::Gpu(on) => gpu::differences(on, &image.on_gpu::<T>(on)?, sampling)?,
-        });
-        if let Some(residue) = Residue::suspected(&found.histogram) {
-            let sift = |size, sample| residue.sift(size, sample);
-            found = cpu::differences::<f32>(&backend.host(), image, sampling, sift)?;
+        let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
+        let (axes, sampling) = (differenced_axes(&layout), sampling(&layout));
+        let backend = device.backend_in_any_order(image, None, cost(&sampling))?;
+        let mut found = match &backend {
+            Backend::Cpu(on) => cpu::differences(on, image, (&axes, sampling), None)?,
+            Backend::Gpu(on) => with_pixel!(image.dtype(), T => {
+                gpu::differences(on, &image.on_gpu::<T>(on)?, sampling)?
+            }),
+        };
+        if let residue @ Some(_) = Residue::suspected(&found.histogram) {
+            found = cpu::differences(&backend.host(), image, (&axes, sampling), residue)?;
         }
         let [lower, upper] = found.middle;
         let median = upper.midpoint(lower);
         // Each difference doubles the variance of white noise.
-        let differences = sampling.steps.iter().filter(|&&step| step > 0).count();
-        Ok((median * (SIGMA_OVER_MEDIAN / ((1 << differences) as f32).sqrt())).min(f32::MAX))
+        Ok((median * (SIGMA_OVER_MEDIAN / ((1 << axes.len()) as f32).sqrt())).min(f32::MAX))
     }
 }
 
@@ -91,19 +92,26 @@ struct Found {
 
 fn cost(sampling: &Sampling) -> Cost {
     let places = sampling.count as f64;
-    let nanoseconds = if sampling.steps[2] == 0 { 9.0 } else { 12.0 };
+    let gathering = if sampling.spacing > MOST_PLACES { 3.5 } else { 0.0 };
+    let nanoseconds = gathering + if sampling.steps[2] == 0 { 4.0 } else { 6.5 };
     Cost { cpu_seconds: places * nanoseconds * 1e-9, gpu_seconds: 25e-6 + places * 20e-12 }
         // One thread draws the bracket, and selects within it.
-        .and_unshared(places * nanoseconds * 0.13e-9)
+        .and_unshared(places * 1e-9)
+}
+
+/// The spatial axes that have neighbours, the last first.
+fn differenced_axes(layout: &Layout) -> Vec<usize> {
+    let (shape, spatial) = (layout.shape(), layout.spatial_axes().collect::<Vec<_>>());
+    spatial.into_iter().rev().filter(|&axis| shape[axis] > 1).collect()
 }
 
 fn sampling(layout: &Layout) -> Sampling {
+    let differenced = differenced_axes(layout);
     let (mut sides, mut strides, mut steps) = ([1; MAX_AXES], [1; MAX_AXES], [0; 3]);
     // Each differenced axis closes an axis of places, which takes in the whole ones before it.
     let (mut stride, mut slot) = (1, 0);
     for (axis, &side) in layout.shape().iter().enumerate().rev() {
-        let is_spatial = layout.channel_axis != Some(axis) && !(layout.batch && axis == 0);
-        if is_spatial && side > 1 {
+        if differenced.contains(&axis) {
             (sides[slot], steps[slot]) = (sides[slot] * (side - 1), stride);
             slot += 1;
             strides[slot] = stride * side;

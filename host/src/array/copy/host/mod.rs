@@ -4,12 +4,14 @@ mod run;
 mod turn;
 mod weave;
 
+pub use run::{Run, copy_run};
+
 use super::{Strided, walk::Walk};
 use crate::{
     Result,
     device::{CACHE_LINE, Cpu},
 };
-use run::{RUN, Run, Scratch, copy_run};
+use run::{RUN, Scratch};
 use turn::{SIDE, turn};
 use weave::weaver;
 
