@@ -56,7 +56,7 @@ impl TotalVariation {
             return self.clone().axes(turn.axes).measure(device, &turn.source(image));
         }
         let differences = (image.len() * layout.spatial.len()) as f64;
-        let cost = Cost { cpu_seconds: differences * 5e-10, gpu_seconds: differences * 1e-12 };
+        let cost = Cost { cpu_seconds: differences * 3e-10, gpu_seconds: differences * 1e-12 };
         let backend = device.backend(image, None, cost)?;
         let (shape, mut axes) = (image.shape(), Vec::new());
         for axis in layout.spatial_axes() {
@@ -152,8 +152,9 @@ fn differentiate<T: Pixel>(values: &[T], start: usize, axis: Axis, slopes: &mut 
 }
 
 fn add_sizes<const D: usize, const ISOTROPIC: bool>(slopes: &[[f32; RUN]; D]) -> f64 {
-    let (mut sizes, mut sums) = ([0.0; RUN], [0.0; LANES]);
-    vectorised!(|_| {
+    let sums = vectorised!(|_| {
+        // Only arrays of the closure's own are known to lie apart from the slopes.
+        let (mut sizes, mut sums) = ([0.0; RUN], [0.0; LANES]);
         for index in 0..RUN {
             let mut gradient = [0.0; D];
             for axis in 0..D {
@@ -166,6 +167,7 @@ fn add_sizes<const D: usize, const ISOTROPIC: bool>(slopes: &[[f32; RUN]; D]) ->
                 sums[lane] += f64::from(sizes[turn * LANES + lane]);
             }
         }
+        sums
     });
     ndarray::aview1(&sums).sum()
 }

@@ -37,7 +37,7 @@ pub fn halve<T: Sample>(image: &[T], out: ArrayViewMut2<T>, blocks: &Blocks, cor
         (1, _) => halve_rows::<T, 1, false>(image, out, blocks, corner),
         (2, false) => halve_rows::<T, 2, false>(image, out, blocks, corner),
         (2, true) => halve_rows::<T, 2, true>(image, out, blocks, corner),
-        (3, _) => halve_rows::<T, 3, false>(image, out, blocks, corner),
+        (3, _) if !T::IS_INTEGER => halve_rows::<T, 3, false>(image, out, blocks, corner),
         (RGBA, false) => halve_rows::<T, RGBA, false>(image, out, blocks, corner),
         (RGBA, true) => halve_rows::<T, RGBA, true>(image, out, blocks, corner),
         _ => halve_long_pixels(image, out, blocks, corner),
@@ -90,7 +90,7 @@ fn average<T: Sample>(rows: [&[T]; 4], out: &mut [T]) {
         |row| &row[..out.len()],
     );
     for index in 0..out.len() {
-        out[index] = mean_of_four([a[index], b[index], c[index], d[index]]);
+        out[index] = mean([a[index], b[index], c[index], d[index]]);
     }
 }
 
@@ -152,15 +152,52 @@ fn halve_pixels<T: Sample, const C: usize, const ALPHA: bool>(
     out: &mut [[T; C]],
 ) {
     for ((out, [a, b]), [c, d]) in out.iter_mut().zip(upper).zip(lower) {
+        let (a, b, c, d, mut means) = (read(a), read(b), read(c), read(d), [T::default(); C]);
         for channel in 0..C {
-            out[channel] = if ALPHA && channel + 1 < C {
-                let alpha = |pixel: &[T; C]| term(pixel[C - 1]);
-                let colour = |pixel: &[T; C]| term(pixel[channel]) * alpha(pixel);
+            means[channel] = if ALPHA && channel + 1 < C {
+                let alpha = |pixel: [T; C]| term(pixel[C - 1]);
+                let colour = |pixel: [T; C]| term(pixel[channel]) * alpha(pixel);
                 let total = (colour(a) + colour(c)) + (colour(b) + colour(d));
                 total.mean((alpha(a) + alpha(c)) + (alpha(b) + alpha(d)))
             } else {
-                mean_of_four([a[channel], b[channel], c[channel], d[channel]])
+                mean([a[channel], b[channel], c[channel], d[channel]])
             };
         }
+        write(means, out);
+    }
+}
+
+/// [`mean_of_four`], but integers stay integers, of which a vector holds more.
+#[inline(always)]
+fn mean<T: Sample>(samples: [T; 4]) -> T {
+    if !T::IS_INTEGER {
+        return mean_of_four(samples);
+    }
+    let sum = (0..4).fold(2, |sum, index| sum + samples[index].raw().to_bits());
+    T::from_raw(f32::from_bits(sum / 4))
+}
+
+/// A pixel that fills a word is read as one. AVX2 would otherwise collect its samples one by one.
+#[inline(always)]
+fn read<T: Sample, const C: usize>(pixel: &[T; C]) -> [T; C] {
+    let mut samples = *pixel;
+    if C == T::PER_WORD {
+        let word = u32::from_le(bytemuck::pod_read_unaligned(bytemuck::cast_slice(pixel)));
+        for channel in 0..C {
+            samples[channel] = T::from_raw(T::unpack(word, channel));
+        }
+    }
+    samples
+}
+
+/// The reverse of [`read`].
+#[inline(always)]
+fn write<T: Sample, const C: usize>(samples: [T; C], pixel: &mut [T; C]) {
+    if C == T::PER_WORD {
+        let shifted = |channel: usize| samples[channel].raw().to_bits() << (32 / C * channel);
+        let word = (0..C).fold(0, |word, channel| word | shifted(channel));
+        bytemuck::cast_slice_mut(pixel).copy_from_slice(&word.to_le_bytes());
+    } else {
+        *pixel = samples;
     }
 }
