@@ -139,6 +139,6 @@ def align(
     """Warps an image so that its `landmarks` land on `targets`, in output pixels.
 
     This is `warp_affine` by `estimate_affine`, and takes their arguments. With `antialias`, an
-    image that shrinks by half or more is downsampled first.
+    image that shrinks by half or more is downsampled first, unless the filter is "nearest".
     """
     return cast(Array, _native.align(locals()))

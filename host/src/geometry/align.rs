@@ -27,7 +27,8 @@ pub struct Align {
     pub order: Order,
     /// The maps to choose from.
     pub model: Model,
-    /// Whether a map of scale `s` at most 1/2 downsamples by `floor(1 / s)` first. On by default.
+    /// Whether a map of scale `s` at most 1/2 downsamples by `floor(1 / s)` first. On by default;
+    /// the nearest filter ignores it.
     pub antialias: bool,
     /// As [`WarpAffine::shape`](WarpAffine#structfield.shape).
     #[setters(into)]
@@ -104,7 +105,8 @@ impl Operation for Align {
     fn execute(&self, device: &Device, image: Source, out: Target, _: Checked) -> Result<()> {
         let warp = self.warp()?;
         let (shapes, mut views) = (warp.shapes(&image, "landmarks")?, warp.views()?);
-        if self.antialias {
+        // Means of labels would be no labels.
+        if self.antialias && self.filter != WarpFilter::Nearest {
             views = views.into_iter().map(antialiased).collect();
         }
         engine::execute(&Warps::new(&warp, &shapes, views), device, &shapes, image, out)

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use ndarray::{Array2, Axis, array, s, stack};
 use oxel::{
     Axes, Device, Operation,
-    geometry::{Affine, Align, Downsample, Model, Order, WarpAffine, estimate_affine},
+    geometry::{Affine, Align, Downsample, Model, Order, WarpAffine, WarpFilter, estimate_affine},
 };
 
 tests!(
@@ -63,12 +63,17 @@ fn downsamples_first(device: &Device) -> Result<()> {
             .axes(Axes::CHANNELS_LAST);
         require_close(&align.run(device, &image)?, &expected, 0.0)?;
     }
-    // Neither a scale above 1/2 nor `antialias(false)` downsamples.
-    for (scale, antialias) in [(0.51, true), (0.2, false)] {
+    // Neither a scale above 1/2, nor `antialias(false)`, nor the nearest filter downsamples.
+    let (linear, nearest) = (WarpFilter::Linear, WarpFilter::Nearest);
+    for (scale, antialias, filter) in
+        [(0.51, true, linear), (0.2, false, linear), (0.2, true, nearest)]
+    {
         let align = Align::new(&targets / scale, targets.clone(), Order::Yx)
             .antialias(antialias)
+            .filter(filter)
             .axes(Axes::CHANNELS_LAST);
-        let warp = WarpAffine::new(Affine::scaling([scale; 2])).axes(Axes::CHANNELS_LAST);
+        let warp =
+            WarpAffine::new(Affine::scaling([scale; 2])).filter(filter).axes(Axes::CHANNELS_LAST);
         require_close(&align.run(device, &image)?, &warp.run(device, &image)?, 0.0)?;
     }
     Ok(())
