@@ -304,3 +304,20 @@ def test_refuses_a_fill_that_the_result_cannot_hold(tmp_path, dtype, options, sp
     done = run(tmp_path, f"warp in.npy out.npy --rotate 9 {options}")
     assert done.status == 1 and "--fill is" in done.errors and span in done.errors, done.errors
     assert not (tmp_path / "out.npy").exists()
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8"])
+def test_a_fill_may_be_either_end_of_the_type(tmp_path, dtype):
+    np.save(tmp_path / "in.npy", np.ones((2, 4), dtype))
+    for end in np.iinfo(dtype).min, np.iinfo(dtype).max:
+        run(tmp_path, f"warp in.npy out.npy --shift 0,2 --fill {end} --overwrite").succeeded()
+        assert np.load(tmp_path / "out.npy")[0].tolist() == [end, end, 1, 1]
+
+
+def test_the_alpha_of_a_fill_has_the_scale_of_the_input(tmp_path):
+    tifffile.imwrite(tmp_path / "in.tif", np.full((2, 4, 4), 9, "u2"), photometric="rgb")
+    warp = "warp in.tif out.npy --shift 0,2 --type u8 --levels keep --fill 1,2,3,"
+    done = run(tmp_path, warp + "70000")
+    assert done.status == 1 and "alpha of 70000, but opaque is 65535" in done.errors, done.errors
+    run(tmp_path, warp + "65535").succeeded()
+    assert np.load(tmp_path / "out.npy")[0, 0].tolist() == [1, 2, 3, 255]

@@ -20,8 +20,8 @@ Examples:
   oxel warp in.png out.png --scale 1.5 --shift -10,25 --filter cubic
   oxel warp in.png out.png --matrix 1,0.2,0,0,1,0 --order xy
 
---scale and --rotate act about the centre, and --shift comes last. In a volume they act within
-each slice. A matrix moves the picture: what is at the point p appears at A p + b.";
+--scale and --rotate act about the input's centre, and --shift comes last. In a volume they act
+within each slice. A matrix moves the picture: what is at the point p appears at A p + b.";
 
 const ALIGN_EXAMPLE: &str = "\
 Example, which puts two eyes level and 40 pixels apart:
@@ -114,7 +114,7 @@ struct Sampling {
     /// The value of a constant border: one, or one for each channel [default: 0, or a GeoTIFF's
     /// value for missing samples]
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true, action = ArgAction::Set)]
-    fill: Option<Vec<f32>>,
+    fill: Option<Vec<f64>>,
 }
 
 impl Sampling {
@@ -126,14 +126,15 @@ impl Sampling {
     }
 
     fn fill_for(&self, task: &Task) -> Result<Vec<f32>> {
-        let no_data = task.image.notes.no_data.map(|value| value as f32);
-        let fill = self.fill.clone().or(no_data.map(|value| vec![value]));
-        let fill = fill.unwrap_or_else(|| WarpAffine::new(Affine::identity()).fill);
+        let no_data = task.image.notes.no_data;
+        let Some(mut fill) = self.fill.clone().or(no_data.map(|value| vec![value])) else {
+            return Ok(WarpAffine::new(Affine::identity()).fill);
+        };
         // NaN stands for missing samples during the work.
-        let fill =
-            fill.into_iter().map(|value| if Some(value) == no_data { f32::NAN } else { value });
-        fill.map(|value| task.conversion.require_kept("--fill", value.into()).map(|()| value))
-            .collect()
+        let is_missing = |value: f64| no_data.is_some_and(|marker| marker as f32 == value as f32);
+        fill.iter_mut().filter(|value| is_missing(**value)).for_each(|value| *value = f64::NAN);
+        task.conversion.require_kept("--fill", &fill)?;
+        Ok(fill.into_iter().map(|value| value as f32).collect())
     }
 }
 

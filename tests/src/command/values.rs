@@ -71,6 +71,8 @@ fn a_type_that_would_ruin_the_picture_is_refused(device: &Device) -> Result<()> 
     let desk = Desk::new(device)?;
     let (bytes, deep) = (AnyArray::from(array![[0_u8, 200]]), AnyArray::from(array![[3_u16, 256]]));
     let fractions = AnyArray::from(array![[0.0_f32, 0.5]]);
+    let one_nan = |(y, x)| if y + x == 0 { f32::NAN } else { (y * x) as f32 };
+    let with_nan = AnyArray::from(ndarray::Array2::from_shape_fn((20, 20), one_nan));
     for (samples, line, words) in [
         (&deep, "b.npy --type u8", ["1 of 2 would saturate", "--levels 3,256"]),
         (&array![[-5_i16, 9]].into(), "b.tif --type u16", ["saturate", "--levels -5,9"]),
@@ -79,6 +81,7 @@ fn a_type_that_would_ruin_the_picture_is_refused(device: &Device) -> Result<()> 
             "b.png --type u8",
             ["saturate", "to u8, or --levels keep"],
         ),
+        (&with_nan, "b.tif --type i16", ["1 of its values are NaN", "--levels"]),
         (&fractions, "b.tif --type u16", ["a few levels", "--levels full"]),
         (&bytes, "b.png --type u16", ["look black", "--levels full"]),
     ] {

@@ -25,7 +25,9 @@ pub struct Census {
     pub are_whole: bool,
     /// How many samples have the value for no data.
     pub missing: usize,
-    /// How many samples the other type cannot hold.
+    /// How many others are NaN.
+    pub undefined: usize,
+    /// How many of the rest lie beyond the other type's range.
     pub clipped: usize,
 }
 
@@ -35,14 +37,16 @@ impl Census {
         let [low, high] = other.map_or([f64::NEG_INFINITY, f64::INFINITY], full_range);
         let (held, no_data) = (low - 0.5..high + 0.5, no_data.map(|value| value as f32));
         let (least, greatest) = (f64::INFINITY, f64::NEG_INFINITY);
-        let mut census = Self { least, greatest, are_whole: true, missing: 0, clipped: 0 };
+        let mut census =
+            Self { least, greatest, are_whole: true, missing: 0, undefined: 0, clipped: 0 };
         let mut count = |value: f64| {
             if no_data.is_some_and(|mark| value as f32 == mark || (value.is_nan() && mark.is_nan()))
             {
                 census.missing += 1;
                 return;
             }
-            census.clipped += usize::from(!held.contains(&value));
+            census.undefined += usize::from(value.is_nan());
+            census.clipped += usize::from(!value.is_nan() && !held.contains(&value));
             if value.is_finite() {
                 census.least = census.least.min(value);
                 census.greatest = census.greatest.max(value);

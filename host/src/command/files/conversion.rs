@@ -111,14 +111,26 @@ impl Conversion {
             && self.alpha.is_none_or(|(_, gain)| gain == 1.0)
     }
 
-    /// Fails if `value`, given as `option`, would saturate where levels are not scaled.
-    pub fn require_kept(&self, option: &str, value: f64) -> Result<()> {
+    /// Fails if a channel of `pixel`, given as `option`, would saturate where levels are not scaled.
+    pub fn require_kept(&self, option: &str, pixel: &[f64]) -> Result<()> {
         let (dtype, [low, high]) = (self.dtype, full_range(self.dtype));
-        let is_missing = value.is_nan() && self.no_data.is_some();
-        ensure!(
-            dtype.is_float() || self.range.is_some() || is_missing || (low..=high).contains(&value),
-            "{option} is {value}, but the result's {dtype} holds {low} to {high}"
-        );
+        if dtype.is_float() || self.range.is_some() {
+            return Ok(());
+        }
+        for (channel, &value) in pixel.iter().enumerate() {
+            let is_missing = value.is_nan() && self.no_data.is_some();
+            match self.alpha {
+                Some((count, gain)) if channel == count - 1 => ensure!(
+                    is_missing || (low..=high).contains(&(value * gain).round()),
+                    "{option} has an alpha of {value}, but opaque is {}",
+                    (high / gain) as f32
+                ),
+                _ => ensure!(
+                    is_missing || (low..=high).contains(&value),
+                    "{option} is {value}, but the result's {dtype} holds {low} to {high}"
+                ),
+            }
+        }
         Ok(())
     }
 
@@ -169,7 +181,12 @@ impl Conversion {
 fn require_kept_well(image: &Picture, dtype: DType, format: Format) -> Result<()> {
     let colours = without_alpha(image.with_samples(image.samples.view())).samples;
     let census = Census::of(&colours, image.notes.no_data, Some(dtype))?;
-    let Census { least, greatest, clipped, .. } = census;
+    let Census { least, greatest, undefined, clipped, .. } = census;
+    // They are written as the value for missing samples, if there is one.
+    ensure!(
+        undefined == 0 || image.notes.no_data.is_some(),
+        "{undefined} of its values are NaN, which {dtype} cannot hold; pass --levels to write them as 0"
+    );
     let (len, is_float) = (colours.source().len(), colours.dtype().is_float());
     let is_for_the_eye = match format {
         Format::Npy => false,
