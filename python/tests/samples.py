@@ -315,6 +315,8 @@ def pictures():
     yield Sample(
         "pillow_jpeg.tif", pillow(ramp(), "tiff", compression="jpeg", quality=98), ramp(), 4
     )
+    reverse = {"compression": "jpeg", "quality": 98, "tiffinfo": {266: 2}}
+    yield Sample("jpeg_fill_order.tif", pillow(ramp(), "tiff", **reverse), ramp(), 4)
     yield Sample("fax.tif", pillow(bits, "tiff", compression="group4"), white)
     scanned = pillow(bits, "tiff", compression="group4", tiffinfo={266: 2, 262: 0})
     yield Sample(

@@ -135,6 +135,22 @@ def test_the_missing_value_follows_how_samples_are_read(
         assert file.pages[0].nodata == no_data
 
 
+@pytest.mark.parametrize("bits", [1, 2, 4, 5])
+def test_a_geotiff_of_few_bits_keeps_its_classes(tmp_path, bits):
+    classes = np.arange(32, dtype="u1").reshape(4, 8) % (1 << bits)
+    keys = [(KEYS, "H", 8, (1, 1, 0, 1, 1025, 0, 1, 1))]
+    stored = classes > 0 if bits == 1 else classes
+    tifffile.imwrite(tmp_path / "in.tif", stored, bitspersample=bits, extratags=keys)
+    run(tmp_path, f"{COPY} in.tif out.npy").succeeded()
+    assert_array_equal(np.load(tmp_path / "out.npy"), classes)
+
+
+def test_jpeg_of_12_bits_is_not_called_corrupt(tmp_path):
+    tifffile.imwrite(tmp_path / "in.tif", np.eye(16, dtype="u2"), compression="jpeg")
+    done = run(tmp_path, f"{COPY} in.tif out.npy")
+    assert done.status == 1 and "JPEG with 12-bit samples is not read" in done.errors, done.errors
+
+
 def test_an_alpha_that_hides_something_outranks_the_missing_value(tmp_path):
     marked(tmp_path / "in.tif", np.uint8([[[255, 255, 255, 0], [9, 9, 9, 255]]]), "255")
     run(tmp_path, "downsample in.tif out.npy").succeeded()
@@ -260,6 +276,7 @@ def test_a_geotiff_keeps_its_place_bands_and_scales(tmp_path, rng, line, place, 
     system = {KEYS: (1, 1, 0, 1, 1025, 0, 1, 1 + is_point), NUMBERS: (0.5, 7), TEXT: "UTM 33N|"}
     scale = '<Item name="SCALE" sample="0" role="scale">0.0001</Item>'
     band = '<Item name="DESCRIPTION" sample="3" role="description">NIR &amp; red</Item>'
+    band += '<Item name="COLORINTERP" sample="0" role="colorinterp">Blue</Item>'
     items = f'<GDALMetadata><Item name="STATISTICS_MEAN">7</Item>{scale}{band}</GDALMetadata>'
     types = {KEYS: "H", TEXT: "s", GDAL_METADATA: "s"}
     tags = place | system | {GDAL_METADATA: items}

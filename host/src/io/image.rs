@@ -37,7 +37,7 @@ pub struct Notes {
     pub(crate) calibration: Vec<String>,
     /// The items of GDAL's XML that do so for each band.
     pub(crate) band_scales: Option<String>,
-    /// The items of GDAL's XML that name the bands.
+    /// The items of GDAL's XML that name the bands and their colours.
     pub(crate) band_names: Option<String>,
     pub(crate) georeference: Option<Georeference>,
     /// Whether it had a georeference that no longer holds, and so is still for programs for maps.

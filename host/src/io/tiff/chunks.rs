@@ -35,13 +35,20 @@ impl Chunks {
         no_data: Option<f64>,
     ) -> Result<Self, Problem> {
         let compression = require_known(decoder.find_tag_unsigned(Tag::Compression)?.unwrap_or(1))?;
+        let is_jpeg = compression == Compression::ModernJPEG;
         let is_luma_chroma = decoder.get_tag_unsigned::<u16>(Tag::PhotometricInterpretation)?
             == PhotometricInterpretation::YCbCr.to_u16();
         if is_luma_chroma
-            && compression != Compression::ModernJPEG
+            && !is_jpeg
             && decoder.find_tag_unsigned_vec::<u16>(Tag::ChromaSubsampling)? != Some(vec![1, 1])
         {
             return Err(Problem::undecodable("subsampled YCbCr is not read; save it as RGB"));
+        }
+        if is_jpeg && raster.bits != 8 {
+            return Err(Problem::undecodable(format_args!(
+                "JPEG with {}-bit samples is not read; save it with Deflate, LZW or Zstandard",
+                raster.bits
+            )));
         }
         let (width, height) = decoder.chunk_dimensions();
         let (height, tags) = match decoder.get_chunk_type() {
@@ -59,7 +66,8 @@ impl Chunks {
             extents: extents.map(|(start, length)| start..start.saturating_add(length)).collect(),
             compression,
             has_predictor: decoder.find_tag_unsigned(Tag::Predictor)?.unwrap_or(1_u16) != 1,
-            is_reversed: decoder.find_tag_unsigned(Tag::FillOrder)? == Some(2_u16),
+            // JPEG has its own order of bits, whatever the tag says.
+            is_reversed: !is_jpeg && decoder.find_tag_unsigned(Tag::FillOrder)? == Some(2_u16),
             missing: no_data
                 .filter(|&value| stored::can_hold(raster.dtype, value))
                 .map(|value| stored::sample_bytes(value, raster.dtype)),

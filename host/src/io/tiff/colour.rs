@@ -58,7 +58,9 @@ impl Colours {
                 (Model::Plain, Channels::Grey)
             }
             (Photometric::RGBPalette, 1) if is_narrow => palette(decoder, bits, no_data)?,
-            (Photometric::WhiteIsZero, 1) if bits == 1 && style == Style::Tifffile => {
+            (Photometric::WhiteIsZero, 1)
+                if bits == 1 && matches!(style, Style::Tifffile | Style::Geo) =>
+            {
                 (Model::Plain, Channels::Grey)
             }
             (Photometric::WhiteIsZero, 1) if is_narrow => (Model::WhiteIsZero, Channels::Grey),
@@ -79,14 +81,17 @@ impl Colours {
                 )));
             }
         };
-        let holds_luma_chroma = is_jfif && samples == 3 && !raster.is_planar;
+        let holds_luma_chroma = is_jfif && samples == 3 && dtype == DType::U8 && !raster.is_planar;
         let model = if holds_luma_chroma { Model::LumaChroma } else { model };
         let greatest = match dtype.kind() {
             'u' => 2_f32.powi(bits as i32) - 1.0,
             'i' => 2_f32.powi(bits as i32 - 1) - 1.0,
             _ => 1.0,
         };
-        let white = if bits < 8 { 255.0 } else { greatest };
+        let is_data = style == Style::Geo
+            && model == Model::Plain
+            && matches!(channels, Channels::Grey | Channels::Bands);
+        let white = if bits < 8 && !is_data { 255.0 } else { greatest };
         Ok(Self {
             channels,
             count: if channels == Channels::Bands { samples } else { channels.interleaved() },

@@ -89,10 +89,16 @@ pub fn read(decoder: &mut Decoder, colours: &Colours, notes: Notes) -> Notes {
     // GDAL's other items include statistics, which would be stale.
     let xml = text_of(decoder, GDAL_METADATA).unwrap_or_default();
     let band_scales = items(&xml, &["scale", "offset", "unittype"]);
-    let band_names = items(&xml, &["description"]);
+    let band_names = items(&xml, &["description", "colorinterp"]);
     let georeference = Georeference::current(decoder);
     let no_data = no_data(decoder).and_then(|stored| colours.no_data(stored));
     Notes { no_data, band_scales, band_names, georeference, ..notes }
+}
+
+/// Whether the decoder's page has a coordinate system, or GDAL's notes on its values.
+pub fn is_described(decoder: &mut Decoder) -> bool {
+    let tags = [Tag::GeoKeyDirectoryTag, GDAL_METADATA];
+    tags.into_iter().any(|tag| decoder.image_ifd().find_entry(tag).is_some())
 }
 
 /// The value that marks a missing sample on the decoder's page.

@@ -30,6 +30,8 @@ pub enum Style {
     Standard,
     /// As the tags say, but `tifffile` tags booleans as white for zero unasked.
     Tifffile,
+    /// Samples of under 8 bits are data, such as classes of land, and not shades of grey.
+    Geo,
     /// A palette, or white for zero, only shows the values.
     ImageJ,
     /// Also, u16 stands for i16: a straight-line calibration takes 32768 off.
@@ -37,10 +39,9 @@ pub enum Style {
 }
 
 impl Style {
-    pub fn of(text: &str, is_from_tifffile: bool) -> Self {
+    /// That of a file whose description ImageJ [`wrote`].
+    pub fn of_imagej(text: &str) -> Self {
         match ["cf", "c0", "c1"].map(|key| number(text, key)) {
-            _ if !wrote(text) && is_from_tifffile => Self::Tifffile,
-            _ if !wrote(text) => Self::Standard,
             [Some(0.0), Some(-32768.0), Some(1.0)] => Self::SignedImageJ,
             _ => Self::ImageJ,
         }
@@ -69,7 +70,7 @@ pub fn parse(text: &str, tagged: Option<&PixelSize>) -> Description {
 fn notes(text: &str) -> Notes {
     let line = |key| Some(format!("{key}={}", escape(&unescape(value(text, key)?))));
     // The samples of a signed stack are read with their calibration applied.
-    let keys = CALIBRATION.into_iter().filter(|_| Style::of(text, false) != Style::SignedImageJ);
+    let keys = CALIBRATION.into_iter().filter(|_| Style::of_imagej(text) != Style::SignedImageJ);
     let unit = value(text, "tunit").map_or_else(|| "s".to_owned(), unescape);
     Notes {
         calibration: keys.filter_map(line).collect(),

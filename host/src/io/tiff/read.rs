@@ -5,7 +5,7 @@ use tiff::tags::Tag;
 
 use super::axes::{Along, Saved, Stored};
 use super::description::Description;
-use super::imagej::Style;
+use super::imagej::{self, Style};
 use super::page::{Page, Place};
 use super::view::{Decoder, View, is_big_endian, require_readable_tags, value_in_first};
 use super::{geo, mask};
@@ -66,7 +66,12 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let text = text_of(&mut decoder, Tag::ImageDescription)?;
     let is_from_tifffile =
         text_of(&mut decoder, Tag::Software).is_ok_and(|name| name == "tifffile.py");
-    let style = Style::of(&text, is_from_tifffile);
+    let style = match (imagej::wrote(&text), geo::is_described(&mut decoder), is_from_tifffile) {
+        (true, _, _) => Style::of_imagej(&text),
+        (_, true, _) => Style::Geo,
+        (_, _, true) => Style::Tifffile,
+        _ => Style::Standard,
+    };
     let no_data = geo::no_data(&mut decoder);
     let first = Page::current(&mut decoder, file, style, no_data)?;
     let (tagged, stored_shape) = (tagged_size(&mut decoder), first.raster.shape());
