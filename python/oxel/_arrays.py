@@ -19,15 +19,17 @@ _MOST_AXES = 32
 """What the native module can view of a NumPy array."""
 
 
-def refuse_masked(name: str, array: Any) -> None:
-    """Fails if `array` has masked values, since what lies under a mask is no data."""
+def refuse_non_values(name: str, array: Any) -> None:
+    """Fails where NumPy would take a palette's indices, or what lies under a mask, for values."""
     # NumPy imports it on first use, which takes longer than a small call.
     masked = sys.modules.get("numpy.ma")
     if masked and masked.isMaskedArray(array) and masked.is_masked(array):
         raise ValueError(f"`{name}` has masked values; give them one with `.filled(value)`")
-    if masked and isinstance(array, list | tuple) and array and not np.isscalar(array[0]):
+    if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
+        raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
+    if isinstance(array, list | tuple) and array and not np.isscalar(array[0]):
         for part in array:
-            refuse_masked(name, part)
+            refuse_non_values(name, part)
 
 
 class _NumPy:
@@ -62,9 +64,9 @@ class _NumPy:
 
     @staticmethod
     def to_numpy(name: str, array: Any) -> Any:
-        refuse_masked(name, array)
-        if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
-            raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
+        # Converting a Dask array would drop its mask.
+        array = array.compute() if hasattr(array, "__dask_graph__") else array
+        refuse_non_values(name, array)
         if isinstance(array, str | PathLike):
             raise TypeError(f"`{name}` is a path or a text, but must be an array; read it first")
         return np.asarray(array)
@@ -193,6 +195,11 @@ def export(name: str, array: Any) -> Any:
 def stand_in(name: str, array: Any) -> Any:
     """`array` if the native module can write to it, and else a copy to fill in its place."""
     return _library(array.__class__).stand_in(name, array)
+
+
+def copy_back(array: Any, filled: Any) -> None:
+    """Copies its filled stand-in to `array`. Booleans round, as integers do."""
+    array[...] = filled >= 0.5 if "bool" in str(array.dtype) else filled
 
 
 def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:

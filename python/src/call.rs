@@ -190,7 +190,7 @@ impl<'py> Call<'py> {
         for (array, stand_in) in
             out.iter().zip(&filled).filter(|(array, stand_in)| !array.is(stand_in))
         {
-            array.set_item(self.py().Ellipsis(), stand_in)?;
+            arrays(self.py())?.call_method1("copy_back", (array, stand_in))?;
         }
         Ok((out, info))
     }

@@ -87,6 +87,12 @@ def test_a_strided_out_is_filled_and_nothing_around_it(kind, device, rng):
     assert_array_equal(kind.back(canvas), expected)
 
 
+def test_a_boolean_out_is_rounded(kind, device):
+    values, out = np.float32([-3, -0.1, 0, 0.49, 0.5, 1, 7]), kind.to(np.ones(7, bool))
+    oxel.add_noise(kind.to(values), 0, device=device, out=out)
+    assert kind.back(out).tolist() == [False] * 4 + [True] * 3
+
+
 def test_out_may_overlap_the_input(kind, device):
     values = np.arange(70_000, dtype=np.float32)
     array = kind.to(values)
@@ -113,6 +119,7 @@ def test_masked_values_and_palettes_are_refused_in_every_argument():
         ("`landmarks` has masked", lambda: oxel.estimate_affine(points, points.data, order="xy")),
         ("`matrix` has masked", lambda: oxel.warp_affine(eye, points.T)),
         ("`image` has masked", lambda: oxel.add_noise([points, points], 0)),
+        ("`image` holds indices", lambda: oxel.downsample([palette, palette], batch=True)),
         ("`mask` holds indices", lambda: oxel.match_template(eye, eye, mask=palette)),
     ]:
         with pytest.raises(ValueError, match=words):

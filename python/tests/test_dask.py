@@ -198,6 +198,8 @@ def test_masked_values_are_refused(wrap, rng):
     ]:
         with pytest.raises(ValueError, match=f"`{name}` has masked values"):
             call().compute()
+    with pytest.raises(ValueError, match="`image` has masked values"):
+        oxel.resize(wrap(masked), (8, 8))
 
 
 def test_the_check_for_nan_keeps_no_blocks():

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _native
-from .._arrays import refuse_masked
+from .._arrays import refuse_non_values
 from ._blocks import Blocks, each_block, gathered
 from ._dask import da
 
@@ -53,7 +53,7 @@ def as_dask(name: str, value: Any) -> Any:
 
 def plain(name: str, array: Any) -> Any:
     """`array` as one of NumPy's own, unless that would uncover masked values."""
-    refuse_masked(name, array)
+    refuse_non_values(name, array)
     return np.asarray(array)
 
 
