@@ -50,6 +50,9 @@ class ndarray:
     def __setitem__(self, index, other):
         self._view[index] = other._view
 
+    def __ge__(self, number):
+        return asarray(self._view >= number)
+
     @property
     def T(self):
         return ndarray(None, None, self._view.T)

@@ -315,7 +315,8 @@ def test_a_fill_may_be_either_end_of_the_type(tmp_path, dtype):
 
 
 def test_the_alpha_of_a_fill_has_the_scale_of_the_input(tmp_path):
-    tifffile.imwrite(tmp_path / "in.tif", np.full((2, 4, 4), 9, "u2"), photometric="rgb")
+    rgba = {"photometric": "rgb", "metadata": {"axes": "YXS"}}
+    tifffile.imwrite(tmp_path / "in.tif", np.full((2, 4, 4), 9, "u2"), **rgba)
     warp = "warp in.tif out.npy --shift 0,2 --type u8 --levels keep --fill 1,2,3,"
     done = run(tmp_path, warp + "70000")
     assert done.status == 1 and "alpha of 70000, but opaque is 65535" in done.errors, done.errors
