@@ -136,13 +136,40 @@ def test_the_missing_value_follows_how_samples_are_read(
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 5])
-def test_a_geotiff_of_few_bits_keeps_its_classes(tmp_path, bits):
+@pytest.mark.parametrize("tag", [(KEYS, "H", 4, (1, 1, 0, 0)), (TIE, "d", 6, (0, 0, 0, 5, 9, 0))])
+def test_a_geotiff_of_few_bits_keeps_its_classes(tmp_path, bits, tag):
     classes = np.arange(32, dtype="u1").reshape(4, 8) % (1 << bits)
-    keys = [(KEYS, "H", 8, (1, 1, 0, 1, 1025, 0, 1, 1))]
     stored = classes > 0 if bits == 1 else classes
-    tifffile.imwrite(tmp_path / "in.tif", stored, bitspersample=bits, extratags=keys)
+    tifffile.imwrite(tmp_path / "in.tif", stored, bitspersample=bits, extratags=[tag])
     run(tmp_path, f"{COPY} in.tif out.npy").succeeded()
     assert_array_equal(np.load(tmp_path / "out.npy"), classes)
+
+
+def test_a_scanned_map_stays_black_on_white(tmp_path):
+    ink, tags = np.eye(8, dtype=bool), [(KEYS, "H", 4, (1, 1, 0, 0))]
+    tifffile.imwrite(tmp_path / "in.tif", ink, software="scanner", metadata=None, extratags=tags)
+    run(tmp_path, f"{COPY} in.tif out.npy").succeeded()
+    assert_array_equal(np.load(tmp_path / "out.npy"), 255 * ~ink)
+
+
+@pytest.mark.parametrize(
+    "photometric, bands, colour, is_scaled",
+    [("separated", 4, "Cyan", False), ("miniswhite", 1, "Gray", False), ("rgb", 4, "Alpha", True)],
+)
+def test_gdals_items_are_dropped_where_they_may_not_hold(
+    tmp_path, photometric, bands, colour, is_scaled
+):
+    scale = '<Item name="SCALE" sample="0" role="scale">0.5</Item>'
+    band = f'<Item name="COLORINTERP" sample="{bands - 1}" role="colorinterp">{colour}</Item>'
+    tags = [(GDAL_METADATA, "s", 0, f"<GDALMetadata>{scale}{band}</GDALMetadata>")]
+    samples, axes = np.ones((6, 8, bands), "u1").squeeze(), {"axes": "YXS"[: 2 + (bands > 1)]}
+    tifffile.imwrite(
+        tmp_path / "in.tif", samples, photometric=photometric, metadata=axes, extratags=tags
+    )
+    run(tmp_path, "downsample in.tif out.tif").succeeded()
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        written = file.pages[0].tags.valueof(GDAL_METADATA)
+    assert written == (f"<GDALMetadata>{scale}</GDALMetadata>" if is_scaled else None)
 
 
 def test_jpeg_of_12_bits_is_not_called_corrupt(tmp_path):

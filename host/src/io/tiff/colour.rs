@@ -2,7 +2,7 @@
 
 use tiff::tags::{ExtraSamples, PhotometricInterpretation as Photometric, Tag};
 
-use super::imagej::Style;
+use super::dialect::{Dialect, Style};
 use super::page::Raster;
 use super::view::Decoder;
 use crate::DType;
@@ -39,8 +39,7 @@ impl Colours {
     pub fn current(
         decoder: &mut Decoder,
         raster: &Raster,
-        style: Style,
-        no_data: Option<f64>,
+        Dialect { style, is_geo, no_data }: Dialect,
         is_jfif: bool,
     ) -> Result<Self, Problem> {
         let &Raster { dtype, bits, samples, .. } = raster;
@@ -58,9 +57,7 @@ impl Colours {
                 (Model::Plain, Channels::Grey)
             }
             (Photometric::RGBPalette, 1) if is_narrow => palette(decoder, bits, no_data)?,
-            (Photometric::WhiteIsZero, 1)
-                if bits == 1 && matches!(style, Style::Tifffile | Style::Geo) =>
-            {
+            (Photometric::WhiteIsZero, 1) if bits == 1 && style == Style::Tifffile => {
                 (Model::Plain, Channels::Grey)
             }
             (Photometric::WhiteIsZero, 1) if is_narrow => (Model::WhiteIsZero, Channels::Grey),
@@ -88,9 +85,8 @@ impl Colours {
             'i' => 2_f32.powi(bits as i32 - 1) - 1.0,
             _ => 1.0,
         };
-        let is_data = style == Style::Geo
-            && model == Model::Plain
-            && matches!(channels, Channels::Grey | Channels::Bands);
+        let is_data =
+            is_geo && model == Model::Plain && matches!(channels, Channels::Grey | Channels::Bands);
         let white = if bits < 8 && !is_data { 255.0 } else { greatest };
         Ok(Self {
             channels,

@@ -1,5 +1,6 @@
 //! GeoTIFF's place on a map, and what GDAL records about the values.
 
+use roxmltree::Node;
 use tiff::TiffResult;
 use tiff::decoder::ifd::Value;
 use tiff::encoder::TiffKind;
@@ -88,16 +89,25 @@ impl Georeference {
 pub fn read(decoder: &mut Decoder, colours: &Colours, notes: Notes) -> Notes {
     // GDAL's other items include statistics, which would be stale.
     let xml = text_of(decoder, GDAL_METADATA).unwrap_or_default();
-    let band_scales = items(&xml, &["scale", "offset", "unittype"]);
-    let band_names = items(&xml, &["description", "colorinterp"]);
+    // Samples that are stretched, inverted or made RGB have lost their scale and their colours.
+    let (scales, names): (&[_], &[_]) = match colours.are_plain() {
+        true => (&["scale", "offset", "unittype"], &["description", "colorinterp"]),
+        false => (&[], &["description"]),
+    };
+    let (band_scales, band_names) = (items(&xml, scales), items(&xml, names));
     let georeference = Georeference::current(decoder);
     let no_data = no_data(decoder).and_then(|stored| colours.no_data(stored));
     Notes { no_data, band_scales, band_names, georeference, ..notes }
 }
 
-/// Whether the decoder's page has a coordinate system, or GDAL's notes on its values.
+/// Whether the decoder's page has a place on a map, or GDAL's notes on its values.
 pub fn is_described(decoder: &mut Decoder) -> bool {
-    let tags = [Tag::GeoKeyDirectoryTag, GDAL_METADATA];
+    let tags = [
+        Tag::GeoKeyDirectoryTag,
+        Tag::ModelTiepointTag,
+        Tag::ModelTransformationTag,
+        GDAL_METADATA,
+    ];
     tags.into_iter().any(|tag| decoder.image_ifd().find_entry(tag).is_some())
 }
 
@@ -112,6 +122,10 @@ fn items(xml: &str, roles: &[&str]) -> Option<String> {
     let items = document.root_element().children();
     let items =
         items.filter(|item| item.attribute("role").is_some_and(|role| roles.contains(&role)));
+    // Which band is alpha may change, and a tag of its own says so.
+    let is_alpha =
+        |item: &Node| item.attribute("role") == Some("colorinterp") && item.text() == Some("Alpha");
+    let items = items.filter(|item| !is_alpha(item));
     let items: String = items.map(|item| &xml[item.range()]).collect();
     Some(items).filter(|items| !items.is_empty())
 }

@@ -23,29 +23,9 @@ fn number(text: &str, key: &str) -> Option<f64> {
     value(text, key)?.parse().ok()
 }
 
-/// How a file's writer treats samples.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Style {
-    /// As the tags say.
-    Standard,
-    /// As the tags say, but `tifffile` tags booleans as white for zero unasked.
-    Tifffile,
-    /// Samples of under 8 bits are data, such as classes of land, and not shades of grey.
-    Geo,
-    /// A palette, or white for zero, only shows the values.
-    ImageJ,
-    /// Also, u16 stands for i16: a straight-line calibration takes 32768 off.
-    SignedImageJ,
-}
-
-impl Style {
-    /// That of a file whose description ImageJ [`wrote`].
-    pub fn of_imagej(text: &str) -> Self {
-        match ["cf", "c0", "c1"].map(|key| number(text, key)) {
-            [Some(0.0), Some(-32768.0), Some(1.0)] => Self::SignedImageJ,
-            _ => Self::ImageJ,
-        }
-    }
+/// Whether u16 stands for i16: a straight-line calibration takes 32768 off.
+pub fn is_signed(text: &str) -> bool {
+    ["cf", "c0", "c1"].map(|key| number(text, key)) == [0.0, -32768.0, 1.0].map(Some)
 }
 
 pub fn parse(text: &str, tagged: Option<&PixelSize>) -> Description {
@@ -70,7 +50,7 @@ pub fn parse(text: &str, tagged: Option<&PixelSize>) -> Description {
 fn notes(text: &str) -> Notes {
     let line = |key| Some(format!("{key}={}", escape(&unescape(value(text, key)?))));
     // The samples of a signed stack are read with their calibration applied.
-    let keys = CALIBRATION.into_iter().filter(|_| Style::of_imagej(text) != Style::SignedImageJ);
+    let keys = CALIBRATION.into_iter().filter(|_| !is_signed(text));
     let unit = value(text, "tunit").map_or_else(|| "s".to_owned(), unescape);
     Notes {
         calibration: keys.filter_map(line).collect(),

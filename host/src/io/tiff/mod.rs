@@ -4,6 +4,7 @@ mod axes;
 mod chunks;
 mod colour;
 mod description;
+mod dialect;
 mod geo;
 mod imagej;
 mod mask;

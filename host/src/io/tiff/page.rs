@@ -7,7 +7,7 @@ use tiff::tags::{PlanarConfiguration, SampleFormat, Tag};
 
 use super::chunks::Chunks;
 use super::colour::Colours;
-use super::imagej::Style;
+use super::dialect::Dialect;
 use super::view::{Decoder, is_big_endian};
 use crate::array::{Room, Spec};
 use crate::io::stored::{self, BYTES_A_TASK};
@@ -86,18 +86,13 @@ impl Raster {
 }
 
 impl Page {
-    /// Describes the decoder's current page, in a file that marks missing samples with `no_data`.
-    pub fn current(
-        decoder: &mut Decoder,
-        file: &[u8],
-        style: Style,
-        no_data: Option<f64>,
-    ) -> Result<Self, Problem> {
+    /// Describes the decoder's current page.
+    pub fn current(decoder: &mut Decoder, file: &[u8], dialect: Dialect) -> Result<Self, Problem> {
         let raster = Raster::current(decoder)?;
         let shape = raster.shape();
         stored::require_plausible(stored::size_in_bytes(raster.dtype, &shape), &shape, file)?;
-        let chunks = Chunks::current(decoder, &raster, file, no_data)?;
-        let colours = Colours::current(decoder, &raster, style, no_data, chunks.are_jfif(file))?;
+        let chunks = Chunks::current(decoder, &raster, file, dialect.no_data)?;
+        let colours = Colours::current(decoder, &raster, dialect, chunks.are_jfif(file))?;
         let place =
             chunks.as_block(&raster).map_or_else(|| Place::Chunks(chunks.into()), Place::Block);
         Ok(Self { raster, colours, place })

@@ -5,7 +5,7 @@ use tiff::tags::Tag;
 
 use super::axes::{Along, Saved, Stored};
 use super::description::Description;
-use super::imagej::{self, Style};
+use super::dialect::Dialect;
 use super::page::{Page, Place};
 use super::view::{Decoder, View, is_big_endian, require_readable_tags, value_in_first};
 use super::{geo, mask};
@@ -66,14 +66,8 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
     let text = text_of(&mut decoder, Tag::ImageDescription)?;
     let is_from_tifffile =
         text_of(&mut decoder, Tag::Software).is_ok_and(|name| name == "tifffile.py");
-    let style = match (imagej::wrote(&text), geo::is_described(&mut decoder), is_from_tifffile) {
-        (true, _, _) => Style::of_imagej(&text),
-        (_, true, _) => Style::Geo,
-        (_, _, true) => Style::Tifffile,
-        _ => Style::Standard,
-    };
-    let no_data = geo::no_data(&mut decoder);
-    let first = Page::current(&mut decoder, file, style, no_data)?;
+    let dialect = Dialect::current(&mut decoder, &text, is_from_tifffile);
+    let first = Page::current(&mut decoder, file, dialect)?;
     let (tagged, stored_shape) = (tagged_size(&mut decoder), first.raster.shape());
     let mut description = Description::parse(&text, &stored_shape, tagged.as_ref())?;
     // Most programs write one pixel to no unit where they know nothing.
@@ -101,9 +95,9 @@ fn survey(file: &[u8]) -> Result<Survey, Problem> {
         next_page(&mut decoder, file)?;
         index += 1;
         if kind(&mut decoder)? == MASK {
-            masks.push(Page::current(&mut decoder, file, Style::Standard, None)?);
+            masks.push(Page::current(&mut decoder, file, Dialect::default())?);
         } else if !is_auxiliary(&mut decoder)? && !description.thumbnails.contains(&index) {
-            let page = Page::current(&mut decoder, file, style, no_data)?;
+            let page = Page::current(&mut decoder, file, dialect)?;
             require_alike(&pages[0], &page, pages.len())?;
             if repeats && pages.len().is_multiple_of(description.planes()) {
                 let next = Description::parse(
