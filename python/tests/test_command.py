@@ -296,6 +296,8 @@ def test_errors_name_only_options_that_apply(tmp_path):
         ("i1", "--fill nan", "-128 to 127"),
         ("u4", "--fill -1", "0 to 4294967295"),
         ("u1", "--fill 256", "0 to 255"),
+        ("i4", "--fill 99999999", "f32"),
+        ("f8", "--fill 1e300", "f32"),
         ("f4", "--fill -1 --type u16 --levels keep", "0 to 65535"),
     ],
 )
@@ -322,3 +324,11 @@ def test_the_alpha_of_a_fill_has_the_scale_of_the_input(tmp_path):
     assert done.status == 1 and "alpha of 70000, but opaque is 65535" in done.errors, done.errors
     run(tmp_path, warp + "65535").succeeded()
     assert np.load(tmp_path / "out.npy")[0, 0].tolist() == [1, 2, 3, 255]
+    floats = np.full((2, 4, 4), [90, 90, 90, 1], "f4")
+    tifffile.imwrite(tmp_path / "floats.tif", floats, **rgba)
+    for options in "--fill 255", "--levels 0,255 --fill 9,9,9,255":
+        done = run(tmp_path, f"warp floats.tif other.npy --shift 0,2 --type u8 {options}")
+        assert done.status == 1 and "alpha of 255, but opaque is 1" in done.errors, done.errors
+    floats[0, 0, 3] = np.nan
+    tifffile.imwrite(tmp_path / "floats.tif", floats, **rgba)
+    assert "1 of its values are NaN" in run(tmp_path, f"{COPY} floats.tif a.png --type u8").errors

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use super::census::{Census, full_range, opaque_level};
 use crate::DType;
 use crate::array::Room;
-use crate::command::picture::without_alpha;
+use crate::command::picture::{alpha, without_alpha};
 use crate::io::{Format, Notes, Picture};
 
 /// Floats overshoot, so this share of them may saturate unasked.
@@ -111,25 +111,31 @@ impl Conversion {
             && self.alpha.is_none_or(|(_, gain)| gain == 1.0)
     }
 
-    /// Fails if a channel of `pixel`, given as `option`, would saturate where levels are not scaled.
+    /// Fails if `pixel`, given as `option`, would not reach the result. One value serves all channels.
     pub fn require_kept(&self, option: &str, pixel: &[f64]) -> Result<()> {
         let (dtype, [low, high]) = (self.dtype, full_range(self.dtype));
-        if dtype.is_float() || self.range.is_some() {
-            return Ok(());
+        let has_range =
+            |value: f64| !(dtype.is_float() || value.is_nan() && self.no_data.is_some());
+        let alpha = self.alpha.filter(|&(count, _)| [1, count].contains(&pixel.len()));
+        let colours = &pixel[..alpha.map_or(pixel.len(), |(count, _)| pixel.len().min(count - 1))];
+        for &value in colours {
+            let (is_kept, single) = (has_range(value) && self.range.is_none(), value as f32);
+            ensure!(
+                !is_kept || (low..=high).contains(&value),
+                "{option} is {value}, but the result's {dtype} holds {low} to {high}"
+            );
+            let is_rounded = is_kept && (f64::from(single).min(high) - value).abs() >= 0.5;
+            ensure!(
+                !is_rounded && single.is_finite() == value.is_finite(),
+                "{option} is {value:?}, which f32, in which the work is done, cannot hold"
+            );
         }
-        for (channel, &value) in pixel.iter().enumerate() {
-            let is_missing = value.is_nan() && self.no_data.is_some();
-            match self.alpha {
-                Some((count, gain)) if channel == count - 1 => ensure!(
-                    is_missing || (low..=high).contains(&(value * gain).round()),
-                    "{option} has an alpha of {value}, but opaque is {}",
-                    (high / gain) as f32
-                ),
-                _ => ensure!(
-                    is_missing || (low..=high).contains(&value),
-                    "{option} is {value}, but the result's {dtype} holds {low} to {high}"
-                ),
-            }
+        if let (Some((_, gain)), Some(&value)) = (alpha, pixel.last()) {
+            ensure!(
+                !has_range(value) || (low..=high).contains(&(value * gain).round()),
+                "{option} has an alpha of {value}, but opaque is {}",
+                (high / gain) as f32
+            );
         }
         Ok(())
     }
@@ -182,9 +188,12 @@ fn require_kept_well(image: &Picture, dtype: DType, format: Format) -> Result<()
     let colours = without_alpha(image.with_samples(image.samples.view())).samples;
     let census = Census::of(&colours, image.notes.no_data, Some(dtype))?;
     let Census { least, greatest, undefined, clipped, .. } = census;
-    // They are written as the value for missing samples, if there is one.
+    let in_alpha = alpha(image).map(|alpha| Census::of(&alpha, None, None)).transpose()?;
+    // In colours they are written as the value for missing samples, if there is one.
+    let in_colours = if image.notes.no_data.is_some() { 0 } else { undefined };
+    let undefined = in_colours + in_alpha.map_or(0, |census| census.undefined);
     ensure!(
-        undefined == 0 || image.notes.no_data.is_some(),
+        undefined == 0,
         "{undefined} of its values are NaN, which {dtype} cannot hold; pass --levels to write them as 0"
     );
     let (len, is_float) = (colours.source().len(), colours.dtype().is_float());
