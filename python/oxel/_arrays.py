@@ -7,6 +7,7 @@ library already is.
 
 import sys
 from bisect import bisect
+from collections import deque
 from functools import lru_cache
 from os import PathLike
 from typing import Any
@@ -19,17 +20,24 @@ _MOST_AXES = 32
 """What the native module can view of a NumPy array."""
 
 
-def refuse_non_values(name: str, array: Any) -> None:
-    """Fails where NumPy would take a palette's indices, or what lies under a mask, for values."""
-    # NumPy imports it on first use, which takes longer than a small call.
-    masked = sys.modules.get("numpy.ma")
+def is_lazy(array: Any) -> bool:
+    """Whether `array` is one of Dask's collections."""
+    return hasattr(array, "__dask_graph__")
+
+
+def plain_values(name: str, array: Any) -> Any:
+    """`array` for NumPy to convert, unless that would give a palette's indices or lose a mask."""
+    if is_lazy(array):
+        array = array.compute()
+    # Importing either takes longer than a small call.
+    masked, pillow = sys.modules.get("numpy.ma"), sys.modules.get("PIL.Image")
     if masked and masked.isMaskedArray(array) and masked.is_masked(array):
         raise ValueError(f"`{name}` has masked values; give them one with `.filled(value)`")
-    if array.__class__.__module__.startswith("PIL.") and array.mode in ("P", "PA"):
+    if pillow and isinstance(array, pillow.Image) and array.mode in ("P", "PA"):
         raise ValueError(f'`{name}` holds indices into a palette; use `.convert("RGB")`')
-    if isinstance(array, list | tuple) and array and not np.isscalar(array[0]):
-        for part in array:
-            refuse_non_values(name, part)
+    if isinstance(array, list | tuple | deque) and array and not np.isscalar(array[0]):
+        return [plain_values(name, part) for part in array]
+    return array
 
 
 class _NumPy:
@@ -64,12 +72,9 @@ class _NumPy:
 
     @staticmethod
     def to_numpy(name: str, array: Any) -> Any:
-        # Converting a Dask array would drop its mask.
-        array = array.compute() if hasattr(array, "__dask_graph__") else array
-        refuse_non_values(name, array)
         if isinstance(array, str | PathLike):
             raise TypeError(f"`{name}` is a path or a text, but must be an array; read it first")
-        return np.asarray(array)
+        return np.asarray(plain_values(name, array))
 
     @staticmethod
     def is_private(array: Any) -> bool:
@@ -257,6 +262,8 @@ def _is_bool_or_half(dtype: Any) -> bool:
 
 def require_exact(name: str, array: Any) -> None:
     """Fails if the elements of `array` would not keep their type."""
-    dtype = np.asarray(array).dtype if _library(array.__class__) is _NumPy else array.dtype
+    dtype: Any = getattr(array, "dtype", None)
+    if _library(array.__class__) is _NumPy and not isinstance(dtype, np.dtype):
+        dtype = np.asarray(array).dtype
     if dtype.itemsize > 8 or (dtype.itemsize <= 2 and _is_bool_or_half(dtype)):
         raise TypeError(f"`{name}` holds {dtype}, but must hold integers, float32 or float64")

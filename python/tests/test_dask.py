@@ -193,13 +193,15 @@ def test_masked_values_are_refused(wrap, rng):
     for name, call in [
         ("image", lambda: lazy.nlm(wrap(masked), h=0.1)),
         ("image", lambda: lazy.fgp_tv(wrap(masked), iterations=12)),
+        ("image", lambda: lazy.nlm([wrap(masked)] * 2, h=0.1, batch=True)),
         ("weight", lambda: lazy.fgp_tv(wrap(good), wrap(masked), iterations=12)),
         ("template", lambda: lazy.match_template(wrap(good), masked)),
     ]:
         with pytest.raises(ValueError, match=f"`{name}` has masked values"):
             call().compute()
-    with pytest.raises(ValueError, match="`image` has masked values"):
-        oxel.resize(wrap(masked), (8, 8))
+    for image in wrap(masked), [wrap(masked)] * 2:
+        with pytest.raises(ValueError, match="`image` has masked values"):
+            oxel.add_noise(image, 0)
 
 
 def test_the_check_for_nan_keeps_no_blocks():

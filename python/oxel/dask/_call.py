@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _native
-from .._arrays import refuse_non_values
+from .._arrays import is_lazy, plain_values
 from ._blocks import Blocks, each_block, gathered
 from ._dask import da
 
@@ -43,6 +43,10 @@ def lazy(function: Callable[..., Any], build: Callable[[Any, Arguments], Any]) -
 
 def as_dask(name: str, value: Any) -> Any:
     """The argument `name` as a Dask array of plain blocks."""
+    if isinstance(value, list | tuple) and any(map(is_lazy, value)):
+        value = [as_dask(name, part) for part in value]
+    elif not is_lazy(value):
+        value = plain_values(name, value)
     array = da.asanyarray(value)
     # A selection leaves empty chunks.
     if array.size > 0 and any(0 in sizes for sizes in array.chunks):
@@ -53,8 +57,7 @@ def as_dask(name: str, value: Any) -> Any:
 
 def plain(name: str, array: Any) -> Any:
     """`array` as one of NumPy's own, unless that would uncover masked values."""
-    refuse_non_values(name, array)
-    return np.asarray(array)
+    return np.asarray(plain_values(name, array))
 
 
 def _axes(arguments: Arguments) -> Arguments:
