@@ -17,6 +17,9 @@ Clock = Callable[[Call], float]
 #: The figures of one workload: `ms`, and any of `floor`, `rival`, `rival_ms` and a `unit` other
 #: than milliseconds. The Rust benchmark records the same.
 Row = dict[str, Any]
+_LEVELS = np.show_config(mode="dicts")["SIMD Extensions"]
+#: The widest vector instructions of this CPU, by NumPy's name.
+VECTORS = [*_LEVELS["baseline"], *_LEVELS.get("found", [])][-1]
 
 
 def wall_ms(call: Call) -> float:
@@ -106,7 +109,7 @@ class Table:
             return None
         figures = [f"{key} {v:.3g}" if isinstance(v, float) else v for key, v in row.items()]
         print(f"{name}: {', '.join(map(str, figures))}", flush=True)
-        row |= {"name": name, "same_run": True, "threads": os.cpu_count()}
+        row |= {"name": name, "same_run": True, "threads": os.cpu_count(), "vectors": VECTORS}
         if self._record:
             print(json.dumps(row), file=self._record, flush=True)
         return row

@@ -18,8 +18,11 @@ pub struct Workload {
     name: String,
     floor: Option<f64>,
     target: Option<f64>,
-    rival: Option<(&'static str, f64)>,
+    rival: Option<Rival>,
 }
+
+/// A name and its milliseconds.
+type Rival = (&'static str, f64);
 
 impl Workload {
     pub fn new(name: impl Into<String>) -> Self {
@@ -112,7 +115,28 @@ impl Bench {
     /// Adds a row, unless the filters leave it out. `measure` makes its inputs, checks its output
     /// and returns milliseconds.
     pub fn measure(&mut self, workload: Workload, measure: impl FnOnce(&Self) -> Result<f64>) {
-        let Workload { name, floor, target, rival } = workload;
+        let rival = workload.rival;
+        self.add_row(workload, |bench| Ok((measure(bench)?, rival)));
+    }
+
+    /// The same beside a `rival` in this run. `measure` returns our milliseconds and theirs.
+    #[cfg(feature = "cpu-rivals")]
+    pub fn race(
+        &mut self,
+        name: String,
+        rival: &'static str,
+        measure: impl FnOnce(&Self) -> Result<[f64; 2]>,
+    ) {
+        self.add_row(Workload::new(name), |bench| {
+            measure(bench).map(|[ours, theirs]| (ours, Some((rival, theirs))))
+        });
+    }
+
+    fn add_row(
+        &mut self,
+        Workload { name, floor, target, .. }: Workload,
+        measure: impl FnOnce(&Self) -> Result<(f64, Option<Rival>)>,
+    ) {
         if !self.filters.is_empty() && !self.filters.iter().any(|filter| name.contains(filter)) {
             return;
         }
@@ -121,20 +145,20 @@ impl Bench {
                 format!("{ms:.*}", (2.0 - ms.log10().floor()).clamp(0.0, 6.0) as usize)
             })
         };
-        let recorded = measure(self).and_then(|ms| {
-            let (rival, rival_ms) = rival.unzip();
+        let recorded = measure(self).and_then(|(ms, against)| {
+            let (rival, rival_ms) = against.unzip();
             let card = self.gpu.as_ref().map(|gpu| &gpu.properties().name);
             let row = json!({
                 "name": format!("rust: {name}"), "card": card, "ms": ms, "floor": floor, "target": target,
                 "rival": rival, "rival_ms": rival_ms,
             });
             self.record.iter().try_for_each(|mut file| writeln!(file, "{row}"))?;
-            Ok(ms)
+            Ok((ms, against))
         });
         match recorded {
-            Ok(ms) => {
+            Ok((ms, rival)) => {
                 let rival = rival.map_or(String::new(), |(rival, theirs)| {
-                    format!("{rival} {theirs} ({:.1}x)", theirs / ms)
+                    format!("{rival} {} ({:.1}x)", show(Some(theirs)), theirs / ms)
                 });
                 println!(
                     "| {name:52} | {:>9} | {:>8} | {:>8} | {rival} |",

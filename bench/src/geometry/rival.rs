@@ -1,7 +1,7 @@
-//! The CPU back end beside the `fast_image_resize` crate, which uses one thread.
+//! The CPU back end beside the `fast_image_resize` crate, on as many threads.
 
 use super::{Kind, SIDE};
-use crate::harness::{Bench, Workload, require_close};
+use crate::harness::{Bench, require_close};
 use anyhow::Result;
 use fast_image_resize::{
     FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer,
@@ -22,21 +22,12 @@ pub fn run(bench: &mut Bench, kind: &Kind) {
         (ResizeFilter::Lanczos, FilterType::Lanczos3, 8.0),
     ] {
         let resize = Resize::new([SHRUNK; 2]).filter(filter).axes(kind.axes());
-        let mut their_ms = 0.0;
-        let name = |who| format!("{who} {} {SIDE}x{SIDE} to {SHRUNK} {filter}", kind.name());
-        bench.measure(Workload::new(name("CPU resize")), |bench| {
-            let our_ms;
-            [our_ms, their_ms] = match kind.index {
-                0 => race::<u8, U8>(bench, kind, &resize, theirs, levels),
-                1 => race::<u8, U8x3>(bench, kind, &resize, theirs, levels),
-                _ => race::<f32, F32>(bench, kind, &resize, theirs, 1e-5),
-            }?;
-            Ok(our_ms)
+        let name = format!("CPU resize {} {SIDE}x{SIDE} to {SHRUNK} {filter}", kind.name());
+        bench.race(name, "fast_image_resize", |bench| match kind.index {
+            0 => race::<u8, U8>(bench, kind, &resize, theirs, levels),
+            1 => race::<u8, U8x3>(bench, kind, &resize, theirs, levels),
+            _ => race::<f32, F32>(bench, kind, &resize, theirs, 1e-5),
         });
-        if their_ms > 0.0 {
-            bench
-                .measure(Workload::new(name("CPU resize by fast_image_resize,")), |_| Ok(their_ms));
-        }
     }
 }
 
