@@ -2,7 +2,7 @@
 
 use super::blend::{LANES, Lanes, add_taps};
 use crate::{geometry::resize::taps::Taps, vectorised};
-use fearless_simd::{Simd, SimdInto, f32x16};
+use fearless_simd::{Simd, SimdBase, f32x4, f32x16};
 use kernels_gpu::geometry::sample::EMPTY_SUM;
 use std::ops::Range;
 
@@ -21,11 +21,7 @@ pub fn filter_across(
     let (columns, filtered) = columns.split_at_mut(LANES * vectors[0]);
     vectorised!(|simd| {
         for (block, columns) in columns.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-            *columns = transpose(
-                simd,
-                #[inline(always)]
-                |row| rows[row * pitch + block],
-            );
+            transpose(simd, (&rows[block..], pitch), (columns, 1));
         }
         // Short loops are fast only if their lengths are constants.
         match (channels, taps.count) {
@@ -38,16 +34,7 @@ pub fn filter_across(
             }
         }
         for (block, filtered) in filtered.as_chunks::<LANES>().0.iter().enumerate() {
-            for (row, values) in transpose(
-                simd,
-                #[inline(always)]
-                |column| filtered[column],
-            )
-            .into_iter()
-            .enumerate()
-            {
-                out[row * out_pitch + block] = values;
-            }
+            transpose(simd, (filtered, 1), (&mut out[block..], out_pitch));
         }
     });
 }
@@ -96,23 +83,39 @@ fn filter_pixel<S: Simd, const C: usize>(
     }
 }
 
-/// Four rounds of interleaving the first half of the lines with the second turn a square over.
+/// Turns a square over. Its lines are so many vectors apart in the source and in the target.
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, line: impl Fn(usize) -> Lanes) -> [Lanes; LANES] {
-    let mut lines: [f32x16<S>; LANES] = [[0.0; LANES].simd_into(simd); LANES];
-    for index in 0..LANES {
-        lines[index] = line(index).simd_into(simd);
+fn transpose<S: Simd>(simd: S, from: (&[Lanes], usize), to: (&mut [Lanes], usize)) {
+    // Below AVX-512, shuffles are quick only within 16 bytes, and the registers hold no whole square.
+    match S::f32s::LEN {
+        LANES => transpose_blocks::<S, f32x16<S>, LANES>(simd, from, to),
+        _ => transpose_blocks::<S, f32x4<S>, 4>(simd, from, to),
     }
-    for _ in 0..LANES.ilog2() {
-        let before = lines;
-        for index in 0..LANES / 2 {
-            (lines[2 * index], lines[2 * index + 1]) =
-                simd.interleave_f32x16(before[index], before[index + LANES / 2]);
+}
+
+/// Turns blocks of `N` lines, by rounds of interleaving their first half with their second.
+#[inline(always)]
+fn transpose_blocks<S: Simd, V: SimdBase<S, Element = f32>, const N: usize>(
+    simd: S,
+    (from, from_pitch): (&[Lanes], usize),
+    (to, to_pitch): (&mut [Lanes], usize),
+) {
+    for y in (0..LANES / N).map(|block| block * N) {
+        for x in (0..LANES / N).map(|block| block * N) {
+            let mut lines = [V::splat(simd, 0.0); N];
+            for index in 0..N {
+                lines[index] = V::from_slice(simd, &from[(y + index) * from_pitch][x..][..N]);
+            }
+            for _ in 0..N.ilog2() {
+                let before = lines;
+                for index in 0..N / 2 {
+                    (lines[2 * index], lines[2 * index + 1]) =
+                        before[index].interleave(before[index + N / 2]);
+                }
+            }
+            for index in 0..N {
+                lines[index].store_slice(&mut to[(x + index) * to_pitch][y..][..N]);
+            }
         }
     }
-    let mut turned = [Lanes::default(); LANES];
-    for index in 0..LANES {
-        turned[index] = lines[index].into();
-    }
-    turned
 }

@@ -1,7 +1,7 @@
 //! Weighted sums of rows, which also convert their type.
 
 use crate::{array::parts::rows_of, geometry::engine::Sample, vectorised};
-use fearless_simd::{Simd, f32x16, prelude::*};
+use fearless_simd::{Simd, f32x16, prelude::*, u8x64, u32x16};
 use kernels_gpu::geometry::{
     alpha::{RGBA, premultiply},
     sample::EMPTY_SUM,
@@ -45,9 +45,10 @@ pub fn load<T: Sample, const N: usize>(samples: &[T], alpha: bool) -> [f32; N] {
 /// For RGBA pixels, each colour's alpha, and 1 for an alpha itself.
 #[inline(always)]
 fn alphas<S: Simd>(simd: S, pixels: f32x16<S>) -> f32x16<S> {
-    let odd = pixels.unzip_high(pixels);
-    let alphas = odd.unzip_high(odd);
-    alphas.zip_low(alphas).zip_low(alphas.zip_low(f32x16::splat(simd, 1.0)))
+    const ALPHA_BYTES: [u32; LANES] = [u32::from_ne_bytes([12, 13, 14, 15]); LANES];
+    let channels = u32x16::block_splat([0, 1, 2, 3].simd_into(simd));
+    let bytes: u8x64<S> = u32x16::simd_from(simd, ALPHA_BYTES).bitcast();
+    channels.simd_eq(3).select(f32x16::splat(simd, 1.0), pixels.swizzle_dyn_within_blocks(bytes))
 }
 
 /// Rows that start `pitch` samples apart. The taps of a sum are `stride` apart.
