@@ -183,14 +183,17 @@ fn outside_is_exactly_the_fill(device: &Device) -> Result<()> {
             WarpAffine::new(Affine::rotation(10.0)).shape([40, 70]).filter(filter).fill([0.3]);
         let warped = warp.run(device, &Array2::<f32>::zeros((5, 5)))?;
         ensure!(warped.slice(s![.., 12..]).iter().all(|&value| value == 0.3), "{filter}");
+        let warped =
+            warp.axes(Axes::CHANNELS_LAST).run(device, &Array3::<f32>::zeros((5, 5, 3)))?;
+        ensure!(warped.slice(s![.., 12.., ..]).iter().all(|&value| value == 0.3), "{filter}");
     }
     Ok(())
 }
 
 fn nan_spreads_only_by_used_taps(device: &Device) -> Result<()> {
-    let image = with_holes(random(&[30, 33, 1], 0));
     let look = Affine::from([[1.0, 0.0, -1.0], [0.5, 0.75, -2.0]]);
-    for filter in FILTERS {
+    for (filter, channels) in FILTERS.into_iter().flat_map(|filter| [(filter, 1), (filter, 3)]) {
+        let image = with_holes(random(&[30, 33, channels], 0));
         let warp = WarpAffine::new(look)
             .inverse(true)
             .filter(filter)
@@ -202,7 +205,7 @@ fn nan_spreads_only_by_used_taps(device: &Device) -> Result<()> {
             &[30, 33],
             filter,
             Border::Constant,
-            &[f64::NAN],
+            &vec![f64::NAN; channels],
         );
         require_close(&warp.run(device, &image)?, &expected, 1e-4).context(filter)?;
     }

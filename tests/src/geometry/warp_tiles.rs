@@ -14,6 +14,7 @@ use oxel::{
 use rand::Rng;
 
 tests!(on Cpu, Gpu: past_several_tiles, any_channels, with_alpha, thin_shapes, strong_reductions, volumes, volumes_past_several_tiles, ragged_volumes_in_a_fill, slices_that_stay_in_place, short_filters);
+tests!(on Cpu: every_short_cut);
 tests!(on Gpu: stacks_of_any_matrices_equal_the_cpu, large_outputs_equal_the_cpu);
 
 fn turn(degrees: f64, step: f64, picture: &Picture) -> WarpAffine {
@@ -30,6 +31,18 @@ fn any_channels(device: &Device) -> Result<()> {
             let warp = turn(25.0, 0.8, &picture).filter(filter);
             check(device, &picture, warp.border(BORDERS[(case + index) % 5]))?;
         }
+    }
+    Ok(())
+}
+
+/// The CPU has a loop of its own for most of these. The last tile of a row is narrow.
+fn every_short_cut(device: &Device) -> Result<()> {
+    let choices = ndarray::indices((TYPES.len(), 4, FILTERS.len(), 2));
+    for (case, (dtype, more, filter, alpha)) in choices.into_iter().enumerate() {
+        let mut picture = Picture::new(TYPES[dtype], &[12, 71], 1 + more);
+        picture.is_solid = alpha > 0 && matches!(FILTERS[filter], Cubic | Lanczos);
+        let warp = turn(7.0, 1.1, &picture).filter(FILTERS[filter]).border(BORDERS[case / 3 % 5]);
+        check(device, &picture, warp.alpha(alpha * more > 0))?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 pub mod cpu;
 pub mod gpu;
+pub mod vectors;
 
 use super::engine::{Engine, Sample};
 use crate::Result;

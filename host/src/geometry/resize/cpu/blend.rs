@@ -1,7 +1,14 @@
 //! Weighted sums of rows, which also convert their type.
 
-use crate::{array::parts::rows_of, geometry::engine::Sample, vectorised};
-use fearless_simd::{Simd, f32x16, prelude::*, u8x64, u32x16};
+use crate::{
+    array::parts::rows_of,
+    geometry::{
+        alpha::vectors::{alphas, straight},
+        engine::Sample,
+    },
+    vectorised,
+};
+use fearless_simd::{Simd, f32x16, prelude::*};
 use kernels_gpu::geometry::{
     alpha::{RGBA, premultiply},
     sample::EMPTY_SUM,
@@ -40,15 +47,6 @@ pub fn load<T: Sample, const N: usize>(samples: &[T], alpha: bool) -> [f32; N] {
         *pixel = [red, green, blue, alpha];
     }
     values
-}
-
-/// For RGBA pixels, each colour's alpha, and 1 for an alpha itself.
-#[inline(always)]
-fn alphas<S: Simd>(simd: S, pixels: f32x16<S>) -> f32x16<S> {
-    const ALPHA_BYTES: [u32; LANES] = [u32::from_ne_bytes([12, 13, 14, 15]); LANES];
-    let channels = u32x16::block_splat([0, 1, 2, 3].simd_into(simd));
-    let bytes: u8x64<S> = u32x16::simd_from(simd, ALPHA_BYTES).bitcast();
-    channels.simd_eq(3).select(f32x16::splat(simd, 1.0), pixels.swizzle_dyn_within_blocks(bytes))
 }
 
 /// Rows that start `pitch` samples apart. The taps of a sum are `stride` apart.
@@ -174,11 +172,7 @@ fn blend_run<S: Simd, I: Sample, O: Sample, const N: usize>(
     for vector in 0..N {
         results[vector] = sums[vector].into();
         if alpha == Alpha::Divided {
-            // This is `unpremultiply` for each lane.
-            let alphas = alphas(simd, sums[vector]);
-            let straight =
-                alphas.simd_le(0.0).select(f32x16::splat(simd, 0.0), sums[vector] / alphas);
-            results[vector] = (straight + O::BIAS).into();
+            results[vector] = (straight(simd, sums[vector]) + O::BIAS).into();
         }
     }
     for (out, &sum) in out[..N * LANES].iter_mut().zip(results.as_flattened()) {

@@ -1,23 +1,25 @@
 //! The short cut for the usual pixels and filters. As on the GPU, what a tile can see is first
 //! copied, with its border, to where taps need no checks and stay in the nearest cache.
 
+mod cases;
+mod pixels;
 mod taps;
 mod window;
+
+pub use cases::choose;
 
 use super::{Aligned, CUBE, LANES, Lanes, Tile, offsets::Offsets};
 use crate::{
     array::parts::rows_of,
-    device::prefetch,
-    geometry::{WarpFilter, engine::Sample},
+    device::{CACHE_LINE, prefetch},
+    geometry::engine::Sample,
     vectorised,
 };
 use bytemuck::cast_slice_mut;
 use kernels_gpu::geometry::{
-    filter::{Cubic, Linear},
-    warp::{
-        Frame, Position,
-        sampler::{Distance, Nearest, Sampler},
-    },
+    alpha::RGBA,
+    filter::MAX_TAPS,
+    warp::{Frame, Position, sampler::Sampler},
 };
 use ndarray::ArrayViewMut3;
 use std::array::from_fn;
@@ -28,44 +30,16 @@ use window::Window;
 const WINDOW_BYTES: usize = 1 << u16::BITS;
 /// A volume's window is worth copying up to so many times its tile, for each tap along an axis.
 const MOST_COPIED_A_TAP: usize = 5;
-const MAX_WORDS: usize = 8;
+/// The most words in a row of taps.
+const MAX_WORDS: usize = MAX_TAPS * RGBA;
+/// In place of a row's words, says that [`pixels`] makes each pixel.
+const SINGLY: usize = 0;
 
 /// Room for a window, and for reading a run from its last byte.
 pub type Room = [u32; WINDOW_BYTES / 4 + MAX_WORDS];
 
 /// Warps a tile, or returns false if its window is too large.
 pub type Staged<T> = fn(&mut Room, &Frame, &Tile<T>, ArrayViewMut3<T>) -> bool;
-
-/// The short cut for so many `axes` and `channels` under a near map, if they have one.
-pub fn choose<T: Sample>(
-    filter: WarpFilter,
-    axes: usize,
-    channels: usize,
-    alpha: bool,
-) -> Option<Staged<T>> {
-    macro_rules! cases {
-        ($axes:literal, $alpha:literal: $(($bytes:literal, $filter:ident, $channels:literal, $words:literal)),*) => {$(
-            if const { size_of::<T>() == $bytes }
-                && matches!((axes, filter, channels, alpha), ($axes, WarpFilter::$filter, $channels, $alpha))
-            {
-                const ROWS: usize = <$filter as Sampler>::TAPS.pow($axes - 1);
-                return Some(warp_tile::<T, $filter, $axes, $channels, ROWS, $words, $alpha>);
-            }
-        )*};
-    }
-    // The axes, and whether there is alpha; then the bytes of a sample, the filter, the channels
-    // and the words that hold a row of taps.
-    cases!(2, false: (1, Linear, 1, 1), (1, Linear, 2, 1), (1, Linear, 3, 2), (1, Linear, 4, 2));
-    cases!(2, false: (1, Cubic, 1, 1), (1, Cubic, 3, 4), (1, Cubic, 4, 4));
-    cases!(2, true: (1, Linear, 4, 2), (1, Cubic, 4, 4));
-    cases!(2, false: (2, Linear, 1, 1), (2, Cubic, 1, 2));
-    cases!(2, false: (4, Linear, 1, 2), (4, Linear, 4, 8), (4, Cubic, 1, 4));
-    cases!(2, false: (1, Nearest, 1, 1), (1, Nearest, 3, 1), (2, Nearest, 1, 1), (4, Nearest, 1, 1));
-    cases!(2, false: (1, Distance, 1, 1), (2, Distance, 1, 1), (4, Distance, 1, 2));
-    cases!(3, false: (1, Linear, 1, 1), (1, Linear, 3, 2), (2, Linear, 1, 1), (4, Linear, 1, 2));
-    cases!(3, false: (1, Nearest, 1, 1), (2, Nearest, 1, 1), (4, Nearest, 1, 1));
-    None
-}
 
 /// The tile has `D` axes and `C` channels. A pixel has so many `ROWS` of taps, each in `WORDS`.
 fn warp_tile<
@@ -115,7 +89,7 @@ fn warp_tile<
     let (mut fractions, mut places) = ([Aligned([0.0; LANES]); 3], Aligned([0; LANES]));
     let (mut channels, mut pixels) = ([[T::default(); LANES]; C], [[T::default(); C]; LANES]);
     // Each loop over the lanes does one thing, which is what lets it be vectorised.
-    vectorised!(|_| for (z, mut slice) in (0..).zip(out.outer_iter_mut()) {
+    vectorised!(|simd| for (z, mut slice) in (0..).zip(out.outer_iter_mut()) {
         let mut rows = rows_of(&mut slice);
         for y in (0..tile.sides[1]).step_by(height) {
             if D == 2 && height == 1 {
@@ -126,16 +100,36 @@ fn warp_tile<
                 |axis| window.position(axis, z, y as u32),
             );
             locate::<D>(&offsets, &whole_bytes, starts, pitches, &mut places.0, &mut fractions);
-            gather::<T, S, C, ROWS, WORDS>(room, &places.0, pitches, &mut taps);
-            for lane in 0..LANES {
-                let fractions = [fractions[0].0[lane], fractions[1].0[lane], fractions[2].0[lane]];
-                let pixel = blend::<T, S, C, ROWS, WORDS, ALPHA>(&taps, lane, fractions);
-                for channel in 0..C {
-                    channels[channel][lane] = pixel[channel];
+            let made = match width == LANES {
+                true => {
+                    let row = rows.next().expect("the tile has the row");
+                    let next = row.as_ptr().wrapping_add(2 * LANES * C - 1).cast::<u8>();
+                    for line in 0..size_of::<Lanes<[T; C]>>() / CACHE_LINE {
+                        prefetch(next.wrapping_sub(line * CACHE_LINE));
+                    }
+                    row.as_chunks_mut().0.first_chunk_mut().expect("the row is a stretch")
                 }
+                false => &mut pixels,
+            };
+            if S::TAPS == 1 {
+                pixels::pick(room, &places.0, made);
+            } else if WORDS == SINGLY {
+                let window = (&*room, pitches[1]);
+                pixels::filter::<_, T, S, C, ALPHA>(simd, window, &places.0, &fractions, made);
+            } else {
+                gather::<T, S, C, ROWS, WORDS>(room, &places.0, pitches, &mut taps);
+                for lane in 0..LANES {
+                    let fractions =
+                        [fractions[0].0[lane], fractions[1].0[lane], fractions[2].0[lane]];
+                    let pixel = blend::<T, S, C, ROWS, WORDS, ALPHA>(&taps, lane, fractions);
+                    for channel in 0..C {
+                        channels[channel][lane] = pixel[channel];
+                    }
+                }
+                interleave(&channels, made);
             }
             // Weights add up to 1 only nearly, which a float would show where it should be the fill.
-            for lane in 0..if T::IS_INTEGER || is_inside { 0 } else { LANES } {
+            for lane in 0..if T::IS_INTEGER || S::TAPS == 1 || is_inside { 0 } else { LANES } {
                 let mut is_hidden = false;
                 for axis in 3 - D..3 {
                     let first = window.first[axis].wrapping_add(starts[axis].pixel());
@@ -143,16 +137,12 @@ fn warp_tile<
                     is_hidden |= frame.hides(first, axis, S::TAPS);
                 }
                 if is_hidden {
-                    (0..C).for_each(|channel| channels[channel][lane] = shown_fill[channel]);
+                    made[lane] = shown_fill;
                 }
             }
             if width == LANES {
-                let row = rows.next().expect("the tile has the row");
-                prefetch(row.as_ptr().wrapping_add(2 * LANES * C - 1));
-                interleave(&channels, row.as_chunks_mut().0);
                 continue;
             }
-            interleave(&channels, &mut pixels);
             for (pixels, row) in pixels.chunks_exact(width).zip(&mut rows) {
                 // A constant length spares a call.
                 match <&mut [_; CUBE]>::try_from(row.as_chunks_mut().0) {
@@ -220,8 +210,7 @@ fn stage<T: Sample, S: Sampler, const D: usize, const C: usize>(
 }
 
 #[inline(always)]
-fn interleave<T: Copy, const C: usize>(channels: &[Lanes<T>; C], pixels: &mut [[T; C]]) {
-    let pixels = &mut pixels[..LANES];
+fn interleave<T: Copy, const C: usize>(channels: &[Lanes<T>; C], pixels: &mut Lanes<[T; C]>) {
     for lane in 0..LANES {
         for channel in 0..C {
             pixels[lane][channel] = channels[channel][lane];
