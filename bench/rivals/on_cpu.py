@@ -110,15 +110,32 @@ def resize(name: str) -> Row:
     )
 
 
-def turn(*channels: int) -> Row:
+def enlarge() -> Row:
     import cv2
 
-    image = photo(4096, 4096, *channels, dtype="uint8")
+    image, shape = photo(2048, 2048, 3, dtype="uint8"), (2662, 2662)
+    ours = partial(oxel.resize, image, shape, channel_axis=-1, **CPU)
+    return race(ours, {"OpenCV": partial(cv2.resize, image, shape)}, 1)
+
+
+def halve() -> Row:
+    import cv2
+
+    image = photo(4096, 4096, dtype="uint8")
+    theirs = partial(cv2.resize, image, (2048, 2048), interpolation=cv2.INTER_AREA)
+    return race(partial(oxel.downsample, image, **CPU), {"OpenCV": theirs}, 1)
+
+
+def turn(*channels: int, dtype: str = "uint8") -> Row:
+    import cv2
+
+    image = photo(4096, 4096, *channels, dtype=dtype)
     matrix = cv2.getRotationMatrix2D((2047.5, 2047.5), 30, 1)
     ours = partial(
         oxel.warp_affine, image, matrix, order="xy", channel_axis=-1 if channels else None, **CPU
     )
-    return race(ours, {"OpenCV": partial(cv2.warpAffine, image, matrix, (4096, 4096))}, 1)
+    theirs = partial(cv2.warpAffine, image, matrix, (4096, 4096))
+    return race(ours, {"OpenCV": theirs}, 1 if dtype == "uint8" else 1e-3)
 
 
 def tilt() -> Row:
@@ -149,6 +166,9 @@ def run(table: Table) -> None:
         table.row(f"cpu: sort {dtype} 2^{bits}", partial(sort, dtype, 1 << bits))
     for name in "linear", "lanczos":
         table.row(f"cpu: resize RGB 4096² to 1365², {name}", partial(resize, name))
+    table.row("cpu: resize RGB 2048² to 2662², linear", enlarge)
+    table.row("cpu: downsample grey 4096²", halve)
     table.row("cpu: warp_affine grey 4096², 30°", turn)
     table.row("cpu: warp_affine RGB 4096², 30°", partial(turn, 3))
+    table.row("cpu: warp_affine f32 RGB 4096², 30°", partial(turn, 3, dtype="float32"))
     table.row("cpu: warp_affine f32 160³, 20°", tilt)
