@@ -4,12 +4,12 @@
 
 use crate::{
     Result,
-    array::parts::{as_rows, cut, row},
+    array::parts::{as_rows, cut, rows_of},
     device::{Cpu, zeroed},
     vectorised,
 };
 use kernels_gpu::matching::search::{contains, flatten, volume};
-use ndarray::Axis;
+use ndarray::{ArrayViewMut2, Axis};
 use rustfft::{Fft, FftPlanner, num_complex::Complex64};
 use std::{cell::RefCell, f64::consts::FRAC_PI_2, sync::Arc};
 
@@ -257,21 +257,38 @@ impl Correlator {
             || transform.workspace(STRIP.min(pitch)),
             |workspace, ((_, mut strip), extra)| {
                 let lines = &mut workspace.points[..strip.len()];
-                for along in 0..length {
-                    for (column, &mut [re, im]) in
-                        row(strip.view_mut(), along).iter_mut().enumerate()
-                    {
-                        lines[column * length + along] = Complex64 { re, im };
-                    }
-                }
+                pair_up(strip.view_mut(), lines, |&mut [re, im], point| {
+                    *point = Complex64 { re, im }
+                });
                 work(transform, lines, &mut workspace.scratch, extra);
-                for along in 0..length {
-                    for (column, out) in row(strip.view_mut(), along).iter_mut().enumerate() {
-                        let point = lines[column * length + along];
-                        *out = [point.re, point.im];
-                    }
-                }
+                pair_up(strip.view_mut(), lines, |out, point| *out = [point.re, point.im]);
             },
         )
+    }
+}
+
+/// Visits each point of `strip` and its place in `lines`, where the columns lie end to end.
+fn pair_up(
+    strip: ArrayViewMut2<Point>,
+    lines: &mut [Complex64],
+    visit: impl Fn(&mut Point, &mut Complex64),
+) {
+    // Lines are often a page apart, and more of them at once would share one set of the cache.
+    const TOGETHER: usize = 4;
+    let length = strip.nrows();
+    for ((_, mut part), lines) in
+        cut(strip, Axis(1), TOGETHER).zip(lines.chunks_mut(TOGETHER * length))
+    {
+        for (along, row) in rows_of(&mut part).enumerate() {
+            let mut each = |row: &mut [Point]| {
+                for (column, point) in row.iter_mut().enumerate() {
+                    visit(point, &mut lines[column * length + along]);
+                }
+            };
+            match row.first_chunk_mut::<TOGETHER>() {
+                Some(whole) => each(whole),
+                None => each(row),
+            }
+        }
     }
 }
