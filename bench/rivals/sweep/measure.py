@@ -27,6 +27,8 @@ H100 = Limits(0.0031, 3.03e9, 33e9)
 HOST = Limits(0.005, 10e6 * (os.cpu_count() or 1), 48e6 * (os.cpu_count() or 1))
 #: Calls shorter than this vary too much to be compared, unless they take turns.
 SHORT_MS = 8
+#: Calls longer than this vary little.
+LONG_MS = 1000
 #: The time of `auto` over the better device's, from which a case is timed again.
 SUSPECT = 1.2
 
@@ -102,6 +104,9 @@ def on_host(operation: Operation, case: Case) -> Row:
     for other in calls[1:]:
         require_agreement(other(), expected, operation.tolerance)
     times = [quick_ms(each, wall_ms) for each in calls]
+    # Without a GPU nothing is timed again, and one call alone may meet fresh pages.
+    if len(calls) == 1 and times[0] < LONG_MS:
+        times = medians_ms(calls, turns=5)
     if len(calls) > 1 and max(times) < SHORT_MS:
         times = medians_ms(calls, repeated_ms, turns=5)
     # Two timings of one call differ by up to a third, so what looks like a wrong choice gets more.
