@@ -188,7 +188,11 @@ fn require_kept_well(image: &Picture, dtype: DType, format: Format) -> Result<()
     let colours = without_alpha(image.with_samples(image.samples.view())).samples;
     let census = Census::of(&colours, image.notes.no_data, Some(dtype))?;
     let Census { least, greatest, undefined, clipped, .. } = census;
-    let in_alpha = alpha(image).map(|alpha| Census::of(&alpha, None, None)).transpose()?;
+    let (len, is_float) = (colours.source().len(), colours.dtype().is_float());
+    let in_alpha = alpha(image)
+        .filter(|_| is_float)
+        .map(|alpha| Census::of(&alpha, None, None))
+        .transpose()?;
     // In colours they are written as the value for missing samples, if there is one.
     let in_colours = if image.notes.no_data.is_some() { 0 } else { undefined };
     let undefined = in_colours + in_alpha.map_or(0, |census| census.undefined);
@@ -196,7 +200,6 @@ fn require_kept_well(image: &Picture, dtype: DType, format: Format) -> Result<()
         undefined == 0,
         "{undefined} of its values are NaN, which {dtype} cannot hold; pass --levels to write them as 0"
     );
-    let (len, is_float) = (colours.source().len(), colours.dtype().is_float());
     let is_for_the_eye = match format {
         Format::Npy => false,
         Format::Tiff => image.channels.is_colour() || image.channels.has_alpha(),

@@ -1,6 +1,23 @@
-//! Weighting by alpha in the CPU's vectors, each of which holds four RGBA pixels.
+//! Weighting by alpha in the CPU's vectors, which hold whole RGBA pixels.
 
+use crate::geometry::engine::Sample;
 use fearless_simd::{Simd, f32x16, prelude::*, u8x64, u32x16};
+use kernels_gpu::geometry::alpha::{RGBA, premultiply};
+
+/// The first `N` of `samples` as floats. With `alpha` they are RGBA pixels, and are premultiplied.
+#[inline(always)]
+pub fn load<T: Sample, const N: usize>(samples: &[T], alpha: bool) -> [f32; N] {
+    let (samples, mut values) = (&samples[..N], [0.0; N]);
+    for lane in 0..N {
+        values[lane] = samples[lane].to_f32();
+    }
+    for pixel in values.as_chunks_mut::<RGBA>().0.iter_mut().filter(|_| alpha) {
+        let [red, green, blue, alpha] = *pixel;
+        let [red, green, blue] = [red, green, blue].map(|colour| premultiply(colour, Some(alpha)));
+        *pixel = [red, green, blue, alpha];
+    }
+    values
+}
 
 /// Each colour's alpha, and 1 for an alpha itself.
 #[inline(always)]

@@ -58,13 +58,15 @@ impl EstimateNoise {
     /// Where an image of `shape` is sampled: the row-major index of each difference's first corner.
     /// A batch of the boxes there, 2 samples a side, has the image's own estimate.
     pub fn places(&self, shape: &[usize]) -> Result<Vec<usize>> {
-        let sampling = sampling(&self.axes.resolve("image", shape, 2..=3)?);
+        let layout = self.axes.resolve("image", shape, 2..=3)?;
+        let sampling = sampling(shape, &differenced_axes(&layout));
         Ok((0..sampling.count).map(|index| sampling.first(sampling.place(index))).collect())
     }
 
     fn estimate(&self, device: &Device, image: &Source) -> Result<f32> {
         let layout = self.axes.resolve("image", image.shape(), 2..=3)?;
-        let (axes, sampling) = (differenced_axes(&layout), sampling(&layout));
+        let axes = differenced_axes(&layout);
+        let sampling = sampling(image.shape(), &axes);
         let backend = device.backend_in_any_order(image, None, cost(&sampling))?;
         let mut found = match &backend {
             Backend::Cpu(on) => cpu::differences(on, image, (&axes, sampling), None)?,
@@ -105,12 +107,11 @@ fn differenced_axes(layout: &Layout) -> Vec<usize> {
     spatial.into_iter().rev().filter(|&axis| shape[axis] > 1).collect()
 }
 
-fn sampling(layout: &Layout) -> Sampling {
-    let differenced = differenced_axes(layout);
+fn sampling(shape: &[usize], differenced: &[usize]) -> Sampling {
     let (mut sides, mut strides, mut steps) = ([1; MAX_AXES], [1; MAX_AXES], [0; 3]);
     // Each differenced axis closes an axis of places, which takes in the whole ones before it.
     let (mut stride, mut slot) = (1, 0);
-    for (axis, &side) in layout.shape().iter().enumerate().rev() {
+    for (axis, &side) in shape.iter().enumerate().rev() {
         if differenced.contains(&axis) {
             (sides[slot], steps[slot]) = (sides[slot] * (side - 1), stride);
             slot += 1;

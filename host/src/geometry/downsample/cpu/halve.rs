@@ -37,6 +37,7 @@ pub fn halve<T: Sample>(image: &[T], out: ArrayViewMut2<T>, blocks: &Blocks, cor
         (1, _) => halve_rows::<T, 1, false>(image, out, blocks, corner),
         (2, false) => halve_rows::<T, 2, false>(image, out, blocks, corner),
         (2, true) => halve_rows::<T, 2, true>(image, out, blocks, corner),
+        // Vectors of integers part badly into threes.
         (3, _) if !T::IS_INTEGER => halve_rows::<T, 3, false>(image, out, blocks, corner),
         (RGBA, false) => halve_rows::<T, RGBA, false>(image, out, blocks, corner),
         (RGBA, true) => halve_rows::<T, RGBA, true>(image, out, blocks, corner),

@@ -3,16 +3,13 @@
 use crate::{
     array::parts::rows_of,
     geometry::{
-        alpha::vectors::{alphas, straight},
+        alpha::vectors::{alphas, load, straight},
         engine::Sample,
     },
     vectorised,
 };
 use fearless_simd::{Simd, f32x16, prelude::*};
-use kernels_gpu::geometry::{
-    alpha::{RGBA, premultiply},
-    sample::EMPTY_SUM,
-};
+use kernels_gpu::geometry::sample::EMPTY_SUM;
 use ndarray::ArrayViewMut2;
 
 /// The rows that are filtered across together, one in each lane of a vector.
@@ -32,21 +29,6 @@ pub enum Alpha {
     Multiplied,
     /// Colours are divided by it after the sum.
     Divided,
-}
-
-/// The first `N` of `samples` as floats. With `alpha` they are RGBA pixels, and are premultiplied.
-#[inline(always)]
-pub fn load<T: Sample, const N: usize>(samples: &[T], alpha: bool) -> [f32; N] {
-    let (samples, mut values) = (&samples[..N], [0.0; N]);
-    for lane in 0..N {
-        values[lane] = samples[lane].to_f32();
-    }
-    for pixel in values.as_chunks_mut::<RGBA>().0.iter_mut().filter(|_| alpha) {
-        let [red, green, blue, alpha] = *pixel;
-        let [red, green, blue] = [red, green, blue].map(|colour| premultiply(colour, Some(alpha)));
-        *pixel = [red, green, blue, alpha];
-    }
-    values
 }
 
 /// Rows that start `pitch` samples apart. The taps of a sum are `stride` apart.

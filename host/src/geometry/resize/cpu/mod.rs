@@ -4,8 +4,13 @@ mod blend;
 mod nearest;
 
 use super::pass::{AxisPass, Pass, Work};
-use crate::{Result, device::Cpu, geometry::engine::Sample, vectorised};
-use blend::{LANES, load};
+use crate::{
+    Result,
+    device::Cpu,
+    geometry::{alpha::vectors::load, engine::Sample},
+    vectorised,
+};
+use blend::LANES;
 use cuda_std::math::fma;
 use kernels_gpu::geometry::{alpha::RGBA, resize::axis::long_sums, sample::EMPTY_SUM};
 use std::ops::Range;

@@ -14,21 +14,13 @@ pub fn choose<T: Sample>(
     channels: usize,
     alpha: bool,
 ) -> Option<Staged<T>> {
-    macro_rules! case {
-        ($axes:literal, $alpha:literal, $filter:ident, $channels:literal, $words:expr) => {
-            if matches!(
-                (axes, filter, channels, alpha),
-                ($axes, WarpFilter::$filter, $channels, $alpha)
-            ) {
-                const ROWS: usize = <$filter as Sampler>::TAPS.pow($axes - 1);
-                return Some(warp_tile::<T, $filter, $axes, $channels, ROWS, { $words }, $alpha>);
-            }
-        };
-    }
     macro_rules! cases {
         ($axes:literal, $alpha:literal: $(($bytes:pat, $filter:ident, $channels:literal, $words:expr)),*) => {$(
-            if const { matches!(size_of::<T>(), $bytes) } {
-                case!($axes, $alpha, $filter, $channels, $words);
+            if const { matches!(size_of::<T>(), $bytes) }
+                && matches!((axes, filter, channels, alpha), ($axes, WarpFilter::$filter, $channels, $alpha))
+            {
+                const ROWS: usize = <$filter as Sampler>::TAPS.pow($axes - 1);
+                return Some(warp_tile::<T, $filter, $axes, $channels, ROWS, { $words }, $alpha>);
             }
         )*};
     }

@@ -2,7 +2,11 @@
 //! channels that fill a short vector.
 
 use super::{Aligned, LANES, Lanes, Room};
-use crate::geometry::{alpha::vectors::straight, engine::Sample, warp::cpu::VECTOR};
+use crate::geometry::{
+    alpha::vectors::{load, straight},
+    engine::Sample,
+    warp::cpu::VECTOR,
+};
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use fearless_simd::{Simd, f32x4, prelude::*};
 use kernels_gpu::geometry::{
@@ -46,7 +50,12 @@ pub fn filter<V: Simd, T: Sample, S: Sampler, const C: usize, const ALPHA: bool>
             let (start, mut row) = (places[lane].wrapping_add(pitch.wrapping_mul(y as u16)), empty);
             for x in 0..S::TAPS {
                 let tap = &bytes[usize::from(start) + x * size_of::<[T; C]>()..];
-                row = add_tap::<V, T>(row, across[x][lane], load::<V, T, ALPHA>(simd, tap));
+                let samples: [T; RGBA] = pod_read_unaligned(&tap[..size_of::<[T; RGBA]>()]);
+                let values @ [.., alpha] = load::<T, RGBA>(&samples, false);
+                // One product of vectors takes half the time that `load` would for one pixel.
+                let gains = if ALPHA { [alpha, alpha, alpha, 1.0] } else { [1.0; RGBA] };
+                let values = f32x4::simd_from(simd, values) * f32x4::simd_from(simd, gains);
+                row = add_tap::<V, T>(row, across[x][lane], values);
             }
             sum = add_tap::<V, T>(sum, down[y][lane], row);
         }
@@ -61,18 +70,6 @@ pub fn filter<V: Simd, T: Sample, S: Sampler, const C: usize, const ALPHA: bool>
     for index in 0..C * LANES {
         out[index] = T::from_f32(sums[index]);
     }
-}
-
-/// The four samples at the start of `bytes`, with the colours times the `ALPHA`.
-#[inline(always)]
-fn load<V: Simd, T: Sample, const ALPHA: bool>(simd: V, bytes: &[u8]) -> f32x4<V> {
-    let samples: [T; RGBA] = pod_read_unaligned(&bytes[..size_of::<[T; RGBA]>()]);
-    let mut values = [0.0; RGBA];
-    for channel in 0..RGBA {
-        values[channel] = samples[channel].to_f32();
-    }
-    let (alpha, values) = (values[RGBA - 1], f32x4::simd_from(simd, values));
-    if ALPHA { values * f32x4::simd_from(simd, [alpha, alpha, alpha, 1.0]) } else { values }
 }
 
 /// [`add_tap`](kernels_gpu::geometry::sample::add_tap) for each channel.
