@@ -17,8 +17,8 @@ const RUN: usize = 1024;
 const RUNS_A_TASK: usize = 64;
 /// How many separate sums break the chain of additions.
 const LANES: usize = 32;
-/// A few waves of an H100. A fixed number keeps the order of the sum the same on every GPU.
-const MOST_BLOCKS: usize = 2048;
+/// About what an H100 holds at once. A fixed number keeps the order of the sum the same on every GPU.
+const MOST_BLOCKS: usize = 512;
 /// The most rows of a GPU thread's walk. Longer ones would share out less evenly.
 const LONGEST_WALK: usize = 128;
 

@@ -29,7 +29,8 @@ impl<'a> Site<'a> {
     #[inline(always)]
     pub fn new(pass: &'a Pass, tiling: &Tiling) -> Self {
         let [planes, rows, columns] = &pass.cuts;
-        let (tile, chunk) = pass.deal.tile_of(block_idx_x());
+        let block = block_idx_x();
+        let (tile, chunk) = if tiling.marches { pass.deal.tile_of(block) } else { (block, None) };
         let (image, tile) = (tile / pass.deal.tiles, tile % pass.deal.tiles);
         let planes = chunk.map_or(planes.whole(), |chunk| planes.piece(chunk));
         let (rows, columns) =
