@@ -29,7 +29,8 @@ pub fn stand_in() -> Option<ExitCode> {
 fn alone(check: &str, device: &Device) -> Result<()> {
     let mut copy = Command::new(env::current_exe()?);
     // Each thread fills caches of its own once, and among many, some get no task for a long time.
-    copy.env("RAYON_NUM_THREADS", "2");
+    // The allocator's would count as memory in use.
+    copy.env("RAYON_NUM_THREADS", "2").env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
     let output = copy.arg(device.to_string()).env(ALONE, check).output()?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success() && complaint.is_empty(), "{}: {complaint}", output.status);
@@ -103,7 +104,7 @@ fn repeated_calls_grow_no_memory(device: &Device) -> Result<()> {
 }
 
 fn repeat_calls(device: &Device) -> Result<()> {
-    /// What the allocator and the driver may keep in their caches.
+    /// What the threads and the driver may keep in their caches.
     const SLACK_BYTES: usize = 64 << 10;
     let calls = if is_emulated(device) { 200 } else { 10_000 };
     let inputs = Inputs::new();
