@@ -41,20 +41,23 @@ def plain_values(name: str, array: Any) -> Any:
 
 
 class _NumPy:
-    """Also serves lists, Pillow images and whatever else NumPy can convert."""
+    """Also serves lists, Pillow images and whatever else NumPy can convert.
 
-    @staticmethod
-    def export(name: str, array: Any) -> Any:
+    The other libraries' classes have the same methods.
+    """
+
+    def export(self, name: str, array: Any) -> Any:
+        """A plain NumPy array, or a DLPack capsule and the stream on which its data is ready."""
         if hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] != _DLPACK_CPU:
             raise TypeError(
                 f"`{name}` is a {type(array).__name__} on an accelerator, but must be a NumPy, "
                 "CuPy or PyTorch array; `cupy.from_dlpack` converts it without a copy"
             )
-        array = _NumPy.to_numpy(name, array)
+        array = self.to_numpy(name, array)
         return array.astype(_readable(name, array.dtype), copy=not array.flags.aligned)
 
-    @staticmethod
-    def stand_in(name: str, array: Any) -> Any:
+    def stand_in(self, name: str, array: Any) -> Any:
+        """`array` if the native module can write to it, and else a copy to fill in its place."""
         if not isinstance(array, np.ndarray):
             kinds = "a NumPy, CuPy or PyTorch array"
             raise TypeError(f"`{name}` is a {type(array).__name__}, but must be {kinds}")
@@ -62,70 +65,68 @@ class _NumPy:
         is_direct = dtype == array.dtype and array.flags.aligned
         return array if is_direct else array.astype(dtype)
 
-    @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
+        """A new dense array in the place of `like`, with its address unless it is NumPy's."""
         return np.empty(shape, dtype), None
 
-    @staticmethod
-    def from_numpy(like: Any, values: Any) -> Any:
+    def from_numpy(self, like: Any, values: Any) -> Any:
+        """`values` as an array of this library, on the device of `like`."""
         return values
 
-    @staticmethod
-    def to_numpy(name: str, array: Any) -> Any:
+    def to_numpy(self, name: str, array: Any) -> Any:
         if isinstance(array, str | PathLike):
             raise TypeError(f"`{name}` is a path or a text, but must be an array; read it first")
         return np.asarray(plain_values(name, array))
 
-    @staticmethod
-    def is_private(array: Any) -> bool:
+    def is_private(self, array: Any) -> bool:
         while isinstance(array, np.ndarray) and not array.flags.owndata:
             array = array.base
         return isinstance(array, np.ndarray | bytes | bytearray)
 
 
 class _CuPy:
-    @staticmethod
-    def export(name: str, array: Any) -> Any:
-        cuda = sys.modules["cupy"].cuda
-        if array.data.device_id != cuda.runtime.getDevice():
+    def __init__(self, cupy: Any) -> None:
+        self.cupy = cupy
+        self.current_device = cupy.cuda.runtime.getDevice
+        self.current_stream = cupy.cuda.get_current_stream
+
+    def export(self, name: str, array: Any) -> Any:
+        if array.data.device_id != self.current_device():
             with array.device:
-                return _CuPy.export(name, array)
+                return self.export(name, array)
         if array.dtype.kind not in "uif":
             array = array.astype(_readable(name, array.dtype))
-        stream = cuda.get_current_stream().ptr
+        stream = self.current_stream().ptr
         return array.__dlpack__(stream=stream or _DLPACK_DEFAULT_STREAM), stream
 
-    @staticmethod
-    def stand_in(name: str, array: Any) -> Any:
+    def stand_in(self, name: str, array: Any) -> Any:
         return array.astype(_writable(name, array.dtype), copy=False)
 
-    @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
-        cupy = sys.modules["cupy"]
-        if like.data.device_id != cupy.cuda.runtime.getDevice():
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
+        if like.data.device_id != self.current_device():
             with like.device:
-                return _CuPy.empty(like, shape, dtype)
-        array = cupy.ndarray(shape, dtype)
+                return self.empty(like, shape, dtype)
+        array = self.cupy.ndarray(shape, dtype)
         return array, array.data.ptr
 
-    @staticmethod
-    def from_numpy(like: Any, values: Any) -> Any:
+    def from_numpy(self, like: Any, values: Any) -> Any:
         with like.device:
-            return sys.modules["cupy"].asarray(values)
+            return self.cupy.asarray(values)
 
-    @staticmethod
-    def to_numpy(name: str, array: Any) -> Any:
+    def to_numpy(self, name: str, array: Any) -> Any:
         return array.get()
 
-    @staticmethod
-    def is_private(array: Any) -> bool:
+    def is_private(self, array: Any) -> bool:
         return True
 
 
 class _PyTorch:
-    @staticmethod
-    def export(name: str, tensor: Any) -> Any:
-        torch, dtype = sys.modules["torch"], tensor.dtype
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        self.to_dlpack = torch.utils.dlpack.to_dlpack
+
+    def export(self, name: str, tensor: Any) -> Any:
+        torch, dtype = self.torch, tensor.dtype
         if dtype.is_complex:
             raise TypeError(f"`{name}` holds {dtype}, but must hold real numbers")
         if tensor.requires_grad or tensor.is_neg():
@@ -134,36 +135,30 @@ class _PyTorch:
             tensor = tensor.float()
         # As Triton asks for it. `torch.cuda.current_stream` takes as long as a launch.
         stream = torch._C._cuda_getCurrentRawStream(tensor.get_device()) if tensor.is_cuda else 0
-        return torch.utils.dlpack.to_dlpack(tensor), stream
+        return self.to_dlpack(tensor), stream
 
-    @staticmethod
-    def stand_in(name: str, tensor: Any) -> Any:
-        torch = sys.modules["torch"]
+    def stand_in(self, name: str, tensor: Any) -> Any:
+        torch = self.torch
         if tensor.requires_grad:
             raise ValueError(f"`{name}` requires a gradient, which oxel does not compute")
         is_direct = tensor.dtype not in (torch.bool, torch.float16, torch.bfloat16)
         return tensor if is_direct else tensor.float()
 
-    @staticmethod
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
-        torch = sys.modules["torch"]
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
         try:
             # PyTorch parses loose sides more quickly than a tuple.
-            tensor = like.new_empty(*shape or [()], dtype=getattr(torch, dtype))
-        except torch.cuda.OutOfMemoryError as error:
+            tensor = like.new_empty(*shape or [()], dtype=getattr(self.torch, dtype))
+        except self.torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
         return tensor, tensor.data_ptr()
 
-    @staticmethod
-    def from_numpy(like: Any, values: Any) -> Any:
-        return sys.modules["torch"].as_tensor(values, device=like.device)
+    def from_numpy(self, like: Any, values: Any) -> Any:
+        return self.torch.as_tensor(values, device=like.device)
 
-    @staticmethod
-    def to_numpy(name: str, tensor: Any) -> Any:
+    def to_numpy(self, name: str, tensor: Any) -> Any:
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy(force=True)
 
-    @staticmethod
-    def is_private(tensor: Any) -> bool:
+    def is_private(self, tensor: Any) -> bool:
         storage = tensor.untyped_storage()
         return bool(storage.resizable() and not storage.is_shared())
 
@@ -184,22 +179,14 @@ def _writable(name: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 @lru_cache
-def _library(kind: type) -> type[_NumPy | _CuPy | _PyTorch]:
-    if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        return _CuPy
-    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
-        return _PyTorch
-    return _NumPy
-
-
-def export(name: str, array: Any) -> Any:
-    """A plain NumPy array, or a DLPack capsule and the stream on which its data is ready."""
-    return _library(array.__class__).export(name, array)
-
-
-def stand_in(name: str, array: Any) -> Any:
-    """`array` if the native module can write to it, and else a copy to fill in its place."""
-    return _library(array.__class__).stand_in(name, array)
+def library(kind: type) -> _NumPy | _CuPy | _PyTorch:
+    """The ways of the library whose arrays are of this `kind`."""
+    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+    if issubclass(kind, getattr(cupy, "ndarray", ())):
+        return _CuPy(cupy)
+    if issubclass(kind, getattr(torch, "Tensor", ())):
+        return _PyTorch(torch)
+    return _NumPy()
 
 
 def copy_back(array: Any, filled: Any) -> None:
@@ -207,19 +194,9 @@ def copy_back(array: Any, filled: Any) -> None:
     array[...] = filled >= 0.5 if "bool" in str(array.dtype) else filled
 
 
-def empty(like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int | None]:
-    """A new dense array of the kind of `like` and in its place, with its address unless NumPy's."""
-    return _library(like.__class__).empty(like, shape, dtype)
-
-
-def from_numpy(like: Any, values: Any) -> Any:
-    """`values` as an array of the kind of `like`, on its device."""
-    return _library(like.__class__).from_numpy(like, values)
-
-
 def to_float64(name: str, array: Any) -> Any:
     """A copy of `array` as NumPy's float64."""
-    values = _library(array.__class__).to_numpy(name, array)
+    values = library(array.__class__).to_numpy(name, array)
     _readable(name, values.dtype)
     if values.ndim > _MOST_AXES:
         raise ValueError(f"`{name}` has {values.ndim} axes, but may have at most {_MOST_AXES}")
@@ -229,7 +206,7 @@ def to_float64(name: str, array: Any) -> Any:
 def empty_like(array: Any) -> Any:
     """A new array of the kind, shape and type of `array`, on its device."""
     dtype = str(array.dtype).removeprefix("torch.")
-    return empty(array, tuple(array.shape), dtype)[0]
+    return library(array.__class__).empty(array, tuple(array.shape), dtype)[0]
 
 
 def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
@@ -238,7 +215,7 @@ def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
     Only the kernel knows: a map may come from any library, and a file has many names or none.
     Asking it takes up to a millisecond.
     """
-    if sys.platform != "linux" or any(_library(a.__class__).is_private(a) for a, _ in arrays):
+    if sys.platform != "linux" or any(library(a.__class__).is_private(a) for a, _ in arrays):
         return None
     with open("/proc/self/maps", "rb") as maps:
         lines = maps.readlines()
@@ -263,7 +240,7 @@ def _is_bool_or_half(dtype: Any) -> bool:
 def require_exact(name: str, array: Any) -> None:
     """Fails if the elements of `array` would not keep their type."""
     dtype: Any = getattr(array, "dtype", None)
-    if _library(array.__class__) is _NumPy and not isinstance(dtype, np.dtype):
+    if isinstance(library(array.__class__), _NumPy) and not isinstance(dtype, np.dtype):
         dtype = np.asarray(array).dtype
     if dtype.itemsize > 8 or (dtype.itemsize <= 2 and _is_bool_or_half(dtype)):
         raise TypeError(f"`{name}` holds {dtype}, but must hold integers, float32 or float64")

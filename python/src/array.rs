@@ -44,6 +44,14 @@ pub fn arrays(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     Ok(MODULE.get_or_try_init(py, || py.import("oxel._arrays").map(Bound::unbind))?.bind(py))
 }
 
+/// What `_arrays` has for the library of `array`.
+pub fn library<'py>(array: &Object<'py>) -> PyResult<Object<'py>> {
+    static LIBRARY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    // A proxy passes for what it stands for.
+    let kind = array.getattr(intern!(array.py(), "__class__"))?;
+    LIBRARY.import(array.py(), "oxel._arrays", "library")?.call1((kind,))
+}
+
 /// An array's memory, kept alive for as long as this value.
 pub struct Borrowed<'py> {
     pub strided: Strided,
@@ -59,7 +67,7 @@ impl<'py> Borrowed<'py> {
             return Ok(borrowed);
         }
         let exported =
-            arrays(object.py())?.call_method1(intern!(object.py(), "export"), (name, object))?;
+            library(object)?.call_method1(intern!(object.py(), "export"), (name, object))?;
         Self::from_numpy(&exported).map_or_else(|| Self::from_capsule(name, object, &exported), Ok)
     }
 
@@ -73,7 +81,7 @@ impl<'py> Borrowed<'py> {
         spec.checked_len().map_err(exception)?;
         let arguments = (like, PyTuple::new(py, &spec.shape)?, dtype_name(py, spec.dtype));
         let (array, address): (Object, Option<usize>) =
-            arrays(py)?.call_method1(intern!(py, "empty"), arguments)?.extract()?;
+            library(like)?.call_method1(intern!(py, "empty"), arguments)?.extract()?;
         let Some(address) = address else {
             return Ok((array.clone(), Self::new("out", &array)?));
         };
@@ -110,7 +118,7 @@ impl<'py> Borrowed<'py> {
         let strided = Strided {
             address: raw.fields.data as usize,
             dtype,
-            shape: array.shape().to_vec(),
+            shape: array.shape().into(),
             strides,
             gpu: None,
         };

@@ -2,7 +2,7 @@
 
 use crate::{
     argument::{Argument, Keywords},
-    array::{Borrowed, arrays},
+    array::{Borrowed, arrays, library},
     errors::exception,
     signals::Signals,
 };
@@ -218,12 +218,13 @@ impl<'py> Call<'py> {
 
     /// `array` itself if oxel can write to it as it lies, and else an array to fill in its place.
     pub fn stand_in(&self, name: &str, array: &Object<'py>) -> PyResult<Object<'py>> {
-        arrays(self.py())?.call_method1(intern!(self.py(), "stand_in"), (name, array))
+        library(array)?.call_method1(intern!(self.py(), "stand_in"), (name, array))
     }
 
     /// The host array `values` as the same kind of array as the argument `like`, in its place.
     pub fn like(&self, like: &str, values: impl IntoPyObject<'py>) -> PyResult<Object<'py>> {
-        arrays(self.py())?.call_method1("from_numpy", (self.object(like), values))
+        let like = self.object(like);
+        library(&like)?.call_method1("from_numpy", (like, values))
     }
 
     /// Runs `work` on the call's device, without the GIL and until Ctrl-C.

@@ -44,7 +44,7 @@ fn describe<S: RawData<Elem: Element>, D: Dimension>(
     array: &ArrayBase<S, D>,
     address: usize,
 ) -> Strided {
-    let (shape, strides) = (array.shape().to_vec(), array.strides().to_vec());
+    let (shape, strides) = (array.shape().into(), array.strides().into());
     Strided { address, dtype: S::Elem::DTYPE, shape, strides, gpu: None }
 }
 

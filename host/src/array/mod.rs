@@ -30,6 +30,6 @@ pub use kernels_gpu::{Pixel, array::DType};
 pub use kinds::{Allocate, Input, Spec};
 pub(crate) use room::{Memory, Room};
 pub use source::Source;
-pub use strided::Strided;
+pub use strided::{PerAxis, Strided};
 pub use target::Target;
 pub(crate) use turn::Turn;

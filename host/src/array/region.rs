@@ -1,6 +1,6 @@
 //! Boxes within an array, and work that takes an array box by box so as never to copy it whole.
 
-use super::{Source, Strided};
+use super::{PerAxis, Source, Strided};
 use crate::{Result, device::Cpu};
 use ndarray::Dimension;
 use std::{
@@ -72,7 +72,7 @@ impl Strided {
     /// The same array with these `axes`, in this order. `None` is a new one of length 1, and those
     /// left out have length 1.
     pub(crate) fn with_axes(&self, axes: &[Option<usize>]) -> Self {
-        let shape: Vec<_> =
+        let shape: PerAxis<_> =
             axes.iter().map(|axis| axis.map_or(1, |axis| self.shape[axis])).collect();
         assert_eq!(shape.iter().product::<usize>(), self.len(), "the axes are {axes:?}");
         let strides = axes.iter().map(|axis| axis.map_or(0, |axis| self.strides[axis])).collect();

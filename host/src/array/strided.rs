@@ -2,7 +2,11 @@
 
 use super::{DType, Layout};
 use crate::device::{ALIGNMENT, Gpu};
+use smallvec::SmallVec;
 use std::ops::Range;
+
+/// A value for each axis. A call copies a dozen of these, and the usual few need no allocation.
+pub type PerAxis<T> = SmallVec<[T; 4]>;
 
 /// The description of an array that something else owns, on the host or on a GPU.
 #[derive(Clone, Debug)]
@@ -12,9 +16,9 @@ pub struct Strided {
     /// The type of the elements.
     pub dtype: DType,
     /// The length of each axis.
-    pub shape: Vec<usize>,
+    pub shape: PerAxis<usize>,
     /// The distance in elements between neighbours along each axis.
-    pub strides: Vec<isize>,
+    pub strides: PerAxis<isize>,
     /// The GPU that holds the array, with the stream that orders its use, or `None` for the host.
     pub gpu: Option<Gpu>,
 }
@@ -26,7 +30,7 @@ impl Strided {
         Self {
             address,
             dtype,
-            shape: shape.to_vec(),
+            shape: shape.into(),
             strides: (0..shape.len()).map(stride).collect(),
             gpu,
         }

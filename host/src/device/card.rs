@@ -5,7 +5,7 @@ use super::{
     cache::Cache,
     driver::{self, call, checked},
     functions::Functions,
-    transfer::Staging,
+    pinned::Staging,
 };
 use cust::sys::{self, CUdevice_attribute::*};
 use std::{
@@ -160,10 +160,17 @@ impl Card {
     }
 
     /// Makes this card's context current until the guard drops, and then restores the caller's.
-    pub fn enter(&self) -> Result<Current, CudaError> {
+    /// It needs no guard where CuPy or PyTorch has made it current.
+    pub fn enter(&self) -> Result<Option<Current>, CudaError> {
         driver::require_unforked()?;
+        let mut current = ptr::null_mut();
+        // SAFETY: the driver writes one handle.
+        unsafe { call!(cuCtxGetCurrent(&mut current)) }?;
+        if current == self.context {
+            return Ok(None);
+        }
         // SAFETY: the context is retained for good.
-        unsafe { call!(cuCtxPushCurrent_v2(self.context)) }.map(|()| Current(ptr::null_mut()))
+        unsafe { call!(cuCtxPushCurrent_v2(self.context)) }.map(|()| Some(Current(current)))
     }
 }
 

@@ -122,6 +122,7 @@ forward! {
     cuDeviceGetAttribute(value: Pointer, attribute: u32, device: i32);
     cuDeviceTotalMem_v2(bytes: Pointer, device: i32);
     cuDevicePrimaryCtxRetain(context: Pointer, device: i32);
+    cuCtxGetCurrent(context: Pointer);
     cuCtxPushCurrent_v2(context: Pointer);
     cuCtxPopCurrent_v2(context: Pointer);
     cuCtxSynchronize();
@@ -147,7 +148,6 @@ forward! {
     cuMemAllocFromPoolAsync(address: Pointer, bytes: usize, pool: Pointer, stream: Pointer);
     cuMemFreeAsync(address: u64, stream: Pointer);
     cuMemAllocHost_v2(address: Pointer, bytes: usize);
-    cuMemFreeHost(address: Pointer);
     cuMemsetD8Async(address: u64, value: u8, bytes: usize, stream: Pointer);
     cuMemcpyHtoDAsync_v2(to: u64, from: Pointer, bytes: usize, stream: Pointer);
     cuMemcpyDtoHAsync_v2(to: Pointer, from: u64, bytes: usize, stream: Pointer);

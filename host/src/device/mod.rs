@@ -15,6 +15,7 @@ mod gpu;
 mod host_memory;
 mod launch;
 mod limit;
+mod pinned;
 mod progress;
 mod range;
 mod scratch;

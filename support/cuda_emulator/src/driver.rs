@@ -161,6 +161,7 @@ entry_points! {
     }
     cuDeviceTotalMem_v2(bytes: *mut usize, _: i32) { *bytes = CARD.memory }
     cuDevicePrimaryCtxRetain(context: *mut usize, _: i32) { *context = 1 }
+    cuCtxGetCurrent(context: *mut usize) { *context = CONTEXTS_PUSHED.get().min(1) }
     cuCtxPushCurrent_v2(_: usize) { CONTEXTS_PUSHED.set(CONTEXTS_PUSHED.get() + 1) }
     cuCtxPopCurrent_v2(_: usize) { CONTEXTS_PUSHED.set(CONTEXTS_PUSHED.get() - 1) }
     cuCtxSynchronize() { drop(state()?) }
@@ -233,7 +234,6 @@ entry_points! {
         drop(counted(OUT_OF_MEMORY)?);
         *address = libc::malloc(bytes);
     }
-    cuMemFreeHost(address: *mut c_void) { libc::free(address) }
     cuMemsetD8Async(address: usize, value: u8, bytes: usize, _: usize) {
         let state = counted(INVALID_VALUE)?;
         state.require_allocated(address, bytes)?;

@@ -14,7 +14,7 @@ use oxel::{
 use rand::{Rng, seq::SliceRandom};
 
 tests!(on Cpu, Gpu: any_strides_read_and_write_alike, planes_and_pixels_change_places, turned_and_stepped_arrays_of_any_type, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
-tests!(on Gpu: views_of_device_data_keep_every_bit, transfers_keep_every_byte, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
+tests!(on Gpu: views_of_device_data_keep_every_bit, transfers_keep_every_byte, transfers_on_several_threads_stay_apart, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
 tests!(on Cpu: axes_are_resolved_and_never_guessed);
 
 /// A view of `shape` with shuffled, stepped and reversed axes, into a larger array.
@@ -113,7 +113,7 @@ fn views_of_device_data_keep_every_bit(device: &Device) -> Result<()> {
             let view = window.broadcast(repeats).context("a new first axis")?;
             let mut twin = whole.clone();
             twin.address += view.as_ptr().addr() - stored.as_ptr().addr();
-            (twin.shape, twin.strides) = (view.shape().to_vec(), view.strides().to_vec());
+            (twin.shape, twin.strides) = (view.shape().into(), view.strides().into());
             let mut out = ArrayD::<T>::default(view.shape());
             // SAFETY: the twin is to the resident array what the view is to the stored one.
             Target::from(&mut out).assign(&unsafe { Source::from_strided(twin) })?;
@@ -167,11 +167,28 @@ fn a_wrong_out_is_refused_untouched(device: &Device) -> Result<()> {
 }
 
 fn transfers_keep_every_byte(device: &Device) -> Result<()> {
-    // Both sides of the direct copy's limit and of one staging chunk, and more chunks than buffers.
-    for len in [0, 1, 8192, 8193, 32_768, 32_769, 300_001, 5_000_001] {
-        let values = random::<u64>(&[len], 1);
-        ensure!(DeviceArray::upload(device, &values)?.download()? == values, "{len} values");
-    }
+    // Both sides of the direct copy's limit, of a piece, of a chunk and of a large array.
+    let edges = [0, 8192, 32_768, 262_144, (8 << 20) - 1].map(|len| [len, len + 1]);
+    edges.as_flattened().iter().try_for_each(|&len| round_trip(device, len))
+}
+
+fn transfers_on_several_threads_stay_apart(device: &Device) -> Result<()> {
+    std::thread::scope(|scope| {
+        let repeat =
+            |len: usize| move || (0..5).try_for_each(|turn| round_trip(device, len + turn));
+        let threads = [40_000, 300_000, 700_000, 2_500_000].map(|len| scope.spawn(repeat(len)));
+        threads.into_iter().try_for_each(|thread| thread.join().expect("no panic"))
+    })
+}
+
+/// Sends `len` values to the GPU, and back into the middle of a longer array.
+fn round_trip(device: &Device, len: usize) -> Result<()> {
+    let (values, mut back) =
+        (random::<u64>(&[len], len as u64), ArrayD::<u64>::zeros(vec![len + 2]));
+    let (resident, middle) = (DeviceArray::upload(device, &values)?, Slice::from(1..len + 1));
+    Target::from(back.slice_axis_mut(Axis(0), middle)).assign(&(&resident).into())?;
+    ensure!(back.slice_axis(Axis(0), middle) == values, "{len} values");
+    ensure!([back[0], back[len + 1]] == [0; 2], "{len} values spill");
     Ok(())
 }
 

@@ -100,8 +100,8 @@ impl State {
         let strided = Strided {
             address: self.address(field, index) as usize,
             dtype: DType::F32,
-            shape: shape.to_vec(),
-            strides: vec![self.strides.plane, self.strides.row, 1],
+            shape: shape[..].into(),
+            strides: [self.strides.plane, self.strides.row, 1][..].into(),
             gpu: Some(self.buffer.gpu().clone()),
         };
         // SAFETY: the description lies within the buffer, which stays borrowed.

@@ -168,8 +168,8 @@ impl<'a> Tape<'a> {
             address: self.address(group, index).wrapping_add(planes.start * self.plane_len())
                 as usize,
             dtype: DType::F32,
-            shape: vec![planes.len(), self.sides[0], self.sides[1]],
-            strides: vec![self.plane_len() as isize, self.pitch as isize, 1],
+            shape: [planes.len(), self.sides[0], self.sides[1]][..].into(),
+            strides: [self.plane_len() as isize, self.pitch as isize, 1][..].into(),
             gpu: self.gpu.clone(),
         }
     }
