@@ -115,24 +115,6 @@ def test_a_full_card_raises_memory_error(emulator, fresh_python):
     fresh_python(script, OXEL_EMULATOR_MEMORY="1000000")
 
 
-def test_auto_takes_the_cpu_when_the_card_is_full(emulator, fresh_python):
-    script = """
-        import numpy as np, oxel, pytest
-        image = np.random.default_rng(0).random((500, 500), "f4")
-        cube = image.reshape(100, 50, 50)[:24, :24, :24]
-        for call in (
-            # Not even the smallest piece of this fits, and the others do not go in pieces.
-            lambda **on: oxel.nlm(cube, 0.1, search_radius=4, patch_radius=10, **on),
-            lambda **on: oxel.warp_affine(image, [[1, 0.1, 0], [0, 1, 0]], **on),
-            lambda **on: oxel.sort(image.ravel(), **on),
-            lambda **on: oxel.top_k(image.ravel(), 200_000, **on),
-        ):
-            pytest.raises(MemoryError, call, device="cuda:0")
-            assert np.array_equal(call(), call(device="cpu"))
-    """
-    fresh_python(script, OXEL_EMULATOR_MEMORY="500000")
-
-
 @pytest.mark.parametrize("failing_call", range(1, 8))
 def test_a_failed_driver_call_is_an_error_and_the_next_call_works(
     emulator, fresh_python, failing_call

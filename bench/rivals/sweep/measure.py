@@ -41,9 +41,10 @@ def quick_ms(call: Call, clock: Clock) -> float:
     return statistics.median(times)
 
 
-def repeated_ms(call: Call) -> float:
-    """The time of a call that follows its like, which leaves the caches and threads as it needs."""
-    call()
+def repeated_ms(call: Call, after: int = 1) -> float:
+    """The time of a call `after` its like, which leave the caches and threads as it needs."""
+    for _ in range(after):
+        call()
     return wall_ms(call)
 
 
@@ -111,6 +112,6 @@ def on_host(operation: Operation, case: Case) -> Row:
         times = medians_ms(calls, repeated_ms, turns=5)
     # Two timings of one call differ by up to a third, so what looks like a wrong choice gets more.
     if len(calls) > 1 and times[2] > SUSPECT * min(times[:2]):
-        times = medians_ms(calls, repeated_ms)
+        times = medians_ms(calls, partial(repeated_ms, after=3))
     floor = floor_ms(HOST, operation, case, expected)
     return dict(zip(["ms", *devices[1:]], times, strict=True)) | {"floor": floor}

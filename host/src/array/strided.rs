@@ -65,6 +65,12 @@ impl Strided {
         extent
     }
 
+    /// An address in the middle of the array's memory.
+    pub(crate) fn middle(&self) -> usize {
+        let Range { start, end } = self.extent();
+        start.midpoint(end)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }

@@ -9,7 +9,10 @@ pub(super) const HOST: &str = "the host";
 /// The bytes in a line of the cache.
 pub const CACHE_LINE: usize = 64;
 
-/// The size of a huge page on x86-64.
+/// The size of a page on x86-64.
+#[cfg(target_os = "linux")]
+const PAGE: usize = 4 << 10;
+/// The size of a huge page there.
 pub(super) const HUGE_PAGE: usize = 2 << 20;
 
 /// A vector of zeros, or an error in place of an abort when memory runs out.
@@ -56,10 +59,23 @@ pub(super) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
 pub(super) fn map_pages(memory: &mut [u8]) {
     #[cfg(target_os = "linux")]
     {
-        let skipped = memory.as_ptr().align_offset(4096).min(memory.len());
+        let skipped = memory.as_ptr().align_offset(PAGE).min(memory.len());
         let pages = &mut memory[skipped..];
         // SAFETY: the range is borrowed, and keeps its bytes. Where this fails, writing maps them.
         unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
+    }
+}
+
+/// Whether the system says that the page at `address` has yet to be mapped.
+pub(super) fn is_unmapped(address: usize) -> bool {
+    core::cfg_select! {
+        target_os = "linux" => {
+            let (page, mut state) = (address - address % PAGE, 1);
+            // SAFETY: the call touches no memory but the state of one page, and leaves that if it fails.
+            unsafe { libc::mincore(page as *mut _, 1, &mut state) };
+            state & 1 == 0
+        }
+        _ => { let _ = address; false }
     }
 }
 

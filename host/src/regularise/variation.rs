@@ -56,7 +56,8 @@ impl TotalVariation {
             return self.clone().axes(turn.axes).measure(device, &turn.source(image));
         }
         let differences = (image.len() * layout.spatial.len()) as f64;
-        let cost = Cost { cpu_seconds: differences * 3e-10, gpu_seconds: differences * 1e-12 };
+        let cost =
+            Cost { cpu_seconds: differences * 3e-10, gpu_seconds: 20e-6 + differences * 1e-12 };
         let backend = device.backend(image, None, cost)?;
         let (shape, mut axes) = (image.shape(), Vec::new());
         for axis in layout.spatial_axes() {

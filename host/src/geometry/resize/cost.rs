@@ -24,7 +24,7 @@ impl Pass {
         let slices = (self.output.planes() * self.output.sides[0]) as f64;
         if self.work.only_picks() {
             let picked = slices * (down.input.min(down.output) * across.output) as f64;
-            return Nanos::pass(moved, 0.6 * picked, 0.0007 * outputs);
+            return Nanos::pass(moved, 0.3 * picked, 0.0007 * outputs);
         }
         let [input_row, output_row] =
             [self.input, self.output].map(|layout| layout.row_len() as f64);
@@ -44,6 +44,7 @@ impl Pass {
         let cpu = 0.048 * terms
             + 0.28 * rows * (input_row + output_row)
             + 8.0 * (rows + outputs / output_row)
+            + 4.0 * through_terms / input_row
             + NANOS_A_WEIGHT * weights as f64;
         Nanos::pass(
             moved,

@@ -115,8 +115,8 @@ impl<'a> Warps<'a> {
         self.options.alpha && self.options.filter != WarpFilter::Nearest
     }
 
-    /// Roughly the share of the output that needs more than the fill.
-    fn seen_share(&self) -> f64 {
+    /// Roughly the CPU's work, beside that of a warp that fills its output and does not shrink.
+    fn work_share(&self) -> f64 {
         let (Border::Constant, [View { to_input, factor: 1 }]) =
             (self.options.border, &self.views[..])
         else {
@@ -130,7 +130,10 @@ impl<'a> Warps<'a> {
             to_input.apply(point).into_iter().zip(self.input.sides).all(inside)
         };
         let probes = 4_usize.pow(self.axes as u32);
-        ((0..probes).filter(is_seen).count() as f64 / probes as f64).max(0.2)
+        let seen = (0..probes).filter(is_seen).count() as f64 / probes as f64;
+        // A tile stages all the input under it, until that is more than picking the taps.
+        let staged: f64 = to_input.rows.iter().map(|row| row[2] * row[2]).sum();
+        (seen * staged.clamp(1.0, 3.0)).max(0.2)
     }
 
     /// The factors by which views want the input downsampled.
@@ -228,7 +231,7 @@ impl Plan for Warps<'_> {
         let bytes = 2 * samples * size_of::<T>();
         let warps = Nanos::pass(
             bytes,
-            pixel * self.seen_share() * (samples / channels) as f64,
+            pixel * self.work_share() * (samples / channels) as f64,
             sample * samples as f64,
         );
         let factors = self.factors().into_iter().filter(|&factor| factor > 1);

@@ -6,6 +6,8 @@ mod partition;
 mod radix;
 mod select;
 
+pub use select::sample_len;
+
 use crate::{
     Element, Result,
     array::{Source, Target},

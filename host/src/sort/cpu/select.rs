@@ -65,7 +65,7 @@ pub fn first_indices<K: Key>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [u64
 }
 
 fn select<K: Key, E: Entry>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [u64]) -> Result<()> {
-    let (mut sample, mut counts) = (sample(keys, order), zeroed(keys.len().div_ceil(RUN))?);
+    let (mut sample, mut counts) = (sample(cpu, keys, order)?, zeroed(keys.len().div_ceil(RUN))?);
     let expected = out.len() / (keys.len() / sample.len());
     // Three standard deviations to spare. Where that is too few, the limit rises until all pass.
     let mut rank = expected + 3 * expected.isqrt() + 2;
@@ -86,14 +86,23 @@ fn select<K: Key, E: Entry>(cpu: &Cpu, keys: &[K], order: Order, out: &mut [u64]
 }
 
 /// The places of some keys. They affect only the time taken.
-fn sample<K: Key>(keys: &[K], order: Order) -> Vec<Limit<K::Word>> {
-    const MOST: usize = 1 << 14;
-    let mut generator = SmallRng::seed_from_u64(0);
-    let draw = |_| {
-        let index = generator.random_range(0..keys.len());
-        Limit { ordinal: keys[index].ordinal(order), run: index / RUN }
-    };
-    (0..(4 * keys.len().isqrt()).min(keys.len()).min(MOST)).map(draw).collect()
+fn sample<K: Key>(cpu: &Cpu, keys: &[K], order: Order) -> Result<Vec<Limit<K::Word>>> {
+    /// Each draw misses the cache, so on many cores one thread would take as long as the passes.
+    const DRAWS_A_TASK: usize = 1 << 10;
+    let mut sample = vec![Limit { ordinal: K::Word::MAX, run: 0 }; sample_len(keys.len())];
+    cpu.unwatched().for_each(sample.chunks_mut(DRAWS_A_TASK).zip(0..), |(places, seed)| {
+        let mut generator = SmallRng::seed_from_u64(seed);
+        places.fill_with(|| {
+            let index = generator.random_range(0..keys.len());
+            Limit { ordinal: keys[index].ordinal(order), run: index / RUN }
+        });
+    })?;
+    Ok(sample)
+}
+
+/// How many of so many `keys` are drawn to find a limit.
+pub fn sample_len(keys: usize) -> usize {
+    (4 * keys.isqrt()).min(keys).min(1 << 14)
 }
 
 fn total(counts: &[u8]) -> usize {
