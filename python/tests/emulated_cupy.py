@@ -31,8 +31,13 @@ class ndarray:
 
     def __init__(self, shape, dtype, view=None):
         view = _allocate(shape, dtype) if view is None else view
-        self._view, self.dtype, self.shape = view, view.dtype, view.shape
+        self._memory, self.dtype, self.shape = view, view.dtype, view.shape
         self.data = SimpleNamespace(ptr=view.ctypes.data, device_id=0)
+
+    @property
+    def _view(self):
+        _call("cuCtxSynchronize")
+        return self._memory
 
     def __dlpack__(self, stream):
         capsule = self._view.__dlpack__()
@@ -64,12 +69,16 @@ class ndarray:
         return self._view.copy()
 
 
-def _allocate(shape, dtype):
-    size, address = int(np.prod(shape)) * np.dtype(dtype).itemsize, ctypes.c_size_t()
+def _call(name, *arguments):
     _driver.cuCtxPushCurrent_v2(None)
-    status = _driver.cuMemAllocFromPoolAsync(ctypes.byref(address), ctypes.c_size_t(size), 0, 0)
+    status = getattr(_driver, name)(*arguments)
     _driver.cuCtxPopCurrent_v2(None)
     assert status == 0
+
+
+def _allocate(shape, dtype):
+    size, address = int(np.prod(shape)) * np.dtype(dtype).itemsize, ctypes.c_size_t()
+    _call("cuMemAllocFromPoolAsync", ctypes.byref(address), ctypes.c_size_t(size), 0, 0)
     memory = (ctypes.c_char * size).from_address(address.value)
     return np.frombuffer(memory, dtype).reshape(shape)
 

@@ -1,4 +1,4 @@
-//! The driver's entry points, as far as oxel uses them. Every call does its work at once.
+//! The driver's entry points, as far as oxel uses them. All but copies do their work at once.
 //!
 //! Each has the arguments, results and safety conditions that NVIDIA documents for it.
 
@@ -6,6 +6,7 @@ use crate::{
     card::{CARD, L2_BYTES, MULTIPROCESSORS},
     function::{Bounds, Function},
     grid::{Launch, Scheduler},
+    link::Link,
     memory::Allocation,
 };
 use std::{
@@ -21,6 +22,7 @@ const INVALID_VALUE: u32 = 1;
 const OUT_OF_MEMORY: u32 = 2;
 const INVALID_CONTEXT: u32 = 201;
 const INVALID_PTX: u32 = 218;
+const NOT_READY: u32 = 600;
 const LAUNCH_OUT_OF_RESOURCES: u32 = 701;
 const LAUNCH_FAILED: u32 = 719;
 const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
@@ -33,13 +35,18 @@ struct State {
     /// Counts down to the call that fails. At 0 none does.
     calls_to_failure: usize,
     scheduler: Scheduler,
+    link: Link,
 }
+
+/// When an event was recorded, and the [`Link::mark`] then.
+type Event = (Instant, usize);
 
 /// One lock serves as the card's only stream.
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     let scheduler = Scheduler { stacks: Vec::new(), random: fastrand::Rng::with_seed(CARD.seed) };
     let calls_to_failure = CARD.failing_call;
-    Mutex::new(State { allocations: BTreeMap::new(), peak_bytes: 0, calls_to_failure, scheduler })
+    let (allocations, link) = Default::default();
+    Mutex::new(State { allocations, peak_bytes: 0, calls_to_failure, scheduler, link })
 });
 
 thread_local! {
@@ -89,10 +96,10 @@ impl State {
 
 /// Copies `bytes` between `to` and `from`, of which `on_device` must lie in allocations.
 unsafe fn copy(to: usize, from: usize, bytes: usize, on_device: &[usize]) -> Status {
-    let state = counted(INVALID_VALUE)?;
+    let mut state = counted(INVALID_VALUE)?;
     on_device.iter().try_for_each(|&address| state.require_allocated(address, bytes))?;
     // SAFETY: the device's side was checked, and the caller vouches for the host's.
-    unsafe { (to as *mut u8).copy_from(from as *const u8, bytes) };
+    unsafe { state.link.copy(to, from, bytes) };
     Ok(())
 }
 
@@ -108,6 +115,7 @@ fn run(launch: Launch) -> Status {
     let state = &mut *counted(LAUNCH_FAILED)?;
     require(launch.blocks() > 0, INVALID_VALUE)?;
     require(launch.resident_blocks() > 0, LAUNCH_OUT_OF_RESOURCES)?;
+    state.link.finish();
     let ran = launch.run(&mut state.scheduler);
     let guards = state
         .allocations
@@ -164,10 +172,10 @@ entry_points! {
     cuCtxGetCurrent(context: *mut usize) { *context = CONTEXTS_PUSHED.get().min(1) }
     cuCtxPushCurrent_v2(_: usize) { CONTEXTS_PUSHED.set(CONTEXTS_PUSHED.get() + 1) }
     cuCtxPopCurrent_v2(_: usize) { CONTEXTS_PUSHED.set(CONTEXTS_PUSHED.get() - 1) }
-    cuCtxSynchronize() { drop(state()?) }
+    cuCtxSynchronize() { state()?.link.finish() }
     cuStreamCreate(stream: *mut usize, _: u32) { *stream = 3 }
-    cuStreamQuery(_: usize) {}
-    cuStreamSynchronize(_: usize) { drop(state()?) }
+    cuStreamQuery(_: usize) { require(state()?.link.is_idle(), NOT_READY)? }
+    cuStreamSynchronize(_: usize) { state()?.link.finish() }
 
     cuModuleLoadDataEx(module: *mut *mut Bounds, ptx: *const c_char, _: u32, _: usize, _: usize) {
         let bounds = Bounds::of(&CStr::from_ptr(ptx).to_string_lossy());
@@ -229,25 +237,31 @@ entry_points! {
         state.allocations.insert(*address, allocation);
         state.peak_bytes = state.peak_bytes.max(total);
     }
-    cuMemFreeAsync(address: usize, _: usize) { state()?.allocations.remove(&address).ok_or(INVALID_VALUE)? }
+    cuMemFreeAsync(address: usize, _: usize) {
+        let mut state = state()?;
+        state.link.finish();
+        state.allocations.remove(&address).ok_or(INVALID_VALUE)?;
+    }
     cuMemAllocHost_v2(address: *mut *mut c_void, bytes: usize) {
-        drop(counted(OUT_OF_MEMORY)?);
+        let mut state = counted(OUT_OF_MEMORY)?;
         *address = libc::malloc(bytes);
+        state.link.pin((*address).addr()..(*address).addr() + bytes);
     }
     cuMemsetD8Async(address: usize, value: u8, bytes: usize, _: usize) {
-        let state = counted(INVALID_VALUE)?;
+        let mut state = counted(INVALID_VALUE)?;
         state.require_allocated(address, bytes)?;
+        state.link.finish();
         ptr::write_bytes(address as *mut u8, value, bytes);
     }
     cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, _: usize) { copy(to, from, bytes, &[to])? }
     cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, _: usize) { copy(to, from, bytes, &[from])? }
     cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, _: usize) { copy(to, from, bytes, &[to, from])? }
 
-    cuEventCreate(event: *mut *mut Instant, _: u32) { *event = Box::into_raw(Box::new(Instant::now())) }
-    cuEventDestroy_v2(event: *mut Instant) { drop(Box::from_raw(event)) }
-    cuEventRecord(event: *mut Instant, _: usize) { *event = Instant::now() }
-    cuEventSynchronize(_: usize) {}
-    cuEventElapsedTime(milliseconds: *mut f32, start: &Instant, end: &Instant) {
-        *milliseconds = (*end - *start).as_secs_f32() * 1e3;
+    cuEventCreate(event: *mut *mut Event, _: u32) { *event = Box::into_raw(Box::new((Instant::now(), 0))) }
+    cuEventDestroy_v2(event: *mut Event) { drop(Box::from_raw(event)) }
+    cuEventRecord(event: *mut Event, _: usize) { *event = (Instant::now(), state()?.link.mark()) }
+    cuEventSynchronize(event: &Event) { state()?.link.reach(event.1) }
+    cuEventElapsedTime(milliseconds: *mut f32, start: &Event, end: &Event) {
+        *milliseconds = (end.0 - start.0).as_secs_f32() * 1e3;
     }
 }

@@ -15,6 +15,7 @@ mod card;
 pub mod driver;
 mod function;
 mod grid;
+mod link;
 mod memory;
 
 // Links the kernels, which register themselves.
