@@ -189,6 +189,11 @@ def library(kind: type) -> _NumPy | _CuPy | _PyTorch:
     return _NumPy()
 
 
+def _library_of(array: object) -> _NumPy | _CuPy | _PyTorch:
+    kind: type = type(array)
+    return library(kind)
+
+
 def copy_back(array: Any, filled: Any) -> None:
     """Copies its filled stand-in to `array`. Booleans round, as integers do."""
     array[...] = filled >= 0.5 if "bool" in str(array.dtype) else filled
@@ -196,7 +201,7 @@ def copy_back(array: Any, filled: Any) -> None:
 
 def to_float64(name: str, array: Any) -> Any:
     """A copy of `array` as NumPy's float64."""
-    values = library(array.__class__).to_numpy(name, array)
+    values = _library_of(array).to_numpy(name, array)
     _readable(name, values.dtype)
     if values.ndim > _MOST_AXES:
         raise ValueError(f"`{name}` has {values.ndim} axes, but may have at most {_MOST_AXES}")
@@ -206,7 +211,7 @@ def to_float64(name: str, array: Any) -> Any:
 def empty_like(array: Any) -> Any:
     """A new array of the kind, shape and type of `array`, on its device."""
     dtype = str(array.dtype).removeprefix("torch.")
-    return library(array.__class__).empty(array, tuple(array.shape), dtype)[0]
+    return _library_of(array).empty(array, tuple(array.shape), dtype)[0]
 
 
 def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
@@ -215,7 +220,7 @@ def offsets_in_one_file(arrays: list[tuple[Any, int]]) -> list[int] | None:
     Only the kernel knows: a map may come from any library, and a file has many names or none.
     Asking it takes up to a millisecond.
     """
-    if sys.platform != "linux" or any(library(a.__class__).is_private(a) for a, _ in arrays):
+    if sys.platform != "linux" or any(_library_of(a).is_private(a) for a, _ in arrays):
         return None
     with open("/proc/self/maps", "rb") as maps:
         lines = maps.readlines()
@@ -240,7 +245,7 @@ def _is_bool_or_half(dtype: Any) -> bool:
 def require_exact(name: str, array: Any) -> None:
     """Fails if the elements of `array` would not keep their type."""
     dtype: Any = getattr(array, "dtype", None)
-    if isinstance(library(array.__class__), _NumPy) and not isinstance(dtype, np.dtype):
+    if isinstance(_library_of(array), _NumPy) and not isinstance(dtype, np.dtype):
         dtype = np.asarray(array).dtype
     if dtype.itemsize > 8 or (dtype.itemsize <= 2 and _is_bool_or_half(dtype)):
         raise TypeError(f"`{name}` holds {dtype}, but must hold integers, float32 or float64")

@@ -47,8 +47,8 @@ pub fn arrays(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
 /// What `_arrays` has for the library of `array`.
 pub fn library<'py>(array: &Object<'py>) -> PyResult<Object<'py>> {
     static LIBRARY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    // A proxy passes for what it stands for.
-    let kind = array.getattr(intern!(array.py(), "__class__"))?;
+    // Not `__class__`: PyTorch crashes on a proxy that passes for a tensor.
+    let kind = array.get_type();
     LIBRARY.import(array.py(), "oxel._arrays", "library")?.call1((kind,))
 }
 

@@ -1,5 +1,7 @@
 """Kinds, strides, types and `out`. Noise of strength 0 is the identity, so it shows each route."""
 
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -163,3 +165,8 @@ def test_bfloat16_and_tensors_that_need_gradients():
     assert oxel.add_noise(values, 0).tolist() == [1.5, -3.0, 256.0]
     with pytest.raises(ValueError, match="`out` requires a gradient"):
         oxel.add_noise(values, 0, out=values)
+
+
+def test_a_proxy_is_not_taken_for_a_tensor(device):
+    tensor = pytest.importorskip("torch").rand(20, 30)
+    assert_array_equal(oxel.add_noise(weakref.proxy(tensor), 0, device=device), tensor.numpy())

@@ -1,5 +1,6 @@
 """Which device `auto` chooses, on emulated cards beside a given number of threads."""
 
+import sys
 import textwrap
 
 import pytest
@@ -21,7 +22,10 @@ SET_UP = """
 @pytest.fixture
 def with_a_started_card(emulator, fresh_python):
     def run(script, threads, capability=90, **variables):
-        variables |= {"RAYON_NUM_THREADS": str(threads), "OXEL_EMULATOR_CAPABILITY": str(capability)}
+        variables |= {
+            "RAYON_NUM_THREADS": str(threads),
+            "OXEL_EMULATOR_CAPABILITY": str(capability),
+        }
         fresh_python(textwrap.dedent(SET_UP) + textwrap.dedent(script), **variables)
 
     return run
@@ -29,17 +33,17 @@ def with_a_started_card(emulator, fresh_python):
 
 def test_a_full_card_leaves_the_work_to_the_cpu(with_a_started_card):
     script = """
-        image = np.random.default_rng(0).random((500, 500), "f4")
-        cube = image.reshape(100, 50, 50)[:24, :24, :24]
+        image = np.random.default_rng(0).random((300, 400), "f4")
+        cube = image.reshape(48, 50, 50)[:24, :24, :24]
         for call in (
             # Not even the smallest piece of this fits, and the others do not go in pieces.
             lambda **on: oxel.nlm(cube, 0.1, search_radius=4, patch_radius=10, **on),
             lambda **on: oxel.warp_affine(image, [[1, 0.1, 0], [0, 1, 0]], **on),
             lambda **on: oxel.sort(image.ravel(), **on),
-            lambda **on: oxel.top_k(image.ravel(), 200_000, **on),
+            lambda **on: oxel.top_k(image.ravel(), 100_000, **on),
         ):
             pytest.raises(MemoryError, call, device="cuda:0")
-            assert np.array_equal(call(), call(device="cpu"))
+            assert tries_the_gpu(call) and np.array_equal(call(), call(device="cpu"))
     """
     with_a_started_card(script, threads=1, OXEL_EMULATOR_MEMORY="500000")
 
@@ -63,6 +67,7 @@ def test_a_short_sort_gains_nothing_from_threads(with_a_started_card):
     with_a_started_card(script, threads=16)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which pages are new")
 def test_the_pages_of_a_new_result_count_against_the_cpu(with_a_started_card):
     script = """
         image = np.ones((3000, 3000), "f4")

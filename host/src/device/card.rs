@@ -11,7 +11,7 @@ use cust::sys::{self, CUdevice_attribute::*};
 use std::{
     collections::BTreeMap,
     ptr,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, OnceLock, PoisonError},
 };
 
 /// The oldest architecture that the kernels are compiled for.
@@ -21,6 +21,9 @@ const BASELINE_SHARED_BYTES: usize = 64 << 10;
 
 /// Cards stay open until the process ends, so nothing can outlive its context.
 static CARDS: Mutex<BTreeMap<usize, &'static Card>> = Mutex::new(BTreeMap::new());
+
+/// Card 0, once it is open. Asking takes no lock, which another thread may hold while CUDA starts.
+pub(super) static FIRST: OnceLock<&Card> = OnceLock::new();
 
 /// What a GPU is and has.
 #[derive(Clone, Debug)]
@@ -115,6 +118,9 @@ impl Card {
         }
         let card = &*Box::leak(Box::new(Self::new(ordinal)?));
         cards.insert(ordinal, card);
+        if ordinal == 0 {
+            FIRST.get_or_init(|| card);
+        }
         Ok(card)
     }
 
@@ -170,16 +176,16 @@ impl Card {
             return Ok(None);
         }
         // SAFETY: the context is retained for good.
-        unsafe { call!(cuCtxPushCurrent_v2(self.context)) }.map(|()| Some(Current(current)))
+        unsafe { call!(cuCtxPushCurrent_v2(self.context)) }.map(|()| Some(Current))
     }
 }
 
-pub(super) struct Current(sys::CUcontext);
+pub(super) struct Current;
 
 impl Drop for Current {
     fn drop(&mut self) {
         // SAFETY: this pops what `enter` pushed on the same thread, which cannot fail.
-        let _ = unsafe { call!(cuCtxPopCurrent_v2(&mut self.0)) };
+        let _ = unsafe { call!(cuCtxPopCurrent_v2(&mut ptr::null_mut())) };
     }
 }
 

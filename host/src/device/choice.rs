@@ -127,12 +127,15 @@ fn least_bytes(array: &Strided) -> usize {
 /// Start-up is paid once, so it counts against all that a GPU would have saved so far: one short
 /// call never starts it, and a loop of them soon does.
 fn gpu_that_saves(saving: impl Fn(Option<&Properties>) -> f64) -> Option<Gpu> {
-    if !card::opened().contains(&0) {
-        let micros = (saving(None).clamp(0.0, START_UP_SECONDS) * 1e6).ceil() as u64;
-        let forgone = (FORGONE_MICROS.fetch_add(micros, Relaxed) + micros) as f64 / 1e6;
-        if micros == 0 || forgone < START_UP_SECONDS {
-            return None;
-        }
+    let card = card::FIRST.get().map(|card| &card.properties);
+    let seconds = saving(card);
+    if seconds <= 0.0 {
+        return None;
+    }
+    let micros = (seconds.min(START_UP_SECONDS) * 1e6).ceil() as u64;
+    let forgone = (FORGONE_MICROS.fetch_add(micros, Relaxed) + micros) as f64 / 1e6;
+    if card.is_none() && forgone < START_UP_SECONDS {
+        return None;
     }
     Gpu::open(0).ok().filter(|gpu| saving(Some(gpu.properties())) > 0.0)
 }

@@ -56,7 +56,7 @@ impl Chunk {
 
     /// Waits for a download's bytes. Once one piece is copied, there is no need to ask the driver.
     fn arrive(&self) -> Result<()> {
-        if self.copied.load(Ordering::Acquire) == 0 { self.pinned.last_use.wait() } else { Ok(()) }
+        if self.copied.load(Ordering::Acquire) == 0 { self.pinned.wait() } else { Ok(()) }
     }
 }
 
@@ -83,7 +83,7 @@ impl Gpu {
             unsafe { copy_past_cache(&from[piece.clone()], chunk.staged(piece.start)) };
             if chunk.complete(piece) {
                 queue(&chunk.span, chunk.staged(chunk.span.start))?;
-                chunk.pinned.last_use.move_to_end_of(self)?;
+                chunk.pinned.note_use(self)?;
             }
             Ok(())
         })
@@ -109,9 +109,10 @@ impl Gpu {
             cut(0..head, PINNED_BYTES).chain(cut(head..bytes, PINNED_BYTES)).map(|span| {
                 let chunk = self.chunk(span)?;
                 queue(&chunk.span, chunk.staged(chunk.span.start))?;
-                chunk.pinned.last_use.move_to_end_of(self).map(|()| chunk)
+                chunk.pinned.note_use(self).map(|()| chunk)
             });
-        let ahead: Vec<_> = fetches.by_ref().take(CHUNKS_AHEAD).try_collect()?;
+        let depth = self.spare_pinned().clamp(1, CHUNKS_AHEAD);
+        let ahead: Vec<_> = fetches.by_ref().take(depth).try_collect()?;
         // Mapping a new array's pages takes as long as the copy, so it fills the wait for the GPU.
         let pages = chunks_ending_at(HUGE_PAGE, to).take_while(|_| !is_large || self.is_busy());
         self.threads_for(bytes).for_each(pages, map_pages)?;
@@ -153,7 +154,8 @@ impl Gpu {
     ) -> Result<()> {
         let pieces =
             |chunk: Chunk| cut(chunk.span.clone(), piece_bytes).zip(iter::repeat(Arc::new(chunk)));
-        // Only the first and the last can be short. The bound keeps threads with no piece asleep.
+        const { assert!(PINNED_BYTES.is_multiple_of(PIECE_BYTES) && PINNED_BYTES == HUGE_PAGE) };
+        // So only the first and the last can be short. The bound keeps threads with no piece asleep.
         let tasks = chunks.map_ok(pieces).flatten_ok().take(bytes / piece_bytes + 2);
         self.threads_for(bytes)
             .try_for_each(tasks, |task| task.and_then(|(piece, chunk)| copy(&chunk, piece)))

@@ -62,5 +62,6 @@ pub fn top_k(keys: &Source, k: usize) -> Cost {
         gpu_seconds: read.gpu_seconds
             + if k <= FEW { 0.0 } else { LAUNCHES + words * found * 70e-12 },
     };
+    // One thread picks the limit from the sample.
     scattering(k, words * found * 17e-9, cost.and_unshared(sample_len(keys.len()) as f64 * 10e-9))
 }

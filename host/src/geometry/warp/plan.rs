@@ -117,6 +117,13 @@ impl<'a> Warps<'a> {
 
     /// Roughly the CPU's work, beside that of a warp that fills its output and does not shrink.
     fn work_share(&self) -> f64 {
+        // A tile stages all the input under it, until that is more than picking the taps.
+        let staged = |view: &View| view.to_input.rows.iter().map(|row| row[2] * row[2]).sum();
+        (self.seen_share() * self.views.first().map_or(1.0, staged).clamp(1.0, 3.0)).max(0.2)
+    }
+
+    /// Roughly the share of the output that needs more than the fill.
+    fn seen_share(&self) -> f64 {
         let (Border::Constant, [View { to_input, factor: 1 }]) =
             (self.options.border, &self.views[..])
         else {
@@ -130,10 +137,7 @@ impl<'a> Warps<'a> {
             to_input.apply(point).into_iter().zip(self.input.sides).all(inside)
         };
         let probes = 4_usize.pow(self.axes as u32);
-        let seen = (0..probes).filter(is_seen).count() as f64 / probes as f64;
-        // A tile stages all the input under it, until that is more than picking the taps.
-        let staged: f64 = to_input.rows.iter().map(|row| row[2] * row[2]).sum();
-        (seen * staged.clamp(1.0, 3.0)).max(0.2)
+        (0..probes).filter(is_seen).count() as f64 / probes as f64
     }
 
     /// The factors by which views want the input downsampled.
