@@ -4,11 +4,13 @@ mod convert;
 mod dtype;
 mod element;
 mod range;
+mod weave;
 
 pub use convert::{Lattice, PER_THREAD, Place, Route, TILE_AXES, Tiling, convert};
 pub use dtype::DType;
 pub use element::{read_as_f32, write_from_f32};
 pub use range::{CHECKED_PER_THREAD, flag_out_of_range, is_in_range};
+pub use weave::{WOVEN_PIXELS, weave};
 
 use cuda_std::{kernel, memory::load_wide, thread};
 

@@ -5,7 +5,7 @@ use crate::support::{
     random, seeded,
 };
 use anyhow::{Context, Result, ensure};
-use ndarray::{Array, ArrayD, Axis, Slice, array};
+use ndarray::{Array, ArrayD, ArrayViewD, Axis, Slice, array};
 use oxel::{
     Axes, ChannelAxis, Device, DeviceArray, Element, Operation,
     array::{Source, Target},
@@ -14,7 +14,7 @@ use oxel::{
 use rand::{Rng, seq::SliceRandom};
 
 tests!(on Cpu, Gpu: any_strides_read_and_write_alike, planes_and_pixels_change_places, turned_and_stepped_arrays_of_any_type, other_types_become_f32, integer_outputs_round_and_saturate, a_wrong_out_is_refused_untouched);
-tests!(on Gpu: views_of_device_data_keep_every_bit, transfers_keep_every_byte, transfers_on_several_threads_stay_apart, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
+tests!(on Gpu: views_of_device_data_keep_every_bit, four_planes_keep_every_bit, transfers_keep_every_byte, transfers_on_several_threads_stay_apart, device_data_can_run_on_the_cpu, too_much_memory_is_an_error);
 tests!(on Cpu: axes_are_resolved_and_never_guessed);
 
 /// A view of `shape` with shuffled, stepped and reversed axes, into a larger array.
@@ -63,6 +63,43 @@ fn planes_and_pixels_change_places(device: &Device) -> Result<()> {
     })
 }
 
+/// Four narrow channels have a kernel of their own, which must leave every near miss alone.
+fn four_planes_keep_every_bit(device: &Device) -> Result<()> {
+    fn check<T: Element>(device: &Device, stored: ArrayD<T>) -> Result<()> {
+        let resident = DeviceArray::upload(device, &stored)?;
+        let cuts = [Slice::from(..), Slice::from(1..), Slice::from(..4), Slice::new(0, None, -1)];
+        for (axis, cut) in (0..3).flat_map(|axis| cuts.map(|cut| (Axis(axis), cut))) {
+            let cut = if stored.len_of(axis) < 4 && cut.end.is_some() { cuts[0] } else { cut };
+            let view = stored.slice_axis(axis, cut).permuted_axes(vec![0, 2, 1]);
+            require_same_view(&stored, &resident, view)?;
+        }
+        Ok(())
+    }
+    for (images, len) in [(2, 1024), (3, 2051), (5, 4)] {
+        for shape in [[images, 4, len], [images, len, 4], [images, 5, len], [images, len, 5]] {
+            check(device, random::<u8>(&shape, 1))?;
+            check(device, random::<u16>(&shape, 2))?;
+        }
+    }
+    Ok(())
+}
+
+/// Reads from `resident` what `view` shows of its twin `stored`.
+fn require_same_view<T: Element>(
+    stored: &ArrayD<T>,
+    resident: &DeviceArray<T>,
+    view: ArrayViewD<T>,
+) -> Result<()> {
+    let mut twin = Source::from(resident).strided().clone();
+    twin.address += view.as_ptr().addr() - stored.as_ptr().addr();
+    (twin.shape, twin.strides) = (view.shape().into(), view.strides().into());
+    let mut out = ArrayD::<T>::default(view.shape());
+    // SAFETY: the twin is to the resident array what the view is to the stored one.
+    Target::from(&mut out).assign(&unsafe { Source::from_strided(twin) })?;
+    ensure!(out == view, "{:?} by {:?}", view.shape(), view.strides());
+    Ok(())
+}
+
 /// Either side of a tile, and each step that has a loop of its own.
 fn turned_and_stepped_arrays_of_any_type(device: &Device) -> Result<()> {
     fn check<A: Element, B: Element>(device: &Device, stored: ArrayD<A>) -> Result<()> {
@@ -98,7 +135,6 @@ fn turned_and_stepped_arrays_of_any_type(device: &Device) -> Result<()> {
 fn views_of_device_data_keep_every_bit(device: &Device) -> Result<()> {
     fn check<T: Element>(device: &Device, stored: ArrayD<T>) -> Result<()> {
         let (resident, mut generator) = (DeviceArray::upload(device, &stored)?, seeded(1));
-        let whole = Source::from(&resident).strided().clone();
         for _ in 0..40 {
             let mut window = stored.slice_each_axis(|axis| {
                 let ends = [0, 1].map(|_| generator.random_range(0..axis.len));
@@ -111,13 +147,7 @@ fn views_of_device_data_keep_every_bit(device: &Device) -> Result<()> {
             window.swap_axes(0, generator.random_range(0..3));
             let repeats = [&[generator.random_range(1..3)], window.shape()].concat();
             let view = window.broadcast(repeats).context("a new first axis")?;
-            let mut twin = whole.clone();
-            twin.address += view.as_ptr().addr() - stored.as_ptr().addr();
-            (twin.shape, twin.strides) = (view.shape().into(), view.strides().into());
-            let mut out = ArrayD::<T>::default(view.shape());
-            // SAFETY: the twin is to the resident array what the view is to the stored one.
-            Target::from(&mut out).assign(&unsafe { Source::from_strided(twin) })?;
-            ensure!(out == view, "{:?} by {:?}", view.shape(), view.strides());
+            require_same_view(&stored, &resident, view)?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Copies between any two arrays of one shape, wherever they lie.
 
 mod host;
+mod rgba;
 mod tiles;
 mod walk;
 
@@ -97,10 +98,11 @@ unsafe fn through_host(gapped: &Strided, from: &Strided, to: &Strided) -> Result
 }
 
 unsafe fn on_gpu(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
-    // SAFETY: both routes copy between the caller's arrays.
+    // SAFETY: all routes copy between the caller's arrays.
     unsafe {
         match is_byte_copy(from, to) {
             true => gpu.copy_bytes(to.address, from.address, to.bytes()),
+            false if rgba::copy(gpu, from, to)? => Ok(()),
             false => tiles::copy(gpu, from, to),
         }
     }
