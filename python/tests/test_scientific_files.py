@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import oxel
 
 tifffile = pytest.importorskip("tifffile")
+pytest.importorskip("imagecodecs")
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*stored as RGB:DeprecationWarning")
 
