@@ -14,24 +14,25 @@ SET_UP = """
         fail_call(1)
         call()
         return fail_call(0) == 0
-
-    oxel.add_noise(np.zeros(1), 0, device="cuda:0")
 """
+START = 'oxel.add_noise(np.zeros(1), 0, device="cuda:0")'
 
 
 @pytest.fixture
-def with_a_started_card(emulator, fresh_python):
-    def run(script, threads, capability=90, **variables):
+def with_a_card(emulator, fresh_python):
+    def run(script, threads, capability=90, is_started=True, **variables):
         variables |= {
             "RAYON_NUM_THREADS": str(threads),
             "OXEL_EMULATOR_CAPABILITY": str(capability),
         }
-        fresh_python(textwrap.dedent(SET_UP) + textwrap.dedent(script), **variables)
+        fresh_python(
+            textwrap.dedent(SET_UP) + START * is_started + textwrap.dedent(script), **variables
+        )
 
     return run
 
 
-def test_a_full_card_leaves_the_work_to_the_cpu(with_a_started_card):
+def test_a_full_card_leaves_the_work_to_the_cpu(with_a_card):
     script = """
         image = np.random.default_rng(0).random((300, 400), "f4")
         cube = image.reshape(48, 50, 50)[:24, :24, :24]
@@ -45,33 +46,42 @@ def test_a_full_card_leaves_the_work_to_the_cpu(with_a_started_card):
             pytest.raises(MemoryError, call, device="cuda:0")
             assert tries_the_gpu(call) and np.array_equal(call(), call(device="cpu"))
     """
-    with_a_started_card(script, threads=1, OXEL_EMULATOR_MEMORY="500000")
+    with_a_card(script, threads=1, OXEL_EMULATOR_MEMORY="500000")
 
 
 @pytest.mark.parametrize(("capability", "is_sent"), [(90, True), (75, False)])
-def test_light_work_stays_behind_a_slow_link(with_a_started_card, capability, is_sent):
+def test_light_work_stays_behind_a_slow_link(with_a_card, capability, is_sent):
     script = f"""
         image = np.ones((2000, 2000), "f4")
         assert tries_the_gpu(lambda: oxel.total_variation(image)) == {is_sent}
         assert tries_the_gpu(lambda: oxel.sort(image.ravel()))
     """
-    with_a_started_card(script, threads=2, capability=capability)
+    with_a_card(script, threads=2, capability=capability)
 
 
-def test_a_short_sort_gains_nothing_from_threads(with_a_started_card):
+def test_a_short_sort_gains_nothing_from_threads(with_a_card):
     script = """
         keys = np.random.default_rng(0).random(60_000)
         assert tries_the_gpu(lambda: oxel.sort(keys))
         assert not tries_the_gpu(lambda: oxel.sort(keys[:1000]))
     """
-    with_a_started_card(script, threads=16)
+    with_a_card(script, threads=16)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which pages are new")
-def test_the_pages_of_a_new_result_count_against_the_cpu(with_a_started_card):
+def test_the_pages_of_a_new_result_count_against_the_cpu(with_a_card):
     script = """
         image = np.ones((3000, 3000), "f4")
         assert tries_the_gpu(lambda: oxel.add_noise(image, 1))
         assert not tries_the_gpu(lambda: oxel.add_noise(image, 1, out=np.ones_like(image)))
     """
-    with_a_started_card(script, threads=11)
+    with_a_card(script, threads=11)
+
+
+@pytest.mark.parametrize(("tolerance", "is_sent"), [(1e-4, False), (1e-6, True)])
+def test_a_run_that_will_stop_early_is_not_worth_starting_cuda(with_a_card, tolerance, is_sent):
+    script = f"""
+        call = lambda **options: oxel.fgp_tv(np.ones((400, 400), "f4"), 0.1, **options)
+        assert tries_the_gpu(lambda: call(iterations=2000, tolerance={tolerance})) == {is_sent}
+    """
+    with_a_card(script, threads=2, is_started=False)

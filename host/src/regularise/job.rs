@@ -165,7 +165,7 @@ impl<'a> Job<'a> {
         if let Some(errand) = self.errand.take() {
             return errand(self, (stages, sweeps)).map(|()| Vec::new());
         }
-        let cost = self.problem.cost(&stages.outline(), self.problem.iterations);
+        let cost = self.problem.cost(&stages.outline(), self.problem.likely_iterations());
         let backend = self.device.backend(&self.image, Some(&self.out), cost)?;
         self.solve_on(&backend, (stages, sweeps))
     }

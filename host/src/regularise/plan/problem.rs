@@ -72,6 +72,11 @@ impl Problem {
         }
     }
 
+    /// On photographs, the usual tolerance ends a run after about a quarter of the usual iterations.
+    pub fn likely_iterations(&self) -> u32 {
+        if self.tolerance > 5e-5 { self.iterations.div_ceil(4) } else { self.iterations }
+    }
+
     /// An estimate for `iterations` of a scheme over all images, fitted to an H100 and its Xeon.
     pub fn cost(&self, outline: &Outline, iterations: u32) -> Cost {
         let differences = (self.images * self.image_len() * self.axes.len()) as f64;
