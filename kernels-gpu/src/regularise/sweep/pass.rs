@@ -49,12 +49,21 @@ impl Deal {
         tile + tile.saturating_sub(self.uncut) * (self.chunks - 1)
     }
 
-    /// The tile of `block`, and its chunk if the tile is cut. An image's blocks go chunk by chunk,
-    /// so that those which run together are at the same planes and share halos in the cache.
+    /// The tile of `block`, and its chunk if the tile is cut.
     #[inline(always)]
     pub(super) fn tile_of(&self, block: u32) -> (u32, Option<u32>) {
+        match block.checked_sub(self.uncut) {
+            None => (block, None),
+            Some(further) => (self.uncut + further / self.chunks, Some(further % self.chunks)),
+        }
+    }
+
+    /// The same, with an image's blocks going chunk by chunk. Those that run together are then at the
+    /// same planes, and share their halos in the cache.
+    #[inline(always)]
+    pub(super) fn tile_abreast(&self, block: u32) -> (u32, Option<u32>) {
         let Some(further) = block.checked_sub(self.uncut) else { return (block, None) };
-        let image = (self.uncut + further / self.chunks) / self.tiles;
+        let image = self.tile_of(block).0 / self.tiles;
         let first_cut = self.uncut.max(image * self.tiles);
         let cut = (image + 1) * self.tiles - first_cut;
         let rank = further - (first_cut - self.uncut) * self.chunks;

@@ -29,8 +29,10 @@ impl<'a> Site<'a> {
     #[inline(always)]
     pub fn new(pass: &'a Pass, tiling: &Tiling) -> Self {
         let [planes, rows, columns] = &pass.cuts;
-        let block = block_idx_x();
-        let (tile, chunk) = if tiling.marches { pass.deal.tile_of(block) } else { (block, None) };
+        let (tile, chunk) = match tiling.marches {
+            true => pass.deal.tile_abreast(block_idx_x()),
+            false => pass.deal.tile_of(block_idx_x()),
+        };
         let (image, tile) = (tile / pass.deal.tiles, tile % pass.deal.tiles);
         let planes = chunk.map_or(planes.whole(), |chunk| planes.piece(chunk));
         let (rows, columns) =
