@@ -100,10 +100,10 @@ unsafe fn through_host(gapped: &Strided, from: &Strided, to: &Strided) -> Result
 unsafe fn on_gpu(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
     // SAFETY: all routes copy between the caller's arrays.
     unsafe {
-        match is_byte_copy(from, to) {
-            true => gpu.copy_bytes(to.address, from.address, to.bytes()),
-            false if rgba::copy(gpu, from, to)? => Ok(()),
-            false => tiles::copy(gpu, from, to),
+        if is_byte_copy(from, to) {
+            return gpu.copy_bytes(to.address, from.address, to.bytes());
         }
+        let walk = Walk::new(from, to)?;
+        if rgba::copy(gpu, from, to, &walk)? { Ok(()) } else { tiles::copy(gpu, from, to, &walk) }
     }
 }

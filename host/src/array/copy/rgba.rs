@@ -10,9 +10,9 @@ use kernels_gpu::{
 /// Makes the copy if it is of that kind, and tells whether it was.
 ///
 /// # Safety
-/// As for [`super::copy`], with both arrays on `gpu`.
-pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<bool> {
-    let (walk, size) = (Walk::new(from, to)?, to.dtype.size());
+/// As for [`super::copy`], with both arrays on `gpu`, and `walk` is theirs.
+pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided, walk: &Walk) -> Result<bool> {
+    let size = to.dtype.size();
     // The walk is in the target's order, so joining has the channels innermost.
     let joins = walk.sides[0] == RGBA;
     let [inner, outer, images, ..] = walk.sides;
@@ -20,10 +20,10 @@ pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<bool> {
     let steps = [outer, 1, RGBA * len].map(|samples| (samples * size) as isize);
     let is_woven = from.dtype == to.dtype
         && size <= 2
-        && to.is_packed()
         && (inner * outer, walk.len) == (RGBA * len, RGBA * len * images)
-        && (walk.from_strides[..2] == steps[..2]
-            && (images == 1 || walk.from_strides[2] == steps[2]));
+        && walk.from_strides[..2] == steps[..2]
+        && (images == 1 || walk.from_strides[2] == steps[2])
+        && to.is_packed();
     let is_aligned = pixels.address.is_multiple_of(RGBA * size);
     if !is_woven || !is_aligned || len < WOVEN_PIXELS || images > u16::MAX.into() {
         return Ok(false);

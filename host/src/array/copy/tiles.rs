@@ -35,9 +35,9 @@ struct Plan {
 }
 
 /// # Safety
-/// As for [`super::copy`], with both arrays on `gpu`.
-pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided) -> Result<()> {
-    let mut plan = Plan::new(from, to)?;
+/// As for [`super::copy`], with both arrays on `gpu`, and `walk` is theirs.
+pub unsafe fn copy(gpu: &Gpu, from: &Strided, to: &Strided, walk: &Walk) -> Result<()> {
+    let mut plan = Plan::new(from, to, walk);
     plan.grow_tile();
     let tiles = Lattice::new(plan.axes.iter().map(|axis| (axis.tiles(), axis.tiling())));
     let (pitches, words) = plan.shared_layout();
@@ -67,8 +67,7 @@ impl Axis {
 }
 
 impl Plan {
-    fn new(from: &Strided, to: &Strided) -> Result<Self> {
-        let walk = Walk::new(from, to)?;
+    fn new(from: &Strided, to: &Strided, walk: &Walk) -> Self {
         let axis = |index: usize| Axis {
             side: walk.sides[index],
             strides: [walk.from_strides[index], walk.to_strides[index]],
@@ -83,7 +82,7 @@ impl Plan {
         // An axis that repeats one element needs no neighbours.
         orders[SOURCE]
             .sort_by_key(|&axis| axes[axis].strides[SOURCE].unsigned_abs().wrapping_sub(1));
-        Ok(Self { axes, orders, types })
+        Self { axes, orders, types }
     }
 
     /// The axes along which a tile extends, in the memory order of `array`.

@@ -31,6 +31,7 @@ impl<'a> Site<'a> {
         let [planes, rows, columns] = &pass.cuts;
         let (tile, chunk) = match tiling.marches {
             true => pass.deal.tile_abreast(block_idx_x()),
+            // A patch is never cut, but saying so here makes `ptxas` spill a register.
             false => pass.deal.tile_of(block_idx_x()),
         };
         let (image, tile) = (tile / pass.deal.tiles, tile % pass.deal.tiles);
